@@ -1,0 +1,1 @@
+"""Instrument drivers for physrc, and a simulated bench to run them against."""

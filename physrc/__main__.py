@@ -1,0 +1,3 @@
+from physrc.cli.main import main
+
+main()

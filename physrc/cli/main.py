@@ -1,0 +1,69 @@
+"""The `physrc` command: its subcommands, and errors as a line instead of a traceback."""
+
+import importlib
+import importlib.util
+import sys
+from typing import NoReturn
+
+import click
+
+from physrc.core.errors import PhysrcError
+
+# Each is a module of this package that defines `command`.
+COMMANDS = (
+    "inspect",
+    "analyze",
+    "simulate",
+    "predict",
+    "tasks",
+    "compare",
+    "sweep",
+    "stimulus",
+    "acquire",
+    "watch",
+    "report",
+    "bench",
+    "paper",
+)
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS or not importlib.util.find_spec(f"physrc.cli.{cmd_name}"):
+            return None
+        return importlib.import_module(f"physrc.cli.{cmd_name}").command
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="physrc")
+def physrc() -> None:
+    """What a physical reservoir computes, and how much of it stands above the noise.
+
+    To try it: physrc simulate -o run.nc && physrc analyze run.nc
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # A pipe on Windows would otherwise fail on the first γ.
+        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    try:
+        sys.exit(physrc.main(prog_name="physrc", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except click.Abort:
+        _fail("Interrupted.", 130)
+    except (PhysrcError, OSError) as error:
+        _fail(str(error), 1)
+    except MemoryError:
+        _fail("Out of memory. Use fewer nodes or steps.", 1)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    click.echo(f"physrc: {message}", err=True)
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""What every stage shares: the recording, errors, stamps and safe writing."""

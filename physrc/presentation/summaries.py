@@ -1,0 +1,89 @@
+"""A result of any kind as a table: text on a terminal, HTML in a notebook, JSON for programs."""
+
+import html
+import importlib
+import json
+import math
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import xarray as xr
+
+from physrc.core.errors import PhysrcError
+from physrc.core.stamps import kind_of
+
+KINDS = ("result", "forecast", "tasks", "comparison", "sweep")
+LINE_WIDTH = 100
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """A title, a table, named figures and notes, all as text; `values` holds the numbers behind them."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    facts: Sequence[tuple[str, str]] = ()
+    notes: Sequence[str] = ()
+    values: dict[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        table = [self.header, *self.rows]
+        widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
+        lines = ["   ".join(map(_right, row, widths)).rstrip() for row in table]
+        name_width = max((_width(name) for name, _ in self.facts), default=0)
+        facts = [f"{name}{' ' * (name_width - _width(name))}   {value}" for name, value in self.facts]
+        notes = [textwrap.fill(note, LINE_WIDTH, subsequent_indent="  ") for note in self.notes]
+        return "\n\n".join("\n".join(part) for part in ([self.title], lines, facts, notes) if part)
+
+    def _repr_html_(self) -> str:
+        def tagged(tag: str, texts: Sequence[str]) -> str:
+            return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
+
+        def table(head: str, rows: Sequence[Sequence[str]]) -> str:
+            return f"<table>{head}{''.join('<tr>' + tagged('td', row) + '</tr>' for row in rows)}</table>"
+
+        main = table(f"<tr>{tagged('th', self.header)}</tr>", self.rows)
+        body = tagged("strong", [self.title]) + main + table("", self.facts) + tagged("p", self.notes)
+        # These classes keep a notebook from typesetting a $ in a user's name.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+    def to_json(self) -> str:
+        return json.dumps(_finite(self.values), allow_nan=False)
+
+
+def summary(result: xr.Dataset) -> Summary:
+    """Summarise what `analyze`, `predict`, `score_tasks`, `compare` or `sweep` returned.
+
+    Print it for a table; a notebook shows it as HTML; `.to_json()` gives the numbers.
+    """
+    kind = kind_of(result)
+    if kind not in KINDS:
+        given = kind or type(result).__name__
+        raise PhysrcError(f"summary needs a result, not a {given}. Call physrc.analyze first.")
+    return importlib.import_module(f"physrc.presentation.tables.{kind}").summarize(result)
+
+
+def values_of(dataset: xr.Dataset, names: Sequence[str]) -> dict[str, Any]:
+    """Those of the named variables that the Dataset has, as plain lists and numbers."""
+    return {name: dataset[name].values.tolist() for name in names if name in dataset.variables}
+
+
+def _width(text: str) -> int:
+    return sum(not unicodedata.combining(character) for character in text)
+
+
+def _right(text: str, width: int) -> str:
+    return " " * (width - _width(text)) + text
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
