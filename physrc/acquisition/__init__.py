@@ -1,0 +1,1 @@
+"""From a rig file to a growing recording: drive the device, store each block, and follow the answer."""
