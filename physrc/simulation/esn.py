@@ -1,7 +1,7 @@
 """The echo state network, stepped alone or many at once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,13 +14,20 @@ from physrc.simulation.streams import stream
 
 MAX_NODES = 5_000
 MAX_VALUES = 500_000_000
-# A batch's weights, and the block of steps that it works on, should each stay in the processor's cache.
-CACHED_VALUES = 65_536
+# A batch's weights, and the block of steps that it works on, should stay in the processor's cache.
+BATCH_WEIGHTS = 100_000
+BLOCK_VALUES = 16_000
 
-ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+
+def _sin2(values: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """sin² − ½, by way of the tangent, which numpy vectorises where it does not the sine."""
+    return np.subtract(0.5, 1 / (1 + np.tan(values) ** 2), out)
+
+
+ACTIVATIONS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "tanh": np.tanh,
-    "sin2": lambda a: np.sin(a) ** 2 - 0.5,
-    "linear": lambda a: a,
+    "sin2": _sin2,
+    "linear": np.positive,
 }
 # The ranges of the recurrent weights and of the input weights.
 WEIGHT_LAWS = {"symmetric": ((-1.0, 1.0), (-1.0, 1.0)), "tables": ((0.0, 1.0), (-0.25, 0.75))}
@@ -119,13 +126,6 @@ class ESN:
             weights[0, 0] = radius = 1.0
         return weights / radius
 
-    def _forcing(self, drive: np.ndarray) -> np.ndarray:
-        """Everything inside the activation that does not depend on the state."""
-        forcing = np.dot(drive, self.input_weights.T) + self.bias
-        if self.loop_noise:
-            forcing += self._noise.normal(0, self.loop_noise, forcing.shape)
-        return forcing
-
 
 def run_together(networks: Sequence[ESN], input: ArrayLike) -> list[np.ndarray]:
     """What `run` would give for each network, several times sooner: like networks share each step.
@@ -151,7 +151,7 @@ def run_together(networks: Sequence[ESN], input: ArrayLike) -> list[np.ndarray]:
         alike[network.nodes, network.activation].append(network)
     states: dict[ESN, np.ndarray] = {}
     for (nodes, _), group in alike.items():
-        size = max(1, CACHED_VALUES // nodes**2)
+        size = max(1, BATCH_WEIGHTS // nodes**2)
         for start in range(0, len(group), size):
             batch = group[start : start + size]
             states.update(zip(batch, _run_batch(batch, drive), strict=True))
@@ -175,26 +175,41 @@ def check_size(values: int) -> None:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _run_batch(batch: Sequence[ESN], drive: np.ndarray) -> list[np.ndarray]:
-    """Step networks of one size and activation. Each state is a row, so that one product serves all."""
-    activation = ACTIVATIONS[batch[0].activation]
+def _run_batch(batch: Sequence[ESN], drive: np.ndarray) -> np.ndarray:
+    """The (network, time, node) states of networks that have one size and one activation."""
+    activate = ACTIVATIONS[batch[0].activation]
+    # Each state is a row vector, so that one stacked product advances them all.
     weights = np.array([network.weights.T for network in batch])
     state = np.array([network.state for network in batch])[:, None]
     leak = np.array([np.full((1, network.nodes), network.leak_rate) for network in batch])
-    leaky = (leak < 1).any()
-    states = [np.empty((len(drive), network.nodes)) for network in batch]
-    length = max(64, CACHED_VALUES // state.size)
-    for start in progress(range(0, len(drive), length), "Simulating", unit="block"):
-        rows = slice(start, start + length)
-        block = np.stack([network._forcing(drive[rows]) for network in batch], axis=1)
+    leaky, kept = (leak < 1).any(), 1 - leak
+    states = np.empty((len(batch), len(drive), batch[0].nodes))
+    for rows, block in _forcings(batch, drive):
         for row in block[:, :, None]:
             row += state @ weights
-            row[...] = state + leak * (activation(row) - state) if leaky else activation(row)
+            activate(row, row)
+            if leaky:
+                row *= leak
+                row += kept * state
             state = row
         if not np.abs(state).max() < 1e100:
             raise PhysrcError("The states grow without bound. Use a spectral_radius below 1, or tanh.")
-        for index, own in enumerate(states):
-            own[rows] = block[:, index]
+        states[:, rows] = block.swapaxes(0, 1)
     for network, last in zip(batch, state, strict=True):
         network.state = last[0].copy()
     return states
+
+
+def _forcings(batch: Sequence[ESN], drive: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """Blocks (time, network, node) of all that enters the activation but the state."""
+    gains = np.vstack([np.column_stack([network.input_weights, network.bias]) for network in batch]).T.copy()
+    length = max(16, BLOCK_VALUES // gains.shape[1])
+    noisy = [(index, network) for index, network in enumerate(batch) if network.loop_noise]
+    drive = np.column_stack([drive, np.ones(len(drive))])
+    for start in progress(range(0, len(drive), length), "Simulating", unit="block"):
+        rows = slice(start, start + length)
+        # Unlike BLAS, einsum rounds alike whatever the block's shape, and chaos would amplify a difference.
+        block = np.einsum("tc,cn->tn", drive[rows], gains).reshape(-1, len(batch), batch[0].nodes)
+        for index, network in noisy:
+            block[:, index] += network._noise.normal(0, network.loop_noise, (len(block), network.nodes))
+        yield rows, block

@@ -1,6 +1,7 @@
 """Recordings from simulated echo state networks."""
 
 import inspect
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.recordings import recording
 from physrc.core.stamps import with_history
-from physrc.simulation.esn import ESN, as_channels, check_size, run_together
+from physrc.simulation.esn import ESN, MAX_NODES, as_channels, check_size, run_together
 from physrc.simulation.readouts import Readout
 from physrc.simulation.streams import stream
 
@@ -20,6 +21,7 @@ MAX_STEPS = 50_000_000
 MAX_REPEATS = 100_000
 # How many values of states and weights `simulate_many` holds at a time.
 HELD_VALUES = 16_000_000
+LEAD_IN_UNIT = 200
 
 
 def simulate(
@@ -108,8 +110,10 @@ def simulate_many(settings: Iterable[Mapping[str, Any]], **common: Any) -> Itera
         for name in own:
             check_choice("A network's own setting", name, [name for name in DEFAULTS if name not in SHARED])
         chosen = {**common, **own, "channels": drive.shape[1]}
+        # Drawing a large network takes a while, so its size is refused first.
+        check_number("nodes", chosen["nodes"], 1, MAX_NODES, whole=True)
+        check_size(len(drive) * repeats * chosen["nodes"])
         readout, network = _build(Readout, chosen), _build(ESN, chosen)
-        check_size(len(drive) * repeats * network.nodes)
         batch.append((network, readout))
         held += (len(drive) * repeats + network.nodes) * network.nodes
         if held >= HELD_VALUES:
@@ -152,11 +156,19 @@ def _record(batch: Sequence[tuple[ESN, Readout]], drive: np.ndarray, repeats: in
 
 def _play(networks: Sequence[ESN], drive: np.ndarray) -> list[np.ndarray]:
     """One play, after a lead-in that mirrors the input's start, so that even a smooth input has no jump."""
-    forgetting = min(network.leak_rate * max(1 - network.spectral_radius, 0.02) for network in networks)
-    length = int(np.clip(20 / forgetting, 100, 100_000))
+    lengths = [_lead_in_steps(network) for network in networks]
+    longest = max(lengths)
+    lead_in = np.pad(drive[: longest + 1], ((longest, 0), (0, 0)), mode="reflect")[:longest]
     for network in networks:
         network.reset()
-    lead_in = np.pad(drive[: length + 1], ((length, 0), (0, 0)), mode="reflect")[:length]
-    for part in np.array_split(lead_in, 1 + length // 1000):
-        run_together(networks, part)
+    # Each network joins when its own lead-in begins, so that its states do not depend on its company.
+    for left in range(longest, 0, -LEAD_IN_UNIT):
+        joined = [network for network, length in zip(networks, lengths, strict=True) if length >= left]
+        run_together(joined, lead_in[-left:][:LEAD_IN_UNIT])
     return run_together(networks, drive)
+
+
+def _lead_in_steps(network: ESN) -> int:
+    """Twenty time constants of the network's slowest linear mode."""
+    forgetting = network.leak_rate * max(1 - network.spectral_radius, 0.02)
+    return LEAD_IN_UNIT * math.ceil(min(20 / forgetting, 100_000) / LEAD_IN_UNIT)
