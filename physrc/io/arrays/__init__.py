@@ -1,0 +1,1 @@
+"""Readers for files that hold arrays of numbers."""

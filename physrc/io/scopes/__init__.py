@@ -1,0 +1,1 @@
+"""Readers for the binary files of oscilloscopes."""
