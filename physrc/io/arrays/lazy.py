@@ -19,7 +19,8 @@ def lazy(path: Path, shape: tuple[int, ...], dtype: DTypeLike, fetch: Callable[[
 
     Values come out as floats, with masked values and overflow codes as NaN.
     """
-    return indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(_Stored(path, shape, dtype, fetch)))
+    stored: Any = indexing.LazilyIndexedArray(_Stored(path, shape, dtype, fetch))
+    return indexing.CopyOnWriteArray(stored)
 
 
 class _Stored(BackendArray):

@@ -62,6 +62,8 @@ def _tektronix(path: Path, variables: dict[str, Any]) -> xr.Dataset:
     name, units, step_units = (
         hdf5.text(variables.get(key, "")) for key in ("waveformSource", "verticalUnits", "horizontalUnits")
     )
+    if units == "s" != step_units:  # Tektronix's Python package writes each under the other's name.
+        units, step_units = step_units, units
     step = float(variables["sampleInterval"].item())
     start = float(variables["time"].flat[0]) if "time" in variables else 0.0
     values = variables["data"]

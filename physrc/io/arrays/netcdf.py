@@ -1,6 +1,5 @@
 """netCDF files from other programs, unpacked and masked as their attributes say."""
 
-import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -12,8 +11,9 @@ import xarray as xr
 
 from physrc.core.errors import PhysrcError
 from physrc.io.arrays import hdf5
-from physrc.io.arrays.contents import Contents, check_claim, truncated
+from physrc.io.arrays.contents import Contents, check_claim
 from physrc.io.arrays.lazy import Slices
+from physrc.io.arrays.netcdf_classic import check_complete
 from physrc.io.names import seconds_in
 from physrc.io.streams import OPENING
 
@@ -22,8 +22,7 @@ HDF5_SIGNATURE = b"\x89HDF"
 
 
 def read(path: Path) -> xr.Dataset:
-    check_complete(path)
-    _check_self_contained(path)
+    _check_storage(path)
     contents = Contents(path)
     coords = {}
     with OPENING, netCDF4.Dataset(path.resolve()) as file:
@@ -45,38 +44,17 @@ def read(path: Path) -> xr.Dataset:
     return channels
 
 
-def check_complete(path: Path) -> None:
-    """Refuse a truncated file of the classic kinds, which the netCDF library would pad with zeros."""
-    signature = _signature(path)
-    if signature in (b"CDF\x01", b"CDF\x02"):
-        from scipy.io import netcdf_file
-
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                netcdf_file(path, mmap=True).close()
-        except (ValueError, TypeError, LookupError) as error:
-            raise PhysrcError(
-                "it is truncated or corrupt: the header claims more than the file holds. Copy or save it again."
-            ) from error
-    elif signature == b"CDF\x05":
-        with OPENING, netCDF4.Dataset(path.resolve()) as file:
-            claimed = sum(variable.size * variable.dtype.itemsize for variable in _variables(file))
-        if claimed > path.stat().st_size:
-            raise truncated("its data", claimed, path.stat().st_size)
-    elif signature != HDF5_SIGNATURE:
-        raise PhysrcError("it is not a netCDF file, or is corrupt. Copy or save it again.")
-
-
-def _check_self_contained(path: Path) -> None:
-    if _signature(path) == HDF5_SIGNATURE:
+def _check_storage(path: Path) -> None:
+    with path.open("rb") as stream:
+        signature = stream.read(4)
+    if signature == HDF5_SIGNATURE:
         with hdf5.open_file(path) as file:
             if outside := [name for name, dataset in hdf5.datasets(file) if dataset is None]:
                 raise PhysrcError(f"{outside[0]} {hdf5.OUTSIDE}. Open that file itself.")
-
-
-def _signature(path: Path) -> bytes:
-    with path.open("rb") as stream:
-        return stream.read(4)
+    elif signature.startswith(b"CDF"):
+        check_complete(path)
+    else:
+        raise PhysrcError("it is not a netCDF file, or is corrupt. Copy or save it again.")
 
 
 def _variables(group: netCDF4.Dataset) -> Iterator[netCDF4.Variable]:

@@ -1,6 +1,7 @@
 """Parquet tables, through polars. A column of lists is an array with one row for each step."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -47,15 +48,15 @@ def _rows(cells: pl.Series) -> np.ndarray | None:
                 f"the lists in the column {cells.name!r} differ in length. Give each step as many."
             )
         cells = cells.list.to_array(lengths[0]) if lengths.sum() else cells
-    inner = cells.dtype
+    inner: Any = cells.dtype
     while isinstance(inner, pl.Array):
-        inner = inner.inner  # type: ignore[assignment]
+        inner = inner.inner
     if not isinstance(cells.dtype, pl.Array) or not _is_number(inner):
         return None
     return cells.cast(pl.Array(_float_type(inner), cells.dtype.shape)).to_numpy(writable=True)
 
 
-def _is_number(dtype: pl.DataType | type[pl.DataType]) -> bool:
+def _is_number(dtype: Any) -> bool:
     return dtype.is_numeric() or dtype == pl.Boolean
 
 

@@ -1,5 +1,6 @@
 """Finding the frames in image files, without reading their pixels."""
 
+import logging
 import math
 import re
 import struct
@@ -14,13 +15,15 @@ from PIL import Image
 
 from physrc.core.errors import PhysrcError, require
 from physrc.core.messages import progress, tell
-from physrc.io.arrays.contents import truncated
+from physrc.io.arrays.contents import check_claim, truncated
 from physrc.io.channels import blaming
 from physrc.io.names import natural_key
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 IMAGE_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".bmp", ".pgm", ".ppm", ".jpg", ".jpeg")
-MOST_PIXELS = 2**28
+
+# What tifffile logs about a broken file is said again, once, in the error.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 class Frame(NamedTuple):
@@ -35,7 +38,7 @@ class Frame(NamedTuple):
 def find_frames(path: Path, skip: Path | None = None) -> list[Frame]:
     """The frames of one file, or of a folder's images in natural order, all of one size and depth."""
     if path.is_dir():
-        frames = []
+        frames: list[Frame] = []
         for file in progress(_numbered_images(path, skip), "Listing frames", unit="file"):
             with blaming(Path(file.name)):
                 frames += _frames_in(file)
@@ -46,8 +49,6 @@ def find_frames(path: Path, skip: Path | None = None) -> list[Frame]:
         raise PhysrcError(
             f"its frames differ: {_described(first)}, but {_described(other)}. Remove the stray ones."
         )
-    if math.prod(first.size) > MOST_PIXELS:
-        raise PhysrcError(f"{_described(first)}, above the limit of {MOST_PIXELS:,}. It is probably corrupt.")
     return frames
 
 
@@ -56,7 +57,7 @@ def _described(frame: Frame) -> str:
 
 
 def _numbered_images(folder: Path, skip: Path | None) -> list[Path]:
-    """The images that are named like most others. A preview or a dark frame among them would shift every step."""
+    """The images that are named like most others. A stray one among them would shift every step."""
     images = [
         file
         for file in sorted(folder.iterdir(), key=lambda file: natural_key(file.name))
@@ -110,14 +111,14 @@ def _tiff_frames(file: Path) -> Iterator[Frame]:
     with tifffile.TiffFile(file) as tiff:
         imagej, pages = tiff.imagej_metadata or {}, tiff.pages
         if sum(imagej.get(axis, 1) > 1 for axis in ("channels", "slices", "frames")) > 1:
-            raise PhysrcError(
-                "it is a hyperstack of several channels or slices. Save one of them as a stack."
-            )
+            raise PhysrcError("it is a hyperstack of several channels or slices. Save one as a stack.")
         _check_chain(tiff)
         if pages.first.compression not in tifffile.TIFF.DECOMPRESSORS:
             require("imagecodecs", "Reading this kind of compressed TIFF")
-        # Past 4 GB, ImageJ describes only the first frame, and lays the others behind it.
-        copies = imagej.get("images", 1) if len(pages) == 1 else 1
+        # Past 4 GB, a stack may describe only its first frame, and lay the others behind it.
+        copies = 1
+        if len(pages) == 1:
+            copies = imagej.get("images", tiff.series[0].size // pages.first.size if tiff.is_shaped else 1)
         for number, page in enumerate(pages, 1):
             if not page.is_reduced or number == 1:
                 yield from _page_frames(file, page, f"page {number} of {file.name}", copies)
@@ -134,6 +135,7 @@ def _check_chain(tiff: Any) -> None:
 
 def _page_frames(file: Path, page: Any, source: str, copies: int) -> Iterator[Frame]:
     size, depth = (page.imagelength, page.imagewidth), f"{page.samplesperpixel} × {page.dtype}"
+    check_claim(file, source, page.nbytes)
     raw = page.is_final and page.axes == "YX"
     end = max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True)))
     end = max(end, page.dataoffsets[0] + copies * page.nbytes) if raw else end
@@ -164,8 +166,7 @@ def _read_page(file: Path, offset: int) -> np.ndarray:
         tiff.filehandle.seek(offset)
         page = tifffile.TiffPage(tiff, index=0)
         pixels = page.asarray()
-    return (
-        np.moveaxis(pixels, page.axes.index("S"), -1)[..., : 3 if page.samplesperpixel > 2 else 1]
-        if "S" in page.axes
-        else pixels
-    )
+    if "S" not in page.axes:
+        return pixels
+    colours = 3 if page.samplesperpixel >= 3 else 1
+    return np.moveaxis(pixels, page.axes.index("S"), -1)[..., :colours]

@@ -26,13 +26,17 @@ def array_at(
     return np.frombuffer(data, dtype, count, offset)
 
 
+def record_type(layout: Layout, order: str) -> np.dtype:
+    places, kinds = zip(*layout.values(), strict=True)
+    return np.dtype({"names": list(layout), "formats": [order + kind for kind in kinds], "offsets": places})
+
+
 def fields_at(data: bytes, offset: int, layout: Layout, order: str = "<") -> dict[str, Any]:
     """A header's fields, as Python numbers and strings."""
-    record = np.dtype({name: (order + kind, place) for name, (place, kind) in layout.items()})
-    values = array_at(data, offset, 1, record, "its settings").item()
+    values = array_at(data, offset, 1, record_type(layout, order), "its settings").item()
     return {
         name: value.partition(b"\0")[0].decode("latin-1").strip() if isinstance(value, bytes) else value
-        for name, value in zip(record.names or (), values, strict=True)
+        for name, value in zip(layout, values, strict=True)
     }
 
 

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
 import xarray as xr
@@ -14,8 +15,13 @@ from physrc.io.scopes.binary import array_at, corrupt, tell_envelope
 MOST_PREAMBLE_BYTES = 8192
 CURVE = re.compile(rb":CURVE? +", re.IGNORECASE)
 SETTING = re.compile(r'(?:^|[;:])\s*([A-Z_]+) +("[^"]*"|[^;]*)', re.IGNORECASE)
-# A scope spells each key in full or shortens it to this.
-KEYS = "BYT_N BN_F BYT_O ENC NR_P WFI PT_F PT_O XIN XZE XUN YMU YOF YZE YUN"
+# A scope spells each key in full, or shortens it to its capitals.
+KEYS = "BYT_Nr BN_Fmt BYT_Or ENCdg NR_Pt WFId PT_Fmt PT_Off XINcr XZEro XUNit YMUlt YOFf YZEro YUNit"
+SHORT_KEYS = {
+    spelling: key.rstrip(ascii_lowercase)
+    for key in KEYS.split()
+    for spelling in (key.upper(), key.rstrip(ascii_lowercase))
+}
 KINDS = {"RI": "i", "RP": "u", "FP": "f"}
 SAMPLE_TYPES = {"i1", "i2", "i4", "u1", "u2", "u4", "f4", "f8"}
 
@@ -39,10 +45,9 @@ def read(path: Path) -> xr.Dataset:
 
 def _settings(preamble: str) -> dict[str, str]:
     return {
-        short: value.strip().strip('"')
+        SHORT_KEYS[key.upper()]: value.strip().strip('"')
         for key, value in SETTING.findall(preamble)
-        for short in KEYS.split()
-        if key.upper().startswith(short)
+        if key.upper() in SHORT_KEYS
     }
 
 

@@ -11,7 +11,7 @@ import xarray as xr
 
 from physrc.core.errors import PhysrcError
 from physrc.io.arrays.traces import Trace, from_traces, scaled
-from physrc.io.scopes.binary import array_at, corrupt, fields_at, not_a_trace, tell_envelope
+from physrc.io.scopes.binary import array_at, corrupt, fields_at, not_a_trace, record_type, tell_envelope
 
 BYTE_ORDERS = {b"\x0f\x0f": "<", b"\xf0\xf0": ">"}
 # Where each version keeps the vertical axis, the time axis and the first frame's limits.
@@ -27,6 +27,7 @@ FILE = {
 }
 AXIS = {"scale": (0, "f8"), "offset": (8, "f8"), "units": (20, "S20")}
 VERTICAL_AXIS = {**AXIS, "format": (72, "i4"), "storage": (76, "i4")}
+LIMITS = {"start": (14, "u4"), "stop": (18, "u4"), "size": (26, "u4")}
 SAMPLE_TYPES = dict(enumerate(("i2", "i4", "u4", "u8", "f4", "f8", "u1", "i1")))
 VECTOR, MIN_MAX = 2, 1
 TRIGGER_BYTES = 24
@@ -67,7 +68,7 @@ def _frames(
     data: bytes, header: dict[str, Any], limits_at: int, order: str, dtype: np.dtype
 ) -> tuple[np.ndarray, int]:
     """Each frame's codes, less the padding that the scope keeps around them, and the byte where they end."""
-    limit = np.dtype({name: (f"{order}u4", at) for name, at in {"start": 14, "stop": 18, "size": 26}.items()})
+    limit = record_type(LIMITS, order)
     later = header["later_frames"]
     later_at = limits_at + limit.itemsize + later * TRIGGER_BYTES
     first = array_at(data, limits_at, 1, limit, "its settings")
