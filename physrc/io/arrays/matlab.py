@@ -1,7 +1,5 @@
 """MATLAB files up to v7, through scipy, and v7.3, which is HDF5. Names are spelled as in MATLAB: run(2).x."""
 
-import struct
-import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -13,12 +11,11 @@ import xarray as xr
 from scipy.io import matlab
 
 from physrc.core.errors import PhysrcError
-from physrc.io.arrays import hdf5
-from physrc.io.arrays.contents import Contents, truncated
+from physrc.io.arrays import hdf5, matlab_v5
+from physrc.io.arrays.contents import Contents
 from physrc.io.arrays.lazy import Slices
 from physrc.io.arrays.traces import Trace, from_traces
 
-HEADER_BYTES = 128
 NUMERIC_CLASSES = {"double", "single", "logical", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64))}
 
 
@@ -32,30 +29,13 @@ def read(path: Path) -> xr.Dataset:
         with hdf5.open_file(path) as file:
             _add_stored(contents, "", file, set())
         return contents.dataset()
-    if version == 1:
-        _check_complete(path)
-    with warnings.catch_warnings(action="ignore"):  # scipy calls every object None, and warns of the repeat.
-        variables = matlab.loadmat(path, appendmat=False)
-    if b"Tek Waveform" in variables.get("__header__", b"") or {"waveformSource", "sampleInterval"} <= set(
-        variables
-    ):
-        return _tektronix(path, variables)
-    for name, value in variables.items():
+    loaded = list(matlab_v5.variables(path) if version else matlab.loadmat(path, appendmat=False).items())
+    if {"waveformSource", "sampleInterval", "data"} <= {name for name, _ in loaded}:
+        return _tektronix(path, dict(loaded))
+    for name, value in loaded:
         if not name.startswith("__"):
             _add_loaded(contents, name, value)
     return contents.dataset()
-
-
-def _check_complete(path: Path) -> None:
-    """Follow the variables' lengths to the end of the file, since scipy allocates whatever they claim."""
-    size = path.stat().st_size
-    with path.open("rb") as stream:
-        order = "<" if stream.read(HEADER_BYTES).endswith(b"IM") else ">"
-        while len(tag := stream.read(8)) == 8:
-            _, length = struct.unpack(f"{order}II", tag)
-            if length > size - stream.tell():
-                raise truncated("a variable", length, size - stream.tell())
-            stream.seek(length, 1)
 
 
 def _tektronix(path: Path, variables: dict[str, Any]) -> xr.Dataset:

@@ -125,7 +125,7 @@ def _tiff_frames(file: Path) -> Iterator[Frame]:
 
 
 def _check_chain(tiff: Any) -> None:
-    """Each page points to the next, and the last to nothing. tifffile stops quietly where that chain breaks."""
+    """Each page points to the next, and the last to nothing. tifffile stops quietly at a broken link."""
     if len(tiff.pages):
         tiff.filehandle.seek(tiff.pages.next_page_offset)
         if tiff.filehandle.read(tiff.tiff.offsetsize) == struct.pack(tiff.tiff.offsetformat, 0):

@@ -20,12 +20,14 @@ EXPECTED = {
 }
 
 
-def write_v5(path):
+def write_v5(path, compressed=True):
     cells, run = np.empty(2, object), np.array([(U,), (-U,)], [("v", object)])
     cells[:] = U, X
     rig = {"scope": {"column": U[:, None].astype("i2")}, "name": "bench", "rate": 5}
     savemat(
-        path, {"x": X, "row": U, "z": U + 2j * U, "rig": rig, "cells": cells, "run": run}, do_compression=True
+        path,
+        {"x": X, "row": U, "z": U + 2j * U, "rig": rig, "cells": cells, "run": run},
+        do_compression=compressed,
     )
 
 
@@ -62,6 +64,20 @@ def test_both_versions_give_the_names_and_shapes_that_matlab_shows(tmp_path, wri
     for name, values in EXPECTED.items():
         assert_array_equal(channels[name][1:4], values[1:4], strict=True)
         assert_array_equal(channels[name], values, strict=True)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_mutated_files_do_not_crash_the_interpreter(tmp_path, compressed):
+    path = tmp_path / "a.mat"
+    write_v5(path, compressed)
+    data, random, refused = np.fromfile(path, "u1"), np.random.default_rng(0), 0
+    for _ in range(300):
+        np.where(random.random(len(data)) < 0.001, random.integers(256), data).astype("u1").tofile(path)
+        try:
+            read_channels(path).load()
+        except PhysrcError:
+            refused += 1
+    assert 0 < refused < 300
 
 
 def test_version_4(tmp_path):
