@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,6 +16,7 @@ import netCDF4
 import numpy as np
 
 from physrc.core.errors import PhysrcError
+from physrc.core.messages import tell
 from physrc.core.stamps import stamp
 from physrc.core.writing import PathLike, check_output, replacing
 from physrc.io import streams
@@ -44,16 +46,17 @@ class Block:
     drive: np.ndarray  # (step, slot): the levels really sent
     states: np.ndarray  # (step, repeat, node)
     flags: np.ndarray  # (step, node)
-    time: np.ndarray  # (step,), in seconds since the session began
+    time: np.ndarray  # (step,), in seconds on time.monotonic's clock
     breaks: np.ndarray  # (step,): true where the drive was interrupted just before the step
 
 
 class StreamWriter:
-    """The one writer of a file. A new file appears with its first block, so a false start replaces nothing."""
+    """A file's one writer. A new file appears with its first block, so a false start replaces nothing."""
 
     def __init__(self, path: PathLike, layout: Layout, *, resume: bool = False, force: bool = False) -> None:
         self.path, self.layout, self.force = Path(path), layout, force
         self.steps = 0
+        self._started, self._began = datetime.now(UTC), time.monotonic()
         self.sessions: list[dict[str, Any]] = []
         self._segment, self._last_time, self._log_room = -1, -np.inf, LOG_BYTES
         self._entry: dict[str, Any] | None = None
@@ -62,10 +65,12 @@ class StreamWriter:
         self._logged = False
         check_output(path, force=True)
         self._target = self.path.resolve()
-        self._lock = writer_lock(self.path)
+        self._lock = _take_lock(self.path)
         try:
             if resume and self.path.exists():
                 self._read_past()
+            elif resume:
+                tell(f"{path} does not exist yet, so the run starts from its beginning.")
             elif self.path.exists() and not force:
                 raise PhysrcError(f"{path} exists. Add --resume to continue it, or --force to replace it.")
         except BaseException:
@@ -74,7 +79,7 @@ class StreamWriter:
 
     def begin(self, *, rig: str, instruments: dict[str, str], target: int) -> None:
         """Start a session. It is logged just before its first block."""
-        now = datetime.now(UTC)
+        now = self._started
         self._entry = {"started": now.isoformat(), "first_step": self.steps, "target": target}
         self._entry |= {"physrc": stamp("stream")["physrc_version"], "instruments": instruments}
         if not self.sessions or self.sessions[-1]["rig"] != rig:
@@ -82,7 +87,7 @@ class StreamWriter:
         if self.sessions and len(_line(self._entry)) + _ENDING_BYTES > self._log_room:
             raise PhysrcError(f"{self.path} has no room to log another session. Continue in a new file.")
         first = datetime.fromisoformat(self.sessions[0]["started"]) if self.sessions else now
-        self._time_offset = (now - first).total_seconds()
+        self._time_offset = (now - first).total_seconds() - self._began
 
     def append(self, block: Block) -> None:
         """Store a block. Once this returns, the block is on the disk."""
@@ -192,20 +197,34 @@ class StreamWriter:
             ) from error
 
 
-def writer_lock(path: Path) -> filelock.BaseFileLock:
-    """Take the lock on a run's file. The system frees it when its process ends, however that happens."""
-    target = path.resolve()
-    lock = filelock.FileLock(target.with_name(f".{target.name}.lock"), thread_local=False)
+def is_being_written(path: Path) -> bool:
+    lock = _lock_on(path)
     try:
-        lock.acquire(blocking=False)
+        if os.path.exists(lock.lock_file):
+            with lock.acquire(blocking=False):
+                pass
+    except OSError as error:
+        return isinstance(error, filelock.Timeout)
+    return False
+
+
+def _lock_on(path: Path) -> filelock.BaseFileLock:
+    """The system frees such a lock when its process ends, however that happens."""
+    target = path.resolve()
+    return filelock.FileLock(target.with_name(f".{target.name}.lock"), thread_local=False)
+
+
+def _take_lock(path: Path) -> filelock.BaseFileLock:
+    lock = _lock_on(path)
+    try:
+        # Someone who only watches holds it for a moment.
+        lock.acquire(timeout=0.3)
     except filelock.Timeout:
         raise PhysrcError(
             f"Another run is writing {path}. Stop that run first, or choose another name."
         ) from None
     except OSError as error:
-        raise PhysrcError(
-            f"Cannot write in {target.parent}: {error.strerror}. Choose another folder."
-        ) from error
+        raise PhysrcError(f"Cannot write {path}: {error.strerror}. Choose another folder.") from error
     return lock
 
 

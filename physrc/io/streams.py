@@ -38,7 +38,7 @@ _FINDINGS = (
 
 
 def is_stream(path: PathLike) -> bool:
-    """Whether `physrc acquire` wrote the file. Its mark is the first attribute, so a cut file still shows it."""
+    """Whether `physrc acquire` wrote the file. Its mark comes first, so even a cut file shows it."""
     if not Path(path).is_file():
         return False
     with open(path, "rb") as file:

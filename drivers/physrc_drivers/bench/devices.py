@@ -1,0 +1,53 @@
+"""The sample on the bench, and the cables to it."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+from pydantic import Field
+
+from physrc_drivers.bench.faults import Fault, Faults
+from physrc_drivers.networks import Network, NetworkSettings
+
+# Between two plays the device sits at 0 V for this many steps, so a run that joins them goes wrong.
+PAUSE_STEPS = 30
+
+
+class BenchSettings(NetworkSettings):
+    """The ESN, and the flaws of the bench around it. At a `pace` of 1 a sweep takes its real time."""
+
+    resistance: float = Field(1e6, gt=0)
+    trigger_delay: float = Field(0.0, ge=0)
+    clock_ppm: float = Field(0.0, ge=-1000, le=1000)
+    pace: float = Field(0.0, ge=0)
+    faults: list[Fault] = []
+
+
+class Device(Network):
+    """The ESN takes one step for each level that reaches it.
+
+    A scope's channel n shows node n − 1, or the drive on `drive_channel`. A scanner's channel 101 shows node
+    0, and so on, 20 to a slot. A source meter measures node 0, as a current through `resistance`.
+    """
+
+    def __init__(self, settings: BenchSettings, drive_channel: int | None) -> None:
+        super().__init__(settings)
+        self.settings, self.drive_channel = settings, drive_channel
+        self.faults = Faults(settings.faults)
+        # Held while any instrument acts.
+        self.turn = threading.Condition()
+        # Each is told the levels, the states and the rate of every burst: the generator's Sync cable.
+        self.on_sync: list[Callable[[np.ndarray, np.ndarray, float], None]] = []
+        # The latest volts across the device, and the largest ever.
+        self.seen = deque([0.0], maxlen=500)
+        self.peak = 0.0
+
+    def apply(self, volts: np.ndarray | float) -> np.ndarray:
+        levels = np.atleast_1d(volts)
+        self.seen.extend(levels[-500:].tolist())
+        self.peak = max(self.peak, np.abs(levels).max())
+        return self.esn.run(levels)
+
+    def pause(self) -> np.ndarray:
+        return self.esn.run(np.full(PAUSE_STEPS, self.seen[-1]))[-1]

@@ -1,0 +1,137 @@
+"""The bench: one TCP server for each simulated instrument, on loopback only."""
+
+import re
+import selectors
+import socket
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import BinaryIO, Self
+
+from physrc.core.errors import PhysrcError, check_choice
+from physrc_drivers.bench.devices import BenchSettings, Device
+from physrc_drivers.bench.generators import Generator
+from physrc_drivers.bench.keysight_scope import KeysightScope
+from physrc_drivers.bench.parsing import SimulatedInstrument
+from physrc_drivers.bench.rigol_scope import RigolMso5074, RigolScope
+from physrc_drivers.bench.scanners import Scanner
+from physrc_drivers.bench.source_meters import Keithley2400, Keithley2450
+from physrc_drivers.bench.tektronix_scope import TektronixMso54, TektronixScope
+
+LOOPBACK = "127.0.0.1"
+LONGEST_MESSAGE = 1 << 24
+MODELS: dict[str, type[SimulatedInstrument]] = {
+    "keysight_33500b": Generator,
+    "keithley_2400": Keithley2400,
+    "keithley_2450": Keithley2450,
+    "keysight_infiniivision": KeysightScope,
+    "tektronix": TektronixScope,
+    "tektronix_mso54": TektronixMso54,
+    "rigol": RigolScope,
+    "rigol_mso5074": RigolMso5074,
+    "keysight_daq970a": Scanner,
+}
+
+
+class Bench:
+    """Simulated instruments around one ESN. They run in threads, so they end with their process.
+
+    Parameters
+    ----------
+    names
+        Which of `MODELS` to serve.
+    settings
+        The ESN, the bench's flaws, and any faults.
+    drive_channel
+        The scope channel that shows the drive.
+    port
+        The first of consecutive ports. At 0 the system picks free ones.
+    """
+
+    def __init__(
+        self,
+        names: Iterable[str] = MODELS,
+        settings: BenchSettings | None = None,
+        *,
+        drive_channel: int | None = 1,
+        port: int = 0,
+    ) -> None:
+        self.device = Device(settings or BenchSettings(), drive_channel)
+        self.instruments: dict[str, SimulatedInstrument] = {}
+        self.addresses: dict[str, str] = {}
+        self._port, self._closing = port, threading.Event()
+        for name in names:
+            check_choice("The instrument", name, MODELS)
+            self.instruments[name] = MODELS[name](name, self.device)
+        for fault in self.device.faults.faults:
+            if fault.instrument:
+                check_choice("A fault's instrument", fault.instrument, self.instruments)
+
+    def __enter__(self) -> Self:
+        listeners: dict[socket.socket, SimulatedInstrument] = {}
+        for index, (name, instrument) in enumerate(self.instruments.items()):
+            port = self._port and self._port + index
+            try:
+                listener = socket.create_server((LOOPBACK, port))
+            except (OSError, OverflowError) as error:
+                for listener in listeners:
+                    listener.close()
+                raise PhysrcError(f"Cannot listen on port {port}: {error}. Choose another.") from error
+            listeners[listener] = instrument
+            self.addresses[name] = f"TCPIP::{LOOPBACK}::{listener.getsockname()[1]}::SOCKET"
+        self._acceptor = threading.Thread(target=self._accept, args=[listeners], daemon=True)
+        self._acceptor.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        self._acceptor.join()
+
+    def _accept(self, listeners: dict[socket.socket, SimulatedInstrument]) -> None:
+        with selectors.DefaultSelector() as selector:
+            for listener in listeners:
+                selector.register(listener, selectors.EVENT_READ, listener)
+            while not self._closing.is_set():
+                for key, _ in selector.select(0.02):
+                    arguments = [key.data.accept()[0], listeners[key.data]]
+                    threading.Thread(target=self._serve, args=arguments, daemon=True).start()
+        for listener in listeners:
+            listener.close()
+
+    def _serve(self, connection: socket.socket, instrument: SimulatedInstrument) -> None:
+        with suppress(OSError), connection, connection.makefile("rb") as incoming:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while (message := _next_message(incoming)) is not None and not self._closing.is_set():
+                with self.device.turn:
+                    drop, late, trickle, cut = (
+                        self.device.faults.strike(kind, instrument.name, message[:200].upper())
+                        for kind in ("drop", "late", "trickle", "cut")
+                    )
+                    if drop:
+                        return
+                    reply = instrument.respond(message) or b""
+                if late:
+                    self._closing.wait(late.seconds)
+                if trickle:
+                    size = len(reply) // 100 + 1
+                    for start in range(0, len(reply), size):
+                        self._closing.wait(trickle.seconds * size / len(reply))
+                        connection.sendall(reply[start : start + size])
+                else:
+                    connection.sendall(reply[: len(reply) // 2] if cut else reply)
+
+
+def _next_message(incoming: BinaryIO) -> str | None:
+    """Up to the next line feed that is not inside a block. None once the client has gone."""
+    line = incoming.readline(LONGEST_MESSAGE)
+    if not line.endswith(b"\n"):
+        return None
+    if found := re.search(rb"[ ,]#([1-9])(\d+)", line[:200]):
+        digits = int(found[1])
+        end = found.start(2) + digits + int(found[2][:digits])
+        if end > LONGEST_MESSAGE:
+            return None
+        if len(line) <= end:
+            line += incoming.read(end - len(line)) + incoming.readline(2)
+        return line[:end].decode("latin-1") if len(line) > end else None
+    return line.rstrip().decode("latin-1")

@@ -1,0 +1,74 @@
+"""Rigol DS1000Z and MSO5000 oscilloscopes."""
+
+import numpy as np
+
+from physrc_drivers.instruments.scopes import MARGIN, Record, Scope, enough
+from physrc_drivers.scpi import number
+
+MSO5000_DEPTHS = (1_000, 10_000, 100_000, 1_000_000, 10_000_000, 25_000_000)
+# With one channel on. Two channels halve these, and three or four quarter them.
+DS1000Z_DEPTHS = (12_000, 120_000, 1_200_000, 12_000_000)
+CHUNK = 250_000
+
+
+class Rigol(Scope):
+    name = "Rigol scope"
+    identities = r"RIGOL TECHNOLOGIES,((DS|MSO)1\d\d\dZ|MSO5\d\d\d)"
+
+    def _set_up(self) -> None:
+        source = "EXT" if self.settings.trigger == "ext" else f"CHAN{self.settings.trigger}"
+        # The model's last digit counts its channels. Those not in use would take a share of the memory.
+        channels = {*range(1, int(self.model.partition("Z")[0][-1]) + 1), *self.shown}
+        self.send(
+            *(
+                f":CHAN{channel}:DISP {'ON' if channel in self.shown else 'OFF'}"
+                for channel in sorted(channels)
+            ),
+            *(":TIM:MODE MAIN", f":ACQ:TYPE {'HRES' if self.settings.high_resolution else 'NORM'}"),
+            *(":TRIG:MODE EDGE", f":TRIG:EDGE:SOUR {source}", ":TRIG:EDGE:SLOP POS"),
+            f":TRIG:EDGE:LEV {number(self.settings.trigger_level)}",
+        )
+
+    def _set_range(self, channel: int, height: float, centre: float) -> None:
+        name = f":CHAN{channel}"
+        self.send(f"{name}:VERN ON", f"{name}:SCAL {number(height / 8)}", f"{name}:OFFS {number(-centre)}")
+
+    def _set_timebase(self, window: float, sample_rate: float) -> float:
+        if self.model.startswith("MSO5"):
+            divisions, depths = 10, list(MSO5000_DEPTHS)
+        else:
+            share = len(self.shown) if len(self.shown) < 3 else 4
+            divisions, depths = 12, [depth // share for depth in DS1000Z_DEPTHS]
+        # A stopped scope only zooms, and keeps its memory depth.
+        self.send(":RUN")
+        shown = self._fit_scale(":TIM:SCAL", window, divisions)
+        depth = enough(depths, shown * sample_rate)
+        self.send(f":ACQ:MDEP {depth}", f":TIM:OFFS {number((0.5 - MARGIN) * shown)}")
+        return shown
+
+    def _start_single(self) -> None:
+        self.send(":SING")
+
+    def _is_ready(self) -> bool:
+        # STOP may linger from the last capture, so WAIT must be seen first.
+        return self.link.ask(":TRIG:STAT?") == "WAIT"
+
+    def _has_captured(self) -> bool:
+        return self.link.ask(":TRIG:STAT?") == "STOP"
+
+    def _read(self, channel: int) -> Record:
+        self.send(f":WAV:SOUR CHAN{channel}", ":WAV:MODE RAW", ":WAV:FORM BYTE")
+        _, _, _, _, dx, x0, x_zero, dy, y0, y_zero = self.ask_numbers(":WAV:PRE?", count=10).tolist()
+        # The preamble may describe the screen, so the memory's own depth and rate are asked for.
+        points, rate = self._points(channel, self.ask_number(":ACQ:MDEP?")), self.ask_number(":ACQ:SRAT?")
+        if not abs(dx * rate - 1) < 1e-3:
+            raise self.link.glitch(
+                f"gave channel {channel} a time step of {dx:g} s at {rate:g} samples a second"
+            )
+        chunks = []
+        for first in range(0, points, CHUNK):
+            last = min(first + CHUNK, points)
+            self.send(f":WAV:STAR {first + 1}", f":WAV:STOP {last}")
+            chunks.append(self.ask_array(":WAV:DATA?", dtype="u1", count=last - first))
+        # Unlike Keysight's, this y origin is in codes.
+        return Record(np.concatenate(chunks), y0 + y_zero, dy, 0.0, x0 - x_zero * dx, dx, (0, 255))

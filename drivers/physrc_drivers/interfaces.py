@@ -1,0 +1,155 @@
+"""The two roles that an instrument can play: a source drives the device, and a digitiser reads its nodes."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from physrc.core.errors import PhysrcError
+from physrc_drivers.settings import Limits
+
+RAMP_STEPS = 50
+
+
+class InstrumentError(PhysrcError):
+    """An instrument refused something, or is not what the rig says. Trying again would not help."""
+
+
+class Glitch(InstrumentError):
+    """An exchange or a capture went wrong. Its block is lost, but a new connection may well work."""
+
+
+class Halted(Exception):
+    """The run was told to stop while it waited."""
+
+
+class Halt(threading.Event):
+    """Set to stop a run. Every long wait goes through it, and no step of a shutdown does."""
+
+    def sleep(self, seconds: float) -> None:
+        if self.wait(max(seconds, 0)):
+            raise Halted
+
+
+@dataclass(frozen=True)
+class Readings:
+    """One reading of every node for each level that was played."""
+
+    values: np.ndarray  # (level, node)
+    limited: np.ndarray  # (level,): the source was in compliance
+    times: np.ndarray  # (level,), in seconds from the first
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The nodes, sampled on the digitiser's own clock."""
+
+    values: np.ndarray  # (sample, node), NaN for a hole
+    clipped: np.ndarray  # (sample, node)
+    start: float  # the first sample's time, in seconds after the trigger
+    interval: float
+    delay: float = 0.0  # seconds by which the nodes trail the measured drive or, without one, the trigger
+    guard: float = 0.25  # the share of each level that is left to settle
+    drive: np.ndarray | None = None  # (sample,): the source's output as measured
+
+
+class Instrument:
+    """What both roles share. A run sets `halt` and `limits` before it calls anything else."""
+
+    halt: Halt
+    limits: Limits
+    # How many levels it can play or record in one go, on its own clock. At 0, physrc steps it.
+    memory = 0
+
+    def open(self) -> str:
+        """Connect, or replace the connection, and change nothing. Returns the identity."""
+        return type(self).__name__
+
+    def prepare(self, reach: float) -> None:
+        """Set up for a drive that stays within ±`reach`. Every output is off."""
+
+    def close(self) -> None:
+        """Let the connection go."""
+
+
+class Source(Instrument, ABC):
+    """Drives the device. The four abstract methods are all that stepping and a safe shutdown need."""
+
+    input_units = "V"
+    # Whether the device moves only when it is given a level, so that a pause interrupts nothing.
+    timeless = False
+    # By how much the device's drive would exceed the levels if the load were not what the rig says.
+    worst_gain = 1.0
+
+    @abstractmethod
+    def level(self) -> float:
+        """The level that the instrument is set to, asked of the instrument."""
+
+    @abstractmethod
+    def set_level(self, level: float) -> float:
+        """Go to a level. Returns the value really sent."""
+
+    @abstractmethod
+    def is_on(self) -> bool:
+        """Whether the output is on, asked of the instrument."""
+
+    @abstractmethod
+    def switch(self, on: bool) -> None:
+        """Switch the output."""
+
+    def check(self, low: float, high: float, rate: float) -> None:
+        """Refuse, without sending anything, levels or a rate of levels that it cannot play safely."""
+
+    def protection(self) -> str:
+        """One sentence for the plan, on what keeps the device within its other limit."""
+        return "physrc checks the levels that it sends. Set the instrument's own compliance yourself."
+
+    def at_limit(self) -> bool:
+        """Whether it is in compliance now."""
+        return False
+
+    def load(self, levels: np.ndarray, rate: float) -> np.ndarray:
+        """With `memory`: take levels that begin and end at zero. Returns the values really sent."""
+        raise NotImplementedError
+
+    def play(self) -> None:
+        """With `memory`: start playing the loaded levels once, and do not wait."""
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """With `memory`: confirm that the play, now recorded, has ended."""
+
+    def abort(self) -> None:
+        """Stop any sweep, so that the level can be changed."""
+
+    def ramp_down(self) -> None:
+        if level := self.level():
+            self.ramp(lambda share: self.set_level(share * level))
+
+    def ramp(self, scale: Callable[[float], object]) -> None:
+        """Call `scale` with shares that fall from nearly 1 to 0, over the rig's ramp time."""
+        for share in np.linspace(1, 0, RAMP_STEPS + 1)[1:]:
+            scale(float(share))
+            time.sleep(self.limits.ramp / RAMP_STEPS)
+
+
+class Digitiser(Instrument):
+    """Reads the nodes: with `sample` when it is stepped, or with `arm` and `fetch` when it has `memory`."""
+
+    nodes: Sequence[str]
+    units = "V"
+    measures_drive = False
+
+    def sample(self) -> np.ndarray:
+        """One reading of every node, now."""
+        raise NotImplementedError
+
+    def arm(self, levels: int, rate: float) -> None:
+        """Get ready to record so many levels. Return only once a trigger would be seen."""
+
+    def fetch(self) -> Readings | Trace:
+        """Wait for the play to end, and return what was recorded."""
+        raise NotImplementedError

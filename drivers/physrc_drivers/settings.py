@@ -1,0 +1,69 @@
+"""The parts of a rig file that several drivers share."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+from pyvisa import rname
+
+SIMULATED = "simulated"
+
+Positive = Annotated[float, Field(gt=0)]
+
+
+def _rising(ends: list[float]) -> list[float]:
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise ValueError("must be [low, high], with low below high")
+    return ends
+
+
+def distinct(values: list[Any]) -> list[Any]:
+    if not values or len(set(values)) < len(values):
+        raise ValueError("must list at least one, and none twice")
+    return values
+
+
+Span = Annotated[list[float], AfterValidator(_rising)]
+
+
+class Table(BaseModel):
+    """A table of a rig file. An unknown key, or text where a number belongs, is an error."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+class Limits(Table):
+    """The most that the device may see, of either sign, and the seconds that a ramp to zero takes."""
+
+    voltage: Positive
+    current: Positive
+    ramp: float = Field(1.0, ge=0, le=3600)
+
+    def of(self, units: str) -> tuple[str, float]:
+        """The name and value of the limit on a quantity."""
+        return ("current", self.current) if units == "A" else ("voltage", self.voltage)
+
+
+class Connection(Table):
+    """How to reach an instrument. There is no default address."""
+
+    address: str
+    timeout: float = Field(10.0, gt=0, le=3600)
+    library: str = "@py"
+    baud_rate: int = Field(9600, gt=0)
+    terminator: Literal["\n", "\r", "\r\n", "\n\r"] = "\n"
+
+    @field_validator("address")
+    @classmethod
+    def _is_an_address(cls, address: str) -> str:
+        if address != SIMULATED and not is_placeholder(address):
+            try:
+                rname.parse_resource_name(address)
+            except ValueError:
+                raise ValueError(
+                    f'must be a VISA address such as "TCPIP::<host>::5025::SOCKET", or "{SIMULATED}"'
+                ) from None
+        return address
+
+
+def is_placeholder(address: str) -> bool:
+    return "<" in address or ">" in address
