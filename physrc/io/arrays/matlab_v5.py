@@ -44,9 +44,10 @@ def _checked(path: Path) -> Iterator[bytes]:
             kind, length = struct.unpack(f"{order}II", tag)
             if length > size - stream.tell():
                 raise truncated("a variable", length, size - stream.tell())
-            alone = header + (
-                zlib.decompress(stream.read(length)) if kind == COMPRESSED else tag + stream.read(length)
-            )
+            if kind == COMPRESSED:
+                alone = header + zlib.decompress(stream.read(length))
+            else:
+                alone = header + tag + stream.read(length)
             _check_matrix(memoryview(alone)[HEADER_BYTES + TAG_BYTES :], order)
             yield alone
 

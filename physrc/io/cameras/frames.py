@@ -26,7 +26,9 @@ FULL_SCALES = {(2**bits - 1) << shift for bits in (8, 10, 12, 14, 16) for shift 
 SURVEYED_PIXELS, FEWEST_SURVEYED, MOST_SURVEYED = 10**8, 16, 5000
 
 
-def read(path: Path, crop: Any = None, binning: int | None = None, dark: Any = None) -> xr.Dataset:
+def read(
+    path: Path, crop: Any = None, binning: int | None = None, dark: Any = None, only: Sequence[Path] = ()
+) -> xr.Dataset:
     """One lazy variable, `frames(time, y, x)`, in counts. Colour frames give the mean of red, green and blue.
 
     Parameters
@@ -39,11 +41,13 @@ def read(path: Path, crop: Any = None, binning: int | None = None, dark: Any = N
         The side of the squares of pixels that are averaged. Pixels left over at the far edges are dropped.
     dark
         What to subtract from each frame: a number, an array, or a file or folder whose frames are averaged.
+    only
+        The images to read, in their order, in place of all that the folder holds.
     """
     binning = 1 if binning is None else binning
     check_number("binning", binning, 1, whole=True)
     dark_path = Path(dark).expanduser().resolve() if isinstance(dark, str | os.PathLike) else None
-    frames = find_frames(path.resolve(), skip=dark_path)
+    frames = find_frames(path.resolve(), dark_path, only)
     region = _region(crop, frames[0].size, binning)
     background = _dark_frame(_mean_frame(dark_path) if dark_path else dark, frames[0].size, region)
     camera = _Camera(frames, region, binning, _binned(background, binning))

@@ -5,7 +5,7 @@ import math
 import re
 import struct
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from physrc.core.errors import PhysrcError, require
 from physrc.core.messages import progress, tell
 from physrc.io.arrays.contents import check_claim, truncated
 from physrc.io.channels import blaming
-from physrc.io.names import natural_key
+from physrc.io.names import listed, natural_key
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 IMAGE_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".bmp", ".pgm", ".ppm", ".jpg", ".jpeg")
@@ -35,11 +35,12 @@ class Frame(NamedTuple):
     read: Callable[[], np.ndarray]
 
 
-def find_frames(path: Path, skip: Path | None = None) -> list[Frame]:
+def find_frames(path: Path, skip: Path | None = None, only: Sequence[Path] = ()) -> list[Frame]:
     """The frames of one file, or of a folder's images in natural order, all of one size and depth."""
     if path.is_dir():
         frames: list[Frame] = []
-        for file in progress(_numbered_images(path, skip), "Listing frames", unit="file"):
+        files = [file for file in map(Path.resolve, only) if file != skip] or _numbered_images(path, skip)
+        for file in progress(files, "Listing frames", unit="file"):
             with blaming(Path(file.name)):
                 frames += _frames_in(file)
     else:
@@ -75,14 +76,13 @@ def _numbered_images(folder: Path, skip: Path | None) -> list[Path]:
                 f"its images are not one numbered series: {example} stands beside {strays[0]}. "
                 "Give each series its own folder."
             )
-        shown = ", ".join(strays[:3]) + (f" and {len(strays) - 3} more" if len(strays) > 3 else "")
-        tell(f"Left out of {folder.name}, as not named like {example}: {shown}.")
+        tell(f"Left out of {folder.name}, as not named like {example}: {listed(strays)}.")
     return [file for file in images if _family(file) == family]
 
 
 def _family(file: Path) -> tuple[str, str]:
-    """What comes before the first number, and the suffix. What follows the number may vary with the step."""
-    return re.split(r"-?\d", file.stem.casefold())[0].rstrip("_- "), file.suffix.lower()
+    """The letters of a name, and its suffix."""
+    return re.sub(r"[\W\d_]", "", file.stem.casefold()), file.suffix.lower()
 
 
 def _frames_in(file: Path) -> Iterator[Frame]:

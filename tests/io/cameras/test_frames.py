@@ -6,7 +6,7 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from physrc import PhysrcError, read_channels
+from physrc import PhysrcError, load, read_channels
 from physrc.core.stamps import findings_of
 
 PIXELS = np.random.default_rng(0).integers(100, 3000, (12, 9, 14)).astype("u2")
@@ -129,6 +129,9 @@ def test_two_series_in_a_folder_are_refused(folder):
         Image.fromarray(frame).save(path / f"other_{number}.png")
     with pytest.raises(PhysrcError, match="not one numbered series"):
         read_channels(path)
+    assert_array_equal(
+        read_channels(path, only=[path / "other_3.png", path / "other_4.png"]).frames, PIXELS[3:5]
+    )
 
 
 def test_a_bad_image_is_named(folder):
@@ -174,3 +177,11 @@ def test_a_hyperstack_is_refused(stack):
 def test_wrong_options(stack, options, cause):
     with pytest.raises(PhysrcError, match=cause):
         read_channels(stack(), **options)
+
+
+def test_a_recording_names_its_pixels_and_keeps_the_finding(folder):
+    pixels = PIXELS.copy()
+    pixels[3, 4, 6] = 4095
+    recording = load(folder(pixels), input=np.arange(12.0), region="2:6,4:8", binning=2, dark=100)
+    assert_allclose(recording.states.sel(node="frames[4,6]"), pixels[:, 4:6, 6:8].mean((1, 2)) - 100)
+    assert [finding["code"] for finding in findings_of(recording)] == ["clipping"]
