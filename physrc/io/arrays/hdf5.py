@@ -33,6 +33,8 @@ def read(path: Path) -> xr.Dataset:
 def open_file(path: Path) -> h5py.File:
     try:
         return h5py.File(path, "r")
+    except BlockingIOError as error:
+        raise PhysrcError("another program is still writing it. Close it there first.") from error
     except OSError as error:
         if sizes := re.search(r"truncated file: eof = (\d+).*stored_eof = (\d+)", str(error)):
             raise truncated("its data", int(sizes[2]), int(sizes[1])) from error

@@ -15,6 +15,7 @@ from physrc.core.errors import PhysrcError, check_number
 from physrc.core.recordings import real_array
 from physrc.core.stamps import with_finding, with_history
 from physrc.io.arrays.lazy import Slices, lazy
+from physrc.io.assembling import step_segments
 from physrc.io.cameras.images import IMAGE_SUFFIXES, Frame, find_frames
 from physrc.io.channels import blaming, check_readable, read_channels
 
@@ -55,6 +56,9 @@ def read(
     y, x = (np.arange(part.start, part.stop, binning) for part in region)
     data = lazy(path, (len(frames), len(y), len(x)), np.float32, camera.fetch)
     channels = xr.Dataset({"frames": (("time", "y", "x"), data, {"units": "counts"})}, {"y": y, "x": x})
+    files = list(dict.fromkeys(frame.file for frame in frames))
+    if len(files) == len(frames) > 1 and (segment := step_segments(files)) is not None:
+        channels = channels.assign_coords(segment=("time", segment))
     rows, columns = (f"{part.start}:{part.stop}" for part in region)
     subtracted = "none" if dark is None else dark if dark_path or np.ndim(dark) == 0 else "an array"
     channels = with_history(channels, f"frames: crop {rows},{columns}, binning {binning}, dark {subtracted}")

@@ -29,6 +29,7 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 class Frame(NamedTuple):
     """`read` gives the pixels as stored: (y, x), or (y, x, colour)."""
 
+    file: Path
     source: str
     size: tuple[int, int]
     depth: str
@@ -91,7 +92,7 @@ def _frames_in(file: Path) -> Iterator[Frame]:
     else:
         with _open_picture(file) as picture:
             yield Frame(
-                file.name, (picture.height, picture.width), picture.mode, partial(_read_picture, file)
+                file, file.name, (picture.height, picture.width), picture.mode, partial(_read_picture, file)
             )
 
 
@@ -145,13 +146,14 @@ def _page_frames(file: Path, page: Any, source: str, copies: int) -> Iterator[Fr
         dtype = page.dtype.newbyteorder(page.parent.byteorder)
         for copy in range(copies):
             yield Frame(
+                file,
                 source,
                 size,
                 depth,
                 partial(_read_raw, file, page.dataoffsets[0] + copy * page.nbytes, size, dtype),
             )
     else:
-        yield Frame(source, size, depth, partial(_read_page, file, page.offset))
+        yield Frame(file, source, size, depth, partial(_read_page, file, page.offset))
 
 
 def _read_raw(file: Path, offset: int, size: tuple[int, int], dtype: np.dtype) -> np.ndarray:

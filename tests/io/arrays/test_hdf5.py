@@ -64,6 +64,16 @@ def test_room_that_a_stopped_run_never_filled_is_dropped(path, declared, transpo
     assert_array_equal(read_channels(path).x, VALUES.T if transposed else VALUES)
 
 
+def test_a_file_that_is_being_written_is_not_called_corrupt(path):
+    fcntl = pytest.importorskip("fcntl")
+    with h5py.File(path, "w") as file:
+        file["x"] = VALUES
+    with open(path, "rb") as writer:
+        fcntl.flock(writer, fcntl.LOCK_EX)
+        with pytest.raises(PhysrcError, match="still writing"):
+            read_channels(path)
+
+
 def test_fill_values_are_holes(path):
     with h5py.File(path, "w") as file:
         file.create_dataset("x", (4,), "i2", fillvalue=-999)[:2] = [0, 7]

@@ -123,6 +123,12 @@ def test_stray_images_are_left_out_and_named(folder, caplog):
     assert "background.png" in caplog.text
 
 
+def test_no_delay_reaches_across_a_dropped_frame(folder):
+    path = folder()
+    (path / "img_5.png").unlink()
+    assert_array_equal(load(path, input=np.arange(11.0), nodes="frames").segment, [0] * 4 + [1] * 7)
+
+
 def test_two_series_in_a_folder_are_refused(folder):
     path = folder()
     for number, frame in enumerate(PIXELS):
