@@ -1,0 +1,1 @@
+"""From files to channels, and from channels to a recording."""

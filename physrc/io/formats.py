@@ -1,0 +1,63 @@
+"""The one table of formats, and the readers that other packages add to it."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+
+import xarray as xr
+
+from physrc.core.errors import PhysrcError
+
+PLUG_IN_GROUP = "physrc.readers"
+
+TEXT = "physrc.io.tables.delimited:read"
+FRAMES = "physrc.io.cameras.frames:read"
+_HDF5 = ("physrc.io.scopes.keysight_h5:read", "physrc.io.arrays.hdf5:read")
+
+# A reader is imported when it is first used. Where a suffix has several, they are tried in order.
+READERS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat", ".asc", ".prn", ".log"), (TEXT,)),
+    ".lvm": ("physrc.io.tables.labview:read", TEXT),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".ods"), ("physrc.io.tables.workbooks:read",)),
+    # Instruments often give plain text this suffix.
+    ".xls": ("physrc.io.tables.workbooks:read", TEXT),
+    **dict.fromkeys((".parquet", ".pq"), ("physrc.io.arrays.parquet:read",)),
+    **dict.fromkeys((".npy", ".npz"), ("physrc.io.arrays.numpy_files:read",)),
+    ".mat": ("physrc.io.arrays.matlab:read",),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf"), _HDF5),
+    **dict.fromkeys((".nc", ".nc4", ".cdf"), ("physrc.io.arrays.netcdf:read",)),
+    ".tdms": ("physrc.io.arrays.tdms:read",),
+    ".wfm": ("physrc.io.scopes.tektronix_wfm:read",),
+    ".isf": ("physrc.io.scopes.tektronix_isf:read",),
+    ".trc": ("physrc.io.scopes.lecroy:read",),
+    ".bin": ("physrc.io.scopes.keysight_bin:read",),
+    **dict.fromkeys((".tif", ".tiff"), (FRAMES,)),
+}
+
+PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth")
+
+
+class NotThisFormat(PhysrcError):
+    """A reader's way of passing a file on to the next reader for its suffix."""
+
+
+def readers_for(path: Path) -> list[str]:
+    """The readers to try, as "module:function". Those from other packages come first."""
+    if path.is_dir():
+        return [FRAMES]
+    suffix = path.suffix.lower()
+    added = [entry.value for entry in _plug_ins() if f".{entry.name.lstrip('.').lower()}" == suffix]
+    if suffix in PICKLES and not added:
+        raise PhysrcError("a pickle can run code, so physrc opens none. Save the arrays with numpy.savez.")
+    # Labs give tables every suffix there is.
+    return [*added, *READERS.get(suffix, () if added else (TEXT,))]
+
+
+def import_reader(reference: str) -> Callable[..., xr.Dataset]:
+    return EntryPoint(name="", value=reference, group=PLUG_IN_GROUP).load()
+
+
+@cache
+def _plug_ins() -> tuple[EntryPoint, ...]:
+    return tuple(entry_points(group=PLUG_IN_GROUP))

@@ -1,0 +1,323 @@
+"""From files to a recording."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from physrc.core.errors import PhysrcError
+from physrc.core.messages import tell
+from physrc.core.stamps import findings_of, stamp
+from physrc.core.writing import PathLike
+from physrc.io.assembling import assemble, step_segments
+from physrc.io.flattening import side_by_side
+from physrc.io.names import leaf, listed
+from physrc.io.paths import Files, as_names, describe_files, find_files
+from physrc.io.plays import Play, as_recording, following_clock, joined, resampled
+from physrc.io.pools import Channel, as_dataset
+from physrc.io.roles import UnclearRoles, Wishes, choose_input, choose_nodes
+from physrc.io.sources import (
+    Sources,
+    as_patterns,
+    given_input,
+    input_file,
+    is_numbers,
+    read_input,
+    read_mask,
+    read_sources,
+)
+from physrc.io.suggestions import command_line, describe_pool, likely_roles
+from physrc.preparation import steps
+from physrc.preparation.steps import Names
+
+FOLDING = ("samples_per_step", "virtual_nodes", "mask", "guard", "lag", "start")
+FRAME_OPTIONS = {"region": "crop", "binning": "binning", "dark": "dark"}
+
+
+def load(
+    files: Files,
+    *,
+    input: Names | PathLike | ArrayLike | None = None,
+    nodes: Names | None = None,
+    exclude: Names | None = None,
+    each: str | None = None,
+    time_axis: int | None = None,
+    samples_per_step: float | None = None,
+    virtual_nodes: int | None = None,
+    mask: ArrayLike | PathLike | None = None,
+    guard: float | None = None,
+    lag: float | None = None,
+    start: float | None = None,
+    stimulus: PathLike | None = None,
+    region: str | None = None,
+    binning: int | None = None,
+    dark: PathLike | ArrayLike | None = None,
+    resample: str | None = None,
+    crop: tuple[int | None, int | None] | None = None,
+    detrend: bool = False,
+    detrend_degree: int | None = None,
+    average_repeats: bool = False,
+    standardize: bool = False,
+) -> xr.Dataset:
+    """Open a recording. Roles that are left out are inferred only where the file leaves no doubt.
+
+    Parameters
+    ----------
+    files
+        A file, a folder, a pattern with `*`, or a list of them. They are taken in natural order.
+    input
+        The input's name or names; another file that holds it, as "FILE" or "FILE:NAME"; or its values.
+    nodes, exclude
+        A name, a pattern in which `*` is the only wildcard, or a list of them. The columns of an array
+        are called `name[3]`, or `name[3,1]`.
+    each
+        What each of several files holds: a "channel", a "repeat", a "step" or a "segment".
+    time_axis
+        Which axis of a bare array is time, where the input's length does not settle it.
+    samples_per_step, virtual_nodes, mask, guard, lag, start
+        Fold a raw trace into virtual nodes: see `physrc.fold`. The mask may be a file.
+    stimulus
+        The companion file that `physrc stimulus` wrote. One with the trace's own name is found by itself.
+    region, binning, dark
+        For camera frames: the part to keep as "y0:y1,x0:x1", the side of the squares of pixels to
+        average, and a dark frame or level to subtract.
+    resample
+        Put states that have a clock of their own onto the input's steps, by their "mean" or "last" sample.
+    crop
+        The steps to keep, as (start, stop).
+    detrend, detrend_degree
+        Take a straight line, or a polynomial of that degree, out of each node.
+    average_repeats
+        Average the plays of one input into one.
+    standardize
+        Give each node unit variance. Nodes in different units need it.
+
+    Examples
+    --------
+    >>> load("run.txt", input="8_V[V]", nodes="*_V[V]", exclude="17_V[V]")  # doctest: +SKIP
+    """
+    options = {name: value for name, value in locals().items() if value is not None and value is not False}
+    names = as_names(options.pop("files"))
+    paths = find_files(names)
+    elsewhere = input_file(input, paths)
+    paths = [path for path in paths if not elsewhere or path.resolve() != elsewhere[0].resolve()] or paths
+    sources = read_sources(
+        paths, {FRAME_OPTIONS[name]: options[name] for name in FRAME_OPTIONS.keys() & options}
+    )
+    drive = read_input(*elsewhere) if elsewhere else given_input(input) if is_numbers(input) else None
+    try:
+        result = _recording(sources, drive, options)
+    except UnclearRoles as error:
+        raise _with_advice(error, names, options, sources, drive is not None) from None
+
+    if crop is not None:
+        if np.shape(crop) != (2,):
+            raise PhysrcError(f"crop is {crop!r}; give the steps to keep as (start, stop).")
+        result = steps.crop(result, *crop)
+    if detrend or detrend_degree is not None:
+        result = steps.detrend(result, 1 if detrend_degree is None else detrend_degree)
+    if average_repeats:
+        result = steps.average_repeats(result)
+    if standardize:
+        result = steps.standardize(result)
+    return result.assign_attrs(
+        source=describe_files(paths), source_files=json.dumps(names), load_options=json.dumps(_plain(options))
+    )
+
+
+def load_states(path: PathLike, nodes: Sequence[str]) -> np.ndarray:
+    """(time, node): the named nodes from a file that needs no input. Repeats follow one another."""
+    path, names = Path(path), list(map(str, nodes))
+    sources = read_sources([path], {})
+    if path in sources.stored:
+        states = sources.stored[path].states
+    else:
+        try:
+            parts = choose_nodes(sources.pools[path], [], None, Wishes(names, any_units=True))
+        except UnclearRoles:
+            parts = choose_nodes(sources.pools[path], [], None, Wishes(any_units=True))
+        states = side_by_side(parts, "node", path)
+    found = states.node.values.tolist()
+    by_leaf = (
+        dict(zip(map(leaf, found), found, strict=True)) if len(set(map(leaf, found))) == len(found) else {}
+    )
+    wanted = [name if name in found else by_leaf.get(leaf(name)) for name in names]
+    if None not in wanted:
+        states = states.sel(node=wanted)
+    # A file without the recording's names can only be matched by position.
+    elif any(wanted) or len(found) != len(names):
+        missing = [name for name, match in zip(names, wanted, strict=True) if match is None]
+        raise PhysrcError(f"{path} has no {listed(missing)}, only {listed(found)}. Record the same nodes.")
+    return states.values.reshape(-1, len(names))
+
+
+def _recording(sources: Sources, drive: xr.DataArray | None, options: dict[str, Any]) -> xr.Dataset:
+    paths = list(sources.pools)
+    folding = {
+        name: read_mask(options[name]) if name == "mask" else options[name]
+        for name in FOLDING
+        if name in options
+    }
+    stimulus = options.get("stimulus") or (
+        None if sources.stored or drive is not None else _companion(paths[0])
+    )
+    if folding and not stimulus and "samples_per_step" not in folding:
+        raise PhysrcError(
+            f"{listed(list(folding))} is for folding a trace, which needs --samples-per-step too."
+        )
+    if "resample" in options and (folding or stimulus):
+        raise PhysrcError("Folding already puts the states onto the input's steps. Leave out --resample.")
+    patterns = as_patterns(options.get("input")) if drive is None else []
+    wishes = Wishes(
+        as_patterns(options.get("nodes")),
+        as_patterns(options.get("exclude")),
+        options.get("time_axis"),
+        "standardize" in options,
+    )
+    other_clock = bool(folding) or "resample" in options
+    if len(paths) == len(sources.stored) == 1 and drive is None and not (other_clock or stimulus):
+        return _stored(sources.stored[paths[0]], paths[0], patterns, wishes)
+
+    each, pools = assemble(
+        sources.pools, options.get("each"), patterns, None if drive is None else drive.sizes["time"]
+    )
+    if stimulus:
+        result = _folded_capture(pools, Path(stimulus), patterns, wishes, folding)
+    else:
+        own_length = drive is not None and (other_clock or each == "segment")
+        plays = [
+            _play(pool, path, drive, patterns, wishes, own_length)
+            for pool, path in zip(pools, paths, strict=False)
+        ]
+        play = joined(plays, each, [path.name for path in paths], trim=bool(folding))
+        if not wishes.nodes or "input" not in options:
+            _tell_roles(play, sources)
+        if folding:
+            result = _folded(play, folding, known_input=drive is not None)
+        elif "resample" in options:
+            result = resampled(play, options["resample"])
+        else:
+            result = following_clock(
+                as_recording(replace(play, segment=step_segments(paths)) if each == "step" else play)
+            )
+    history = [*sources.history, f"load: {describe_files(paths)}", *result.attrs["history"].splitlines()]
+    findings = [*sources.findings, *findings_of(result)]
+    return result.assign_attrs(
+        {"history": "\n".join(history)} | ({"findings": json.dumps(findings)} if findings else {})
+    )
+
+
+def _stored(result: xr.Dataset, path: Path, input: list[str], wishes: Wishes) -> xr.Dataset:
+    if "channel" in result.dims and input not in ([], ["input"]):
+        result = result.sel(channel=steps.matching(list(map(str, result.channel.values)), input))
+    elif input not in ([], ["input"], [result.input.attrs.get("long_name")]):
+        raise PhysrcError(f"{path} is a recording, and has its input already. Leave out --input.")
+    if list(wishes.nodes) not in ([], ["states"]) or wishes.exclude:
+        nodes = [name for name in wishes.nodes if name != "states"]
+        result = steps.select(result, nodes or "*", exclude=wishes.exclude)
+    return result.assign_attrs(stamp("recording") | {"history": ""} | result.attrs)
+
+
+def _play(
+    pool: list[Channel],
+    path: Path,
+    drive: xr.DataArray | None,
+    input: list[str],
+    wishes: Wishes,
+    own_length: bool,
+) -> Play:
+    inputs = [] if drive is not None else choose_input(pool, input, wishes.time_axis)
+    drive = side_by_side(inputs, "channel", path) if drive is None else drive
+    parts = choose_nodes(pool, inputs, None if own_length else drive.sizes["time"], wishes)
+    states = side_by_side(parts, "node", path)
+    marks = [channel for channel in pool if leaf(channel.name) == "segment" and not channel.is_array]
+    if not marks or marks[0].length != states.sizes["time"] or marks[0].name in states.node:
+        return Play(states, drive)
+    labels = np.nan_to_num(marks[0].start(marks[0].length))
+    return Play(states, drive, np.append(0, np.cumsum(np.diff(labels) != 0)))
+
+
+def _folded(play: Play, folding: dict[str, Any], known_input: bool) -> xr.Dataset:
+    from physrc.preparation.folding import fold_channels
+
+    if play.drive.sizes["channel"] > 1 or play.segment is not None:
+        raise PhysrcError("Folding takes one input channel and one unbroken trace. Load each by itself.")
+    drive = play.drive.isel(channel=0, drop=True).assign_attrs(long_name=str(play.drive.channel.values[0]))
+    if known_input and 1.5 * drive.sizes["time"] < play.states.sizes["time"]:
+        return fold_channels(play.states, None, input=drive.values, **folding)
+    return fold_channels(play.states, drive, **folding)
+
+
+def _companion(path: Path) -> Path | None:
+    if not path.with_suffix(".json").is_file():
+        return None
+    from physrc.io.stimuli import find_companion
+
+    return find_companion(path)
+
+
+def _folded_capture(
+    pools: list[list[Channel]], stimulus: Path, input: list[str], wishes: Wishes, folding: dict[str, Any]
+) -> xr.Dataset:
+    from physrc.io.stimuli import fold_capture
+
+    captures = [as_dataset(pool) for pool in pools]
+    channels = (
+        captures[0] if len(captures) == 1 else xr.concat(captures, "repeat", data_vars="all", join="override")
+    )
+    return fold_capture(
+        channels,
+        stimulus,
+        input=input[0] if input else None,
+        nodes=wishes.nodes or None,
+        exclude=wishes.exclude,
+        **folding,
+    )
+
+
+def _tell_roles(play: Play, sources: Sources) -> None:
+    nodes, repeats = play.states.node.values.tolist(), play.states.sizes.get("repeat")
+    tell(
+        f"Input: {listed(play.drive.channel.values.tolist())}. Nodes ({len(nodes):,}): {listed(nodes)}."
+        + (f" Repeats: {repeats}." if repeats else "")
+        + (f" Left out as text: {listed(list(sources.text_columns), 4)}." if sources.text_columns else "")
+    )
+
+
+def _with_advice(
+    error: UnclearRoles, files: list[str], options: dict[str, Any], sources: Sources, elsewhere: bool
+) -> PhysrcError:
+    given = None if elsewhere else next(iter(as_patterns(options.get("input"))), None)
+    kept = {name: value for name, value in options.items() if name not in ("nodes", "exclude")}
+    if not elsewhere:
+        kept.pop("input", None)
+    text = f" ({listed(list(sources.text_columns), 4)}: text)" if sources.text_columns else ""
+    advice = (
+        "Name the nodes with --nodes." if elsewhere else "An input in another file is given as --input FILE."
+    )
+    if (guess := likely_roles(error.pool, given, elsewhere)) is not None:
+        shown = files if len(files) <= 3 else [os.path.commonprefix(files) + "*" + Path(files[0]).suffix]
+        advice = f"Try: {command_line(shown, _plain(guess | kept))}"
+    return PhysrcError(f"{error} The channels are {describe_pool(error.pool)}{text}.\n{advice}")
+
+
+def _plain(options: dict[str, Any]) -> dict[str, Any]:
+    """Keywords as JSON can hold them. A long array is only said to have been one."""
+
+    def plain(name: str, value: Any) -> Any:
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        if name in ("input", "dark") and is_numbers(value):
+            return "<array>"
+        if name == "region" and not isinstance(value, str):
+            ends = [(part.start, part.stop) if isinstance(part, slice) else part for part in value]
+            return ",".join(":".join("" if end is None else str(end) for end in pair) for pair in ends)
+        return np.asarray(value).tolist()
+
+    return {name: plain(name, value) for name, value in options.items()}

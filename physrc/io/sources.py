@@ -1,0 +1,117 @@
+"""The files that `load` was given, read into channels, and an input that comes from elsewhere."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from physrc.core.errors import PhysrcError
+from physrc.core.messages import progress
+from physrc.core.recordings import real_array
+from physrc.core.stamps import findings_of, kind_of
+from physrc.io.channels import read_channels
+from physrc.io.flattening import side_by_side
+from physrc.io.names import is_called_input
+from physrc.io.pools import Channel, channels_of
+from physrc.io.results import open_own
+from physrc.io.roles import UnclearRoles, choose_input, could_be_node
+from physrc.io.suggestions import describe_pool
+
+
+@dataclass
+class Sources:
+    """Each file's channels, and what its reader had to say."""
+
+    pools: dict[Path, list[Channel]] = field(default_factory=dict)
+    stored: dict[Path, xr.Dataset] = field(default_factory=dict)
+    history: dict[str, None] = field(default_factory=dict)
+    findings: list[dict[str, str]] = field(default_factory=list)
+    text_columns: dict[str, None] = field(default_factory=dict)
+
+
+def read_sources(paths: Sequence[Path], frame_options: dict[str, Any]) -> Sources:
+    sources = Sources()
+    for path in progress(paths, "Reading", unit="file") if len(paths) > 1 else paths:
+        dataset = None if frame_options else open_own(path)
+        if dataset is None:
+            dataset = read_channels(path, **frame_options)
+        elif (kind := kind_of(dataset)) not in (None, "recording"):
+            raise PhysrcError(f"{path} holds a {kind}, not a recording. Give the file that it was made from.")
+        else:
+            sources.stored[path] = dataset
+        if "segment" in dataset.coords:
+            dataset = dataset.reset_coords("segment")
+        sources.pools[path] = channels_of(dataset)
+        sources.history |= dict.fromkeys(str(dataset.attrs.get("history", "")).splitlines())
+        sources.findings += [found for found in findings_of(dataset) if found not in sources.findings]
+        sources.text_columns |= dict.fromkeys(dataset.attrs.get("text_columns", "").splitlines())
+    return sources
+
+
+def as_patterns(names: object) -> list[str]:
+    return [] if names is None else list(map(str, np.atleast_1d(np.asarray(names, dtype=object))))
+
+
+def is_numbers(given: object) -> bool:
+    return np.ndim(given) > 0 and np.asarray(given).dtype.kind in "biuf"  # type: ignore[arg-type]
+
+
+def input_file(input: object, paths: Sequence[Path]) -> tuple[Path, list[str]] | None:
+    """The file that holds the input, and its name there if FILE:NAME gave one."""
+    if input is None:
+        called = [path for path in paths if is_called_input(path.stem)]
+        return (called[0], []) if len(called) == 1 < len(paths) else None
+    if is_numbers(input) or len(names := as_patterns(input)) != 1:
+        return None
+    whole = os.path.expanduser(names[0])
+    file, _, name = whole.rpartition(":")
+    # A stray file called CH1 must not stand in for the channel CH1.
+    if isinstance(input, os.PathLike) or (Path(whole).suffix and os.path.isfile(whole)):
+        return Path(whole), []
+    return (Path(file), [name]) if Path(file).suffix and os.path.isfile(file) else None
+
+
+def read_input(path: Path, patterns: Sequence[str]) -> xr.DataArray:
+    """(time, channel) from a file: the named channels, the one called input, or the only one there is."""
+    pool = read_sources([path], {}).pools[path]
+    signals = [channel for channel in pool if could_be_node(channel, None)] or pool
+    if not patterns and len(signals) == 1 and not any(is_called_input(channel.name) for channel in pool):
+        patterns = [signals[0].name]
+    try:
+        drive = side_by_side(choose_input(pool, patterns, None), "channel", path)
+    except UnclearRoles as error:
+        raise PhysrcError(
+            f"{path} holds {describe_pool(pool)}. Say which is meant, as in {path}:{signals[0].name}"
+        ) from error
+    unnamed = drive.sizes["channel"] == 1 and str(drive.channel.values[0]).startswith("column_")
+    return drive.assign_coords(channel=[path.stem]) if unnamed else drive
+
+
+def given_input(values: Any) -> xr.DataArray:
+    array = real_array(values, "input")
+    dims = ("time", "channel")
+    if array.ndim > len(dims):
+        raise PhysrcError(f"The input has shape {array.shape}. Give (time,) or (time, channel).")
+    array = array.reshape(len(array), -1)
+    names = ["input"] if array.shape[1] == 1 else [f"input_{number}" for number in range(array.shape[1])]
+    return xr.DataArray(array, {"channel": names}, dims, attrs={"units": ""})
+
+
+def read_mask(mask: Any) -> np.ndarray:
+    """From numbers, from text such as 1,-1,1, or from a file."""
+    if is_numbers(mask):
+        return real_array(mask, "mask")
+    if isinstance(mask, str) and not os.path.exists(mask):
+        try:
+            return np.array(mask.split(","), float)
+        except ValueError:
+            pass
+    path, names = input_file(mask, []) or (Path(mask), [])
+    pool = read_sources([path], {}).pools[path]
+    if all(channel.values.size == 1 for channel in pool):
+        return np.array([channel.values.item() for channel in pool])
+    return read_input(path, names).squeeze().values

@@ -1,0 +1,57 @@
+"""Delimited text: CSV, TSV and columns between spaces."""
+
+from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path
+
+import xarray as xr
+
+from physrc.io.names import plain_unit
+from physrc.io.tables.cells import is_number, to_float
+from physrc.io.tables.columns import Column, to_channels
+from physrc.io.tables.dialects import DIALECTS, Table, check_length
+from physrc.io.tables.headers import find_header
+from physrc.io.tables.layout import Layout
+from physrc.io.tables.parsing import Text, layout_of, parse
+
+
+def read(path: Path) -> xr.Dataset:
+    return read_table(Text(path), path.stem)
+
+
+def read_table(text: Text, name: str) -> xr.Dataset:
+    layout = layout_of(text)
+    first = [*layout.above, *layout.data][0]
+    if first.cells[0] == "Record Length" and is_number(first.cell(3)) and is_number(first.cell(4)):
+        return _settings_beside_samples(text, layout)
+    table = Table(name, layout.above, named_columns(text, layout))
+    for dialect in DIALECTS:
+        if (channels := dialect(table)) is not None:
+            return channels
+    return to_channels(table.columns)
+
+
+def named_columns(text: Text, layout: Layout) -> list[Column]:
+    header = find_header(layout)
+    cells = parse(text, replace(layout, width=len(header.names)))
+    return [Column(name or "", unit or "", column) for name, unit, column in zip_longest(*header, cells)]
+
+
+def _settings_beside_samples(text: Text, layout: Layout) -> xr.Dataset:
+    """Older Tektronix scopes give each channel five columns: a setting's name, value and unit; time; volts."""
+    rows = [*layout.above, *layout.data]
+    starts = [column for column, cell in enumerate(rows[0].cells) if cell == "Record Length"]
+    width = len(rows[0].cells)
+    numeric = [start + offset for start in starts for offset in (3, 4) if start + offset < width]
+    others = [column for column in range(width) if column not in numeric]
+    cells = parse(text, replace(layout, above=[], data=rows, width=width, numeric=numeric, text=others))
+    columns = []
+    for number, (start, times, samples) in enumerate(
+        zip(starts, numeric[::2], numeric[1::2], strict=False), 1
+    ):
+        settings = {row.cell(start): row.cell(start + 1) for row in rows[:30]}
+        check_length(to_float(settings["Record Length"]), cells[samples].count())
+        units = plain_unit(settings.get("Vertical Units", ""))
+        columns.append(Column("time", "s", cells[times]))
+        columns.append(Column(settings.get("Source") or f"CH{number}", units, cells[samples]))
+    return to_channels(columns)

@@ -1,0 +1,73 @@
+"""LabVIEW measurement files (.lvm): a header for the file, then one for each stretch of samples."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import xarray as xr
+
+from physrc.core.errors import PhysrcError
+from physrc.io.formats import NotThisFormat
+from physrc.io.names import plain_unit
+from physrc.io.tables.cells import to_float
+from physrc.io.tables.columns import Column, filled_length, to_channels
+from physrc.io.tables.layout import Layout, split_rows
+from physrc.io.tables.parsing import Text, parse
+
+_LATER_HEADERS = re.compile(
+    r"^(?:Notes|Channels|Test_\w+|UUT_\S+)[\t,].*?^(X_Value[^\n]*)", re.MULTILINE | re.DOTALL
+)
+
+
+def read(path: Path) -> xr.Dataset:
+    text = Text(path)
+    head = text.head()
+    if not head or not head[0].startswith("LabVIEW Measurement"):
+        raise NotThisFormat("it does not start as a LabVIEW measurement file does.")
+    separator = "," if any(line.startswith("Separator,") for line in head) else "\t"
+    rows = list(split_rows(head, separator))
+    at = next((index for index, row in enumerate(rows[:-1]) if row.cells[0] == "X_Value"), None)
+    if at is None:
+        raise PhysrcError("it ends before its first sample. It is cut short: save it again.")
+    settings = {row.cells[0]: row for row in rows[:at]}
+    names = rows[at].cells[: rows[at].width]
+    comment = [len(names) - 1] if names[-1] == "Comment" else []
+    numeric = list(range(len(names) - len(comment)))
+    decimal_comma = "Decimal_Separator" in settings and settings["Decimal_Separator"].cell(1) == ","
+    layout = Layout(separator, decimal_comma, [], rows[at + 1 :], len(names), numeric, comment)
+    cells = parse(_without_later_headers(text, layout, head[rows[at].line - 1]), layout)
+
+    def setting(name: str, column: int) -> str:
+        return settings[name].cell(column) if name in settings else ""
+
+    columns, clock = [], cells[0]
+    for column in numeric[1:]:
+        if names[column] == "X_Value":
+            clock = cells[column]
+            continue
+        start, step = to_float(setting("X0", column)), to_float(setting("Delta_X", column))
+        if clock.count():
+            columns.append(Column("X_Value", "s", clock))
+        elif start is not None and step:
+            columns.append(
+                Column("X_Value", "s", pl.Series(start + step * np.arange(filled_length(cells[column]))))
+            )
+        columns.append(Column(names[column], plain_unit(setting("Y_Unit_Label", column)), cells[column]))
+    return to_channels(columns)
+
+
+def _without_later_headers(text: Text, layout: Layout, names: str) -> Text:
+    """A loop that logs continuously can repeat the header above each block. Lines keep their numbers."""
+    with text.open() as file:
+        header = "".join(file.readline() for _ in range(layout.data[0].line - 1))
+        body = file.read()
+    if "X_Value" not in body:
+        return text
+
+    def blank(found: re.Match[str]) -> str:
+        if found[1].strip() != names.strip():
+            raise PhysrcError("its channels change from one block to the next. Save each block by itself.")
+        return "\n" * found[0].count("\n")
+
+    return Text((header + _LATER_HEADERS.sub(blank, body)).encode())

@@ -1,0 +1,179 @@
+"""Finding the table in the head of a text file: its separator, its first row and its numeric columns."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from physrc.core.errors import PhysrcError
+from physrc.io.tables.cells import has_decimal_comma, is_missing, is_text, looks_numeric, may_be_thousands
+
+SPACES = " "
+SEPARATORS = (",", "\t", ";", "|", SPACES)
+SAMPLE_ROWS = 30
+SAMPLE_CELLS = 20_000
+# Settings above a table can look like data, but not for this many rows on end.
+SETTINGS_ROWS = 10
+
+
+class NoNumbers(PhysrcError):
+    def __init__(self) -> None:
+        super().__init__("it holds no table of numbers. Check that it was saved with its data.")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    comment: bool
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+    @property
+    def width(self) -> int:
+        """How many cells there are, up to the last that holds anything."""
+        return next((size for size in range(len(self.cells), 0, -1) if self.cells[size - 1]), 0)
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    decimal_comma: bool
+    above: list[Row]
+    data: list[Row]
+    width: int
+    numeric: list[int]
+    text: list[int]
+
+
+def find_layout(head: list[str]) -> Layout:
+    """The layout of a table, from the first lines of its file."""
+    filled = [line for line in head if re.search(r"\d", line) and not _is_comment(line)]
+    probe = [line[:2000] for line in filled[-10:]]
+    separator = max(SEPARATORS, key=lambda separator: _digits_in_numbers(probe, separator))
+    layout = _layout_with(head, separator)
+    if separator == "," and _splits_decimal_commas(layout):
+        if layout.width > 2:
+            raise PhysrcError(
+                "commas both separate its columns and mark decimals. Save it with semicolons or tabs."
+            )
+        return _layout_with(head, ";")
+    return layout
+
+
+def split_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """The rows that hold anything, with the number of the line on which each starts."""
+    if separator == SPACES:
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 1
+    for cells in reader:
+        comment = bool(cells) and _is_comment(cells[0])
+        if comment:
+            cells[0] = cells[0].lstrip("#% ")
+            cells = cells[1:] if separator == SPACES and not cells[0] else cells
+        if any(cells := [cell.strip() for cell in cells]):
+            yield Row(line, cells, comment)
+        line = reader.line_num + 1
+
+
+def _is_comment(text: str) -> bool:
+    return text.startswith(("#", "%")) and not is_missing(re.split(r"[,;|\s]", text)[0])
+
+
+def _digits_in_numbers(lines: list[str], separator: str) -> int:
+    """The right separator leaves the most digits inside cells that are numbers."""
+    cells = (cell.strip(' "\r\n') for line in lines for cell in line.split(separator))
+    return sum(sum(map(str.isdigit, cell)) for cell in cells if looks_numeric(cell))
+
+
+def _layout_with(head: list[str], separator: str) -> Layout:
+    rows = list(split_rows(head, separator))
+    with_numbers = (row for row in reversed(rows) if not row.comment and any(map(looks_numeric, row.cells)))
+    sample = list(islice(with_numbers, SAMPLE_ROWS))
+    if not sample:
+        raise NoNumbers
+    # In a short file, the sample reaches up into the settings.
+    sample = sample[: min(max(3, len(sample) // 2), 1 + SAMPLE_CELLS // len(sample[0].cells))]
+    width = Counter(len(row.cells) for row in sample).most_common(1)[0][0]
+    sample = [row for row in sample if len(row.cells) == width]
+    numeric, text = [], []
+    for column, cells in enumerate(zip(*(row.cells for row in sample), strict=True)):
+        numbers, words = sum(map(bool, map(looks_numeric, cells))), sum(map(is_text, cells))
+        if numbers or words:
+            (numeric if numbers >= words else text).append(column)
+    if not numeric:
+        raise NoNumbers
+    start = _first_data_row([row for row in rows if row.line <= sample[0].line], numeric)
+    data = [row for row in rows[start:] if not row.comment]
+    return Layout(separator, _uses_decimal_commas(data, numeric), rows[:start], data, width, numeric, text)
+
+
+def _first_data_row(rows: list[Row], numeric: list[int]) -> int:
+    def words(row: Row) -> int:
+        return sum(is_text(row.cell(column)) for column in numeric)
+
+    def is_names(row: Row) -> bool:
+        return words(row) > 0 and not any(looks_numeric(row.cell(column)) for column in numeric[1:])
+
+    def is_data(index: int) -> bool:
+        row = rows[index]
+        if row.comment or not any(row.cell(column) for column in numeric):
+            return False
+        if words(row) == 0:
+            return len(row.cells) > numeric[-1] or not is_text(row.cells[0])
+        # One spoilt cell must not turn the first row of data into names.
+        under_names = index > 0 and words(rows[index - 1]) == len(numeric)
+        fractions = [column for column in numeric if re.fullmatch(r"-?\d*[.,]\d+\S*", row.cell(column))]
+        return under_names and len(fractions) > 0 and words(row) == 1
+
+    for index, row in enumerate(rows):
+        if is_data(index) and not _counts_columns(row, rows[index + 1 : index + 4]):
+            earlier = [row.cells for row in rows[:index]]
+            following = rows[index + 1 : index + SETTINGS_ROWS]
+            if not any(is_names(row) and row.cells not in earlier for row in following if len(numeric) > 1):
+                return index
+    raise NoNumbers
+
+
+def _counts_columns(row: Row, following: list[Row]) -> bool:
+    """Whether a row is the header 0, 1, 2, ... that pandas gives to columns without names."""
+    cells = row.cells[1:] if not row.cells[0] else row.cells
+    counting = len(row.cells) > 1 and cells == [str(number) for number in range(len(cells))]
+    return counting and any(re.search(r"\d[.,]\d", cell) for row in following for cell in row.cells[-1:])
+
+
+def _splits_decimal_commas(layout: Layout) -> bool:
+    """Whether the "columns" are whole parts and fractions of numbers such as 1,05."""
+    rows = [row.cells for row in layout.data[:200]]
+    if not all(re.fullmatch(r"[-+]?\d+(?:[eE][-+]?\d+)?", cell) for cells in rows for cell in cells):
+        return False
+    if layout.above and layout.above[-1].width == layout.width:
+        return False
+    half_as_many_names = bool(layout.above) and 2 * layout.above[-1].width == layout.width
+    fractions = [cell for cells in rows for cell in cells[1::2]]
+    signed = any(cell[0] in "+-" for cell in fractions)
+    return not signed and (half_as_many_names or any(re.match(r"0\d", cell) for cell in fractions))
+
+
+def _uses_decimal_commas(data: list[Row], numeric: list[int]) -> bool:
+    rows = data[: 1 + SAMPLE_CELLS // len(numeric)]
+    if not any("," in "".join(row.cells) for row in rows):
+        return False
+    cells = [(row.line, row.cell(column)) for row in rows for column in numeric]
+    with_comma = [(line, cell) for line, cell in cells if has_decimal_comma(cell)]
+    if not with_comma or not all(may_be_thousands(cell) for _, cell in with_comma):
+        return bool(with_comma)
+    # Written with three decimals, even the values below 1,000 would have a comma.
+    for column in numeric:
+        values = [row.cell(column) for row in rows if looks_numeric(row.cell(column))]
+        if 0 < sum("," in value for value in values) < len(values):
+            line, cell = with_comma[0]
+            raise PhysrcError(
+                f"line {line} holds {cell!r}, where the comma may mark decimals or thousands. "
+                "Save it with decimal points and no thousands marks."
+            )
+    return True

@@ -1,0 +1,217 @@
+"""A table's cells as numbers: in one pass of polars where the file is clean, line by line where not."""
+
+import io
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+import charset_normalizer
+import polars as pl
+
+from physrc.core.errors import PhysrcError
+from physrc.io.tables.cells import MISSING, is_number
+from physrc.io.tables.layout import SPACES, Layout, find_layout, split_rows
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+HEAD_SIZE = 32_000
+HEAD_LINES = 40
+MAX_LINE = 20_000_000
+MAX_COLUMNS = 200_000
+
+
+@dataclass(frozen=True)
+class Text:
+    """A text file, or text that another reader has made."""
+
+    source: Path | bytes
+
+    def binary(self) -> BinaryIO:
+        return self.source.open("rb") if isinstance(self.source, Path) else io.BytesIO(self.source)
+
+    @cached_property
+    def encoding(self) -> str:
+        with self.binary() as file:
+            start = file.read(1 << 16)
+        found = charset_normalizer.from_bytes(start, threshold=100, cp_isolation=ENCODINGS).best()
+        if found is None or "\0" in str(found)[:1000]:
+            raise PhysrcError(
+                "it is not text, nor a format that physrc knows by its suffix. Export it as CSV."
+            )
+        return found.encoding.replace("utf_8", "utf_8_sig")
+
+    def open(self) -> TextIO:
+        return io.TextIOWrapper(self.binary(), self.encoding, errors="replace")
+
+    def head(self) -> list[str]:
+        lines: list[str] = []
+        size = 0
+        with self.open() as file:
+            while size < HEAD_SIZE or (len(lines) < HEAD_LINES and size < MAX_LINE // 10):
+                if not (line := file.readline(MAX_LINE)):
+                    break
+                if len(line) == MAX_LINE:
+                    raise PhysrcError(f"a line is over {MAX_LINE:,} characters long. Save one row per step.")
+                lines.append(line)
+                size += len(line)
+        return lines
+
+    def tail(self) -> bytes:
+        with self.binary() as file:
+            file.seek(max(0, file.seek(0, io.SEEK_END) - 20_000))
+            return file.read()
+
+
+def layout_of(text: Text) -> Layout:
+    layout = find_layout(text.head())
+    if layout.width > MAX_COLUMNS:
+        raise PhysrcError(f"it has over {MAX_COLUMNS:,} columns. Save one row per step, or save it as .npy.")
+    return layout
+
+
+def parse(text: Text, layout: Layout) -> list[pl.Series]:
+    """Every column of the table, as floats or as text. Rows with nothing in them are dropped."""
+    _check_last_line(text)
+    # A column may be empty at first and hold numbers further down.
+    width = max(layout.width, *(row.width for row in layout.above[-1:] + layout.data[:1]))
+    layout = replace(layout, width=width if layout.separator != SPACES else layout.width)
+    frame = _parse_clean(text, layout)
+    return (_parse_untidy(text, layout) if frame is None else frame).get_columns()
+
+
+def _parse_clean(text: Text, layout: Layout) -> pl.DataFrame | None:
+    """None as soon as anything in the file is out of the ordinary."""
+    tail = text.tail()
+    if layout.decimal_comma or text.encoding == "utf_16" or re.search(rb"\r(?!\n)", tail):
+        return None
+    is_text = set(layout.text)
+    schema = {str(column): pl.String if column in is_text else pl.Float64 for column in range(layout.width)}
+    if layout.separator == SPACES:
+        schema["after a closing space"] = pl.Float64
+    try:
+        with text.binary() as file:  # Given a name, polars would also take it for a pattern or an address.
+            frame = pl.read_csv(
+                file,
+                has_header=False,
+                skip_lines=layout.data[0].line - 1,
+                separator=layout.separator,
+                schema=schema,
+                missing_columns="insert",
+                encoding="utf8-lossy" if is_text else "utf8",
+            )
+    except pl.exceptions.PolarsError:
+        return None
+    if layout.separator == SPACES and frame.drop_in_place("after a closing space").count():
+        return None
+    if all(column.has_nulls() for column in frame):
+        frame = _without_empty_rows(frame)
+    # A row that is too short looks like a hole at its end, and two spaces like a hole between them.
+    suspects = frame if layout.separator == SPACES else frame[:, max(layout.numeric + layout.text)].to_frame()
+    commented = 0 in is_text and frame.to_series(0).str.contains("^[#%]").any()
+    return None if commented or any(column.has_nulls() for column in suspects) else frame
+
+
+def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    count = int(filled.sum())
+    return frame.head(count) if filled.head(count).all() else frame.filter(filled)
+
+
+def _parse_untidy(text: Text, layout: Layout) -> pl.DataFrame:
+    lines = _data_lines(text, layout)
+    _check_widths(lines, layout)
+    body = io.BytesIO()
+    lines.select("text").write_csv(body, include_header=False, quote_style="never")
+    names = [str(column) for column in range(layout.width)]
+    cells = pl.read_csv(
+        body.getvalue(),
+        has_header=False,
+        separator=layout.separator,
+        schema=dict.fromkeys(names, pl.String),
+        missing_columns="insert",
+        extra_columns="ignore",
+        truncate_ragged_lines=True,
+    ).select(pl.all().str.strip_chars())
+    numeric, is_text = set(layout.numeric), set(layout.text)
+    columns = []
+    for column, series in enumerate(cells):
+        numbers = series if column in is_text else _numbers(series, layout)
+        if numbers.null_count() > series.null_count():
+            spoilt = numbers.is_null() & ~series.str.contains(f"^{MISSING}$").fill_null(True)
+            if spoilt.any() and (column in numeric or numbers.count() > spoilt.sum()):
+                row = spoilt.arg_true()[0]
+                raise PhysrcError(
+                    f"line {lines['line'][row]} holds {series[row][:40]!r} in column {column + 1}, among "
+                    f"numbers written like {'-1234,5' if layout.decimal_comma else '-1234.5'}. Correct or "
+                    "empty that cell."
+                )
+            numbers = series if spoilt.any() else numbers
+        columns.append(numbers)
+    return pl.DataFrame(columns)
+
+
+def _data_lines(text: Text, layout: Layout) -> pl.DataFrame:
+    """The table's lines and their numbers, without empty rows, comments and a footer of words."""
+    with text.open() as file:
+        lines = pl.read_lines(file.read().encode(), name="text", row_index_name="line", row_index_offset=1)
+    line = pl.col("text")
+    lines = lines.slice(layout.data[0].line - 1).filter(
+        line.str.contains(rf"[^\s\x1a{re.escape(layout.separator)}]"),
+        ~line.str.contains(r"^\s*[#%]")
+        | line.str.contains(rf"^{MISSING}(?:[,;|\s]|$)") & line.str.starts_with("#"),
+    )
+    if layout.separator == SPACES:
+        lines = lines.with_columns(line.str.strip_chars().str.replace_all(r"\s{2,}|\t", " "))
+    elif '"' in "".join(lines["text"].head(50)):
+        lines = lines.with_columns(
+            line.str.replace_all(f'{re.escape(layout.separator)} +"', layout.separator + '"')
+        )
+        lines = lines.filter(~line.str.contains(r'^(?:""[,;|\t]+)+(?:"")?$'))
+    ending = reversed(list(split_rows(lines["text"].tail(20), layout.separator)))
+    for footer, row in enumerate(ending):
+        if any(
+            re.fullmatch(MISSING, cell) or is_number(cell) for cell in map(row.cell, layout.numeric) if cell
+        ):
+            return lines.head(lines.height - footer)
+    return lines
+
+
+def _check_widths(lines: pl.DataFrame, layout: Layout) -> None:
+    """A cell too few or too many would shift its neighbours into the wrong columns."""
+    bare = lines["text"].str.replace_all(r'"[^"]*"', "x")
+    widths = bare.str.count_matches(layout.separator, literal=True) + 1
+    filled = (
+        bare.str.strip_chars_end(layout.separator + " ").str.count_matches(layout.separator, literal=True) + 1
+    )
+    short = widths <= layout.numeric[-1]
+    # Channels of unequal length end early, and then for good.
+    if short.sum() > 1 and widths.filter(short.cum_max()).is_sorted(descending=True):
+        short = short & False
+    wrong = short | (filled > layout.width) | bare.str.contains('"', literal=True)
+    if wrong.any():
+        row = wrong.arg_true()[0]
+        usual = layout.data[0].width if short[row] else layout.width
+        cause = (
+            "an unclosed quote" if '"' in bare[row] else f"{filled[row]} cells where the table has {usual}"
+        )
+        raise PhysrcError(
+            f"line {lines['line'][row]} has {cause}. It is cut short or corrupt: mend that line."
+        )
+
+
+def _numbers(cells: pl.Series, layout: Layout) -> pl.Series:
+    """Null for a cell that is not a number. Beside decimal commas, a point could mark thousands."""
+    cells = cells.str.replace_all("−", "-", literal=True)
+    if layout.decimal_comma:
+        cells = cells.str.replace_many([".", ","], ["?", "."])
+    return cells.cast(pl.Float64, strict=False)
+
+
+def _check_last_line(text: Text) -> None:
+    """A number that was cut before its exponent still reads as a number, but as a far larger one."""
+    *earlier, last = re.split(rb"\r\n?|\n", text.tail())[-12:]
+    with_exponent = re.compile(rb"\d[eE][-+]\d\d+$")
+    cut = re.search(rb"\d$", last) and not with_exponent.search(last)
+    if cut and len(earlier) > 10 and all(map(with_exponent.search, earlier)):
+        raise PhysrcError("its last line stops inside a number. The file is cut short: delete that line.")
