@@ -185,7 +185,7 @@ def average_repeats(recording: xr.Dataset) -> xr.Dataset:
     return with_history(recording.assign(states=states).drop_dims("repeat", errors="ignore"), note)
 
 
-def segment_edges(recording: xr.Dataset) -> np.ndarray:
+def segment_edges(recording: xr.Dataset | xr.DataArray) -> np.ndarray:
     """The row at which each segment begins, and then the number of rows."""
     changes = np.flatnonzero(np.diff(recording.segment.values)) + 1 if "segment" in recording.coords else []
     return np.array([0, *changes, recording.sizes["time"]])

@@ -1,0 +1,195 @@
+"""The generator's clock, as a trace shows it.
+
+A held or masked signal changes at the same moments of every step, whatever its values. The size of its
+sample-to-sample changes therefore repeats with the step, and that rhythm gives the clock.
+
+Positions count samples, and sample i covers i to i + 1.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy import fft
+
+# Far wider than any pair of crystals, so that a rounded samples_per_step locks too.
+RATE_RANGE = 2e-3
+STRETCH = 2**19
+_PIECES = 96
+_OVERSAMPLING = 16
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Where steps begin: a straight line, and the wander about it at a few positions."""
+
+    origin: float
+    period: float
+    wander_at: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    wander: np.ndarray = field(default_factory=lambda: np.zeros(1))
+
+    def starts(self, steps: np.ndarray) -> np.ndarray:
+        line = self.origin + self.period * steps
+        return line + np.interp(line, self.wander_at, self.wander)
+
+    def shifted(self, samples: float) -> "Clock":
+        return replace(self, origin=self.origin + samples)
+
+    def starting_at(self, position: float) -> "Clock":
+        return replace(self, origin=position - float(np.interp(position, self.wander_at, self.wander)))
+
+    def steps_in(self, stretch: slice) -> np.ndarray:
+        """The steps that lie in a stretch of samples, wholly or but for a sliver."""
+        first, last = ((end - self.origin) / self.period for end in (stretch.start, stretch.stop))
+        spare = math.ceil(np.abs(self.wander).max() / self.period) + 1
+        steps = np.arange(math.floor(first) - spare, math.ceil(last) + spare)
+        starts, sliver = self.starts(steps), max(0.5, 0.02 * self.period)
+        return steps[(starts >= stretch.start - sliver) & (starts + self.period <= stretch.stop + sliver)]
+
+
+def busiest(signal: np.ndarray, period: float) -> slice:
+    """A stretch of a (sample, channel) signal, long enough to measure on, that avoids idle parts."""
+    length = max(STRETCH, round(256 * period))
+    if len(signal) <= length:
+        return slice(0, len(signal))
+    probes = np.linspace(0, len(signal) - length, 33).astype(int)
+    picks = probes[:, None] + np.random.default_rng(0).integers(0, length - round(period), 2048)
+    change = np.abs(finite(signal[picks + round(period)] - signal[picks])).mean((1, 2))
+    busy = probes[change >= 0.9 * change.max()]
+    first = int(busy[len(busy) // 2])
+    return slice(first, first + length)
+
+
+def finite(values: np.ndarray) -> np.ndarray:
+    """Holes as zeros, for sums to which they should add nothing."""
+    return np.where(np.isfinite(values), values, 0.0).astype(np.float64, copy=False)
+
+
+def centred(values: np.ndarray) -> np.ndarray:
+    """Each column less its mean, with holes as zeros."""
+    known = np.isfinite(values)
+    values = finite(values)
+    return (values - values.sum(0) / np.maximum(known.sum(0), 1)) * known
+
+
+def values_at(signal: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """A one-channel signal between its samples, along straight lines."""
+    place = np.clip(positions - 0.5, 0, len(signal) - 1)
+    left = np.minimum(place.astype(np.intp), len(signal) - 2)
+    return signal[left] + (place - left) * (signal[left + 1] - signal[left])
+
+
+def lock_clock(signal: np.ndarray, period: float, slots: int) -> Clock | None:
+    """Measure the length of a step near `period`, or give None where the signal has no such rhythm.
+
+    The clock's origin is arbitrary: the rhythm does not say which of a step's edges is its first.
+    """
+    # Wide slots are thinned, which saves time and lifts slow edges out of the noise.
+    thinning = max(1, int(period / max(8 * slots, 64)))
+    stretch = busiest(signal, period)
+    rough = _strongest_period(_changes(signal, stretch, thinning)[1], period / thinning)
+    if rough is None:
+        return None
+    rough *= thinning
+    harmonics = _harmonic_count(period / thinning)
+    template = _rhythm(*_changes(signal, stretch, thinning), rough, harmonics)
+
+    count = int(np.clip(len(signal) / (24 * period), 2, _PIECES))
+    length = min(len(signal) // count, max(2**15, round(32 * period)))
+    firsts = np.linspace(0, len(signal) - length, count).astype(int)
+    pieces = [_changes(signal, slice(first, first + length), thinning) for first in firsts]
+    rhythms = np.array([_rhythm(*piece, rough, harmonics) for piece in pieces])
+    middles = firsts + length / 2
+    anchor = int(np.abs(middles - (stretch.start + stretch.stop) / 2).argmin())
+    offsets, strengths = _track(rhythms * template.conj(), anchor)
+    clock = _fit(middles, offsets * rough, strengths, rough, thinning)
+    steady = abs(clock.period / period - 1) * len(signal) < 0.05
+    return replace(clock, period=period) if steady else clock
+
+
+def _harmonic_count(period: float) -> int:
+    return max(1, math.ceil(0.49 * period) - 1)
+
+
+def _changes(signal: np.ndarray, stretch: slice, thinning: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where the signal changes, and by how much more than on average."""
+    piece = signal[stretch]
+    piece = piece[: len(piece) // thinning * thinning].reshape(-1, thinning, signal.shape[1]).mean(1)
+    sizes = centred(np.abs(np.diff(piece, axis=0)).sum(1))
+    return stretch.start + thinning * np.arange(1.0, len(piece)), sizes
+
+
+def _strongest_period(sizes: np.ndarray, period: float) -> float | None:
+    """The period whose harmonics hold the most power, if they stand clear of the spectrum beside them."""
+    length = fft.next_fast_len(4 * len(sizes), real=True)
+    power = np.abs(fft.rfft(sizes.astype(np.float32) / (np.abs(sizes).max() or 1), length)) ** 2
+    orders = np.arange(1, _harmonic_count(period) + 1)
+    lines = orders * length / period
+
+    def power_at(bins: np.ndarray) -> np.ndarray:
+        return power[np.minimum(np.rint(bins).astype(np.intp), len(power) - 1)]
+
+    beside = lines[:, None] + length / period * np.linspace(-0.45, -0.05, 33)
+    background = np.median(power_at(beside), axis=1) / math.log(2) + 1e-9 * power.max() + 1e-30
+    reach = math.ceil(RATE_RANGE * lines[-1])
+    rates = 1 + np.arange(-reach, reach + 1) / lines[-1]
+    scores = np.zeros(len(rates))
+    for line, level in zip(lines, background, strict=True):
+        scores += power_at(line * rates) / level
+    best = int((scores * (1 - 0.1 * np.abs(rates - 1))).argmax())
+    # Chance gives a sum of one unit exponential for each harmonic.
+    if scores[best] < 1.1 * len(orders) + 6 * math.sqrt(len(orders)) + 12:
+        return None
+    return period / rates[best]
+
+
+def _rhythm(positions: np.ndarray, sizes: np.ndarray, period: float, harmonics: int) -> np.ndarray:
+    """The harmonics of the changes, folded onto one period."""
+    bins = fft.next_fast_len(_OVERSAMPLING * 2 * harmonics, real=True)
+    place = positions / period % 1 * bins
+    left = place.astype(np.intp)
+    right_share = sizes * (place - left)
+    profile = np.bincount(left % bins, sizes - right_share, bins) + np.bincount(
+        (left + 1) % bins, right_share, bins
+    )
+    return fft.rfft(profile)[1 : harmonics + 1]
+
+
+def _track(products: np.ndarray, anchor: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each piece's offset from the template, in periods, and the strength of its match.
+
+    A mask makes several offsets fit, so each piece takes the peak nearest to its neighbour's.
+    """
+    bins = fft.next_fast_len(_OVERSAMPLING * 2 * products.shape[1], real=True)
+    matches = fft.irfft(np.pad(products, ((0, 0), (1, 0))), bins)
+    strengths = matches.max(1)
+    strengths[strengths < 0.4 * np.quantile(strengths, 0.98)] = 0
+    offsets = np.zeros(len(matches))
+    for order in (range(anchor, len(matches)), range(anchor - 1, -1, -1)):
+        place = round(offsets[anchor])
+        for piece in (piece for piece in order if strengths[piece]):
+            while True:
+                before, here, after = matches[piece].take([place - 1, place, place + 1], mode="wrap")
+                if here >= max(before, after):
+                    break
+                place += 1 if after > before else -1
+            offsets[piece] = place + (after - before) / (2 * (2 * here - before - after) or 1)
+    return offsets / bins, strengths
+
+
+def _fit(middles: np.ndarray, offsets: np.ndarray, strengths: np.ndarray, period: float, grain: int) -> Clock:
+    middles, offsets = middles[strengths > 0], offsets[strengths > 0]
+    if len(middles) < 2:
+        return Clock(0.0, period)
+    slope, origin = np.polyfit(middles, offsets, 1)
+    left_over = offsets - origin - slope * middles
+    period /= 1 - slope
+    if len(middles) < 8:
+        return Clock(origin, period)
+    padded = np.pad(left_over, 1, "reflect", reflect_type="odd")
+    smooth = np.convolve(padded, [0.25, 0.5, 0.25], "valid")
+    # Sharp edges jump by whole samples about the true line, so only more than that is wander.
+    if np.abs(smooth).max() < max(0.6 * grain, 8 * np.std(left_over - smooth)):
+        return Clock(origin, period)
+    ends = np.pad(middles, 1, "reflect", reflect_type="odd"), np.pad(smooth, 1, "reflect", reflect_type="odd")
+    return Clock(origin, period, *ends)
