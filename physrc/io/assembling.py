@@ -113,7 +113,7 @@ def _as_channels(pools: Pools) -> Pool:
 
 
 def _as_steps(pools: Pools) -> Pool:
-    """Each channel's values in one file become a row. One that has a single value in each becomes a column."""
+    """Each channel's values in one file become a row, or one value if they are all the same."""
     (first_path, first), *_ = pools.items()
     by_name = {path: {channel.name: channel for channel in pool} for path, pool in pools.items()}
     stacked = []
@@ -143,7 +143,7 @@ def step_segments(paths: Sequence[Path]) -> np.ndarray | None:
     for column in zip(*numbers, strict=False):
         changes = np.diff(column)
         if np.median(changes) == 1 and (changes != 1).any():
-            gaps = [paths[index].name for index in np.flatnonzero(changes != 1)]
+            gaps = [paths[index].name for index in np.flatnonzero(changes != 1).tolist()]
             tell(f"The files' numbers jump after {listed(gaps, 4)}, so a new segment starts there.")
             return np.append(0, np.cumsum(changes != 1))
         if changes.any():

@@ -129,6 +129,6 @@ def side_by_side(parts: Sequence[Columns], dim: str, source: Path) -> xr.DataArr
     attrs = {"units": units.pop() if len(units) == 1 else ""}
     variable = xr.Variable(("repeat", "time", dim)[-len(shape) :], values, attrs)
     coords = xr.Coordinates({dim: np.array(names)})
-    if first.channel.time is not None:
+    if first.channel.time is not None and len(first.channel.time) == first.steps:
         coords = coords.assign(time=("time", first.channel.time, {"units": "s"}))
     return xr.DataArray(variable, coords)

@@ -13,6 +13,7 @@ PLUG_IN_GROUP = "physrc.readers"
 
 TEXT = "physrc.io.tables.delimited:read"
 FRAMES = "physrc.io.cameras.frames:read"
+IMAGES = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg", ".pgm", ".ppm")
 _HDF5 = ("physrc.io.scopes.keysight_h5:read", "physrc.io.arrays.hdf5:read")
 
 # A reader is imported when it is first used. Where a suffix has several, they are tried in order.
@@ -32,7 +33,7 @@ READERS: dict[str, tuple[str, ...]] = {
     ".isf": ("physrc.io.scopes.tektronix_isf:read",),
     ".trc": ("physrc.io.scopes.lecroy:read",),
     ".bin": ("physrc.io.scopes.keysight_bin:read",),
-    **dict.fromkeys((".tif", ".tiff"), (FRAMES,)),
+    **dict.fromkeys(IMAGES, (FRAMES,)),
 }
 
 PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth")

@@ -1,5 +1,6 @@
 """What a channel's name says: its units, and whether it is a clock, a counter or a drive."""
 
+import os
 import re
 from collections.abc import Sequence
 
@@ -34,10 +35,12 @@ _BRACKETED = re.compile(r"\s*(?:\[([^][]*)\]|\(([^()]*)\))$")
 _SUFFIXED = re.compile(r"(?:_|\s*/\s*|(?<=ch\d))([mµunp]?V|[mµunp]A|[mµunp]?s|sec|min)$", re.IGNORECASE)
 
 _CLOCK = re.compile(r"t|x-axis|x_value|seconds?|(?:(?:elapsed|relative|rel|abs)[ _.]?)?time(?:[ _]?stamps?)?")
-_BOOKKEEPING = re.compile(
-    r"t|n|k|i|#|id|idx|index|no\.?|row|count(?:er)?|(?:step|sample|iteration|frame|point)s?(?:[ _]?(?:id|no\.?))?"
-    r"|segment|repeat|unnamed.*|@?date.*|(?:.*[ _])?time(?:[ _].*|stamps?|steps?)?|(?:.*[ _])?(?:target|label)s?(?:[ _\d].*)?"
+_COUNTER = (
+    r"n|k|i|#|id|idx|index|no\.?|row|segment|repeat|unnamed.*"
+    r"|(?:step|sample|iteration|frame|point)s?(?:[ _]?(?:id|no\.?|number|index))?"
 )
+_TIME = r"@?date.*|(?:.*[ _])?time(?:[ _].*|stamps?|steps?)?"
+_TARGET = re.compile(r"(?:.*[ _])?(?:target|label)s?(?:[ _\d].*)?")
 _INPUT = re.compile(r"inputs?(?:[ _]?\d+)?")
 _DRIVE = re.compile(r"input|drive|stim|actuat|excit|(?:^|[/_ ])(?:u|v?_?in)$")
 
@@ -84,9 +87,10 @@ def is_clock(name: str) -> bool:
     return bool(_CLOCK.fullmatch(leaf(name)))
 
 
-def is_bookkeeping(name: str) -> bool:
+def is_bookkeeping(name: str, is_array: bool) -> bool:
     """Times, counters and targets, which are never taken for nodes unless they are asked for."""
-    return is_clock(name) or bool(_BOOKKEEPING.fullmatch(leaf(name)))
+    counts = is_clock(name) or re.fullmatch(f"{_COUNTER}|{_TIME}", leaf(name))
+    return bool(_TARGET.fullmatch(leaf(name)) or (counts and not is_array))
 
 
 def is_called_input(name: str) -> bool:
@@ -109,6 +113,10 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     if len(names) > most:
         return f"{', '.join(names[: most - 2])}, … {names[-1]}"
     return ", ".join(names)
+
+
+def common_start(names: Sequence[str]) -> str:
+    return os.path.commonprefix(list(names))  # noqa: RUF071 (letter by letter is what is meant)
 
 
 def fitting(pattern: str, names: Sequence[str]) -> list[str]:

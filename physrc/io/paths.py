@@ -11,8 +11,8 @@ from physrc.core.errors import PhysrcError
 from physrc.core.messages import tell
 from physrc.core.writing import PathLike
 from physrc.io.channels import check_readable
-from physrc.io.formats import READERS
-from physrc.io.names import is_called_input, listed, natural_key
+from physrc.io.formats import IMAGES, READERS
+from physrc.io.names import common_start, is_called_input, listed, natural_key
 
 Files = PathLike | Sequence[PathLike]
 # From this many files on, a folder is a numbered series, and files with other names are strays.
@@ -34,9 +34,7 @@ def find_files(names: Sequence[str]) -> list[Path]:
     """Files in natural order. A folder of images counts as one file."""
     paths: list[Path] = []
     for name in map(os.path.expanduser, names):
-        # Only * is a wildcard, and it is expanded here for the shells that leave it alone.
-        pattern = "*".join(map(glob.escape, name.split("*")))
-        for path in map(Path, [name] if os.path.exists(name) else glob.glob(pattern) or [name]):
+        for path in map(Path, [name] if os.path.exists(name) else _expanded(name) or [name]):
             paths += _inside(path) if path.is_dir() else [path]
     for path in paths:
         check_readable(path)
@@ -51,18 +49,27 @@ def describe_files(paths: Sequence[Path]) -> str:
     return f"{paths[0]} … {last} ({len(paths)} files)"
 
 
+def abridged(names: Sequence[str]) -> list[str]:
+    """A long list of files as the one pattern that gives it, if there is one."""
+    pattern = f"{common_start(names)}*{Path(names[0]).suffix}"
+    return [pattern] if len(names) > 3 and set(_expanded(pattern)) == set(names) else list(names)
+
+
+def _expanded(pattern: str) -> list[str]:
+    """Only * is a wildcard. Some shells leave it to the program."""
+    return glob.glob("*".join(map(glob.escape, pattern.split("*"))))
+
+
 def family(path: Path) -> tuple[str, str]:
     """What the files of a numbered series have in common."""
     return re.split(r"\d", path.stem)[0], path.suffix.lower()
 
 
 def _inside(folder: Path) -> list[Path]:
-    from physrc.io.cameras.images import IMAGE_SUFFIXES
-
     files = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith((".", "~$"))]
-    data = [path for path in files if path.suffix.lower() in READERS.keys() - IMAGE_SUFFIXES]
-    if sum(path.suffix.lower() in IMAGE_SUFFIXES for path in files) > len(data):
-        return [folder]
+    data = [path for path in files if path.suffix.lower() in READERS.keys() - IMAGES]
+    if sum(path.suffix.lower() in IMAGES for path in files) > len(data):
+        return [folder, *(path for path in data if is_called_input(path.stem))]
     if not data:
         raise PhysrcError(f"{folder} holds no file of a kind that physrc reads. Name the files themselves.")
     usual, count = Counter(map(family, data)).most_common(1)[0]
@@ -70,6 +77,7 @@ def _inside(folder: Path) -> list[Path]:
     if count < max(SERIES, 4 * len(strays)) or not strays:
         return data
     tell(
-        f"Left out, as they are not of the series {'*'.join(usual)}: {listed(sorted(p.name for p in strays))}."
+        f"Left out, as they are not of the series {'*'.join(usual)}: "
+        f"{listed(sorted(path.name for path in strays))}."
     )
     return [path for path in data if path not in strays]

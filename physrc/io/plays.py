@@ -42,7 +42,8 @@ def joined(plays: Sequence[Play], each: str, names: Sequence[str], trim: bool) -
         if each == "repeat" and not trim and play.states.sizes["time"] != first.states.sizes["time"]:
             raise PhysrcError(
                 f"{name} has {play.states.sizes['time']:,} steps but {names[0]} has "
-                f"{first.states.sizes['time']:,}, so they are not repeats. If one follows the other, add --each segment."
+                f"{first.states.sizes['time']:,}, so they are not repeats. "
+                "If one follows the other, add --each segment."
             )
         if each == "segment" and own_drives:
             _check_lengths(play)
@@ -114,14 +115,20 @@ def following_clock(result: xr.Dataset) -> xr.Dataset:
             with_history(result.isel(time=slice(None, None, -1)), "load: rows reversed"),
             -changes[::-1],
         )
-    usual = np.median(changes[:: 1 + len(changes) // 10_000])
-    breaks = (changes < -usual) | (changes > PAUSE * usual)
-    if usual <= 0 or not 0 < breaks.sum() <= len(changes) / 100:
+    breaks = clock_breaks(changes)
+    if not 0 < breaks.sum() <= len(changes) / 100:
         return result
     tell(
-        f"The clock jumps at {breaks.sum()} of the steps, first at {breaks.argmax() + 1}: a segment starts at each."
+        f"The clock jumps at {breaks.sum()} of the steps, first at step {breaks.argmax() + 1}. "
+        "A new segment starts at each jump."
     )
     return result.assign_coords(segment=("time", np.append(0, np.cumsum(breaks)).astype(np.int32)))
+
+
+def clock_breaks(changes: np.ndarray) -> np.ndarray:
+    """Which changes of a clock are a pause or a fresh start."""
+    usual = np.median(changes[:: 1 + len(changes) // 10_000])
+    return ((changes < -usual) | (changes > PAUSE * usual)) & (usual > 0)
 
 
 def _check_lengths(play: Play) -> None:

@@ -52,7 +52,7 @@ def _open(path: Path) -> xr.Dataset | None:
     with blaming(path), path.open("rb") as file:
         if file.read(3) not in SIGNATURES:
             return None
-    from physrc.io.arrays.netcdf import check_complete
+    from physrc.io.arrays.netcdf_classic import check_complete
     from physrc.io.streams import OPENING, is_stream
 
     if is_stream(path):

@@ -88,7 +88,7 @@ def choose_nodes(
 def could_be_node(channel: Channel, steps: int | None) -> bool:
     """False for clocks, counters, targets, and the short vectors that hold settings."""
     if (
-        is_bookkeeping(channel.name)
+        is_bookkeeping(channel.name, channel.is_array)
         or is_called_input(channel.name)
         or channel.length < max(2, (steps or 0) / 2)
     ):
@@ -99,7 +99,7 @@ def could_be_node(channel: Channel, steps: int | None) -> bool:
 
 
 def measures_drive(name: str, input: str) -> bool:
-    """Whether a name suggests another drive, or a measurement of this one: temperature for temperature_input."""
+    """Whether a name suggests another drive, or this one measured: temperature for temperature_input."""
     quantity = re.sub(r"input|drive|stimulus|set_?point", "", leaf(input)).strip(" _")
     named_after = len(quantity) > 3 and quantity != leaf(input) and leaf(name).startswith(quantity)
     return named_after or sounds_like_drive(name)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from physrc.core.recordings import real_array
 from physrc.core.stamps import findings_of, kind_of
 from physrc.io.channels import read_channels
 from physrc.io.flattening import side_by_side
-from physrc.io.names import is_called_input
+from physrc.io.formats import IMAGES
+from physrc.io.names import is_called_input, is_clock, seconds_in, split_unit
 from physrc.io.pools import Channel, channels_of
 from physrc.io.results import open_own
 from physrc.io.roles import UnclearRoles, choose_input, could_be_node
@@ -35,7 +36,10 @@ class Sources:
 
 def read_sources(paths: Sequence[Path], frame_options: dict[str, Any]) -> Sources:
     sources = Sources()
-    for path in progress(paths, "Reading", unit="file") if len(paths) > 1 else paths:
+    images = len(paths) > 1 and all(path.suffix.lower() in IMAGES for path in paths)
+    if images and read_channels(paths[0]).sizes["time"] == 1:
+        paths, frame_options = [paths[0].parent], {**frame_options, "only": paths}
+    for path in progress(paths, "Reading", unit="file"):
         dataset = None if frame_options else open_own(path)
         if dataset is None:
             dataset = read_channels(path, **frame_options)
@@ -45,11 +49,27 @@ def read_sources(paths: Sequence[Path], frame_options: dict[str, Any]) -> Source
             sources.stored[path] = dataset
         if "segment" in dataset.coords:
             dataset = dataset.reset_coords("segment")
-        sources.pools[path] = channels_of(dataset)
+        sources.pools[path] = _with_clock(channels_of(dataset))
         sources.history |= dict.fromkeys(str(dataset.attrs.get("history", "")).splitlines())
         sources.findings += [found for found in findings_of(dataset) if found not in sources.findings]
         sources.text_columns |= dict.fromkeys(dataset.attrs.get("text_columns", "").splitlines())
     return sources
+
+
+def _with_clock(pool: list[Channel]) -> list[Channel]:
+    """Among bare arrays, one called time is the clock of those that are as long."""
+    for clock in pool:
+        seconds = seconds_in(clock.units or split_unit(clock.name)[1])
+        if is_clock(clock.name) and seconds and not clock.is_array and "time" not in clock.values.dims:
+            time = seconds * clock.start(clock.length).astype(float)
+            if len(time) > 1 and (np.diff(time) > 0).all():
+                return [
+                    replace(other, time=time)
+                    if other.time is None and len(time) in other.values.shape
+                    else other
+                    for other in pool
+                ]
+    return pool
 
 
 def as_patterns(names: object) -> list[str]:
@@ -113,5 +133,5 @@ def read_mask(mask: Any) -> np.ndarray:
     path, names = input_file(mask, []) or (Path(mask), [])
     pool = read_sources([path], {}).pools[path]
     if all(channel.values.size == 1 for channel in pool):
-        return np.array([channel.values.item() for channel in pool])
+        return np.array([channel.values.values.item() for channel in pool])
     return read_input(path, names).squeeze().values

@@ -1,7 +1,6 @@
 """The command that would probably fit a file, and the one that made a recording."""
 
 import json
-import os
 import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -11,7 +10,8 @@ import numpy as np
 
 from physrc.core.errors import PhysrcError
 from physrc.io.flattening import orient
-from physrc.io.names import fitting, is_called_input, leaf, listed, sounds_like_drive
+from physrc.io.names import common_start, fitting, is_called_input, leaf, listed, sounds_like_drive
+from physrc.io.paths import abridged
 from physrc.io.pools import Channel
 from physrc.io.roles import by_units, could_be_node, is_empty, measures_drive
 
@@ -33,11 +33,11 @@ def command_line(files: Sequence[str], options: Mapping[str, Any], command: str 
 
 
 def command_for(attrs: Mapping[str, Any], command: str = "analyze") -> str | None:
-    """The command that loads a recording again, from its attributes or its result's. None if it had no file."""
+    """The command that loads a recording again, from its attributes or its result's. None for arrays."""
     if "load_options" not in attrs:
         return None
     files = json.loads(attrs["source_files"]) if "source_files" in attrs else [attrs["source"]]
-    return command_line(files, json.loads(attrs["load_options"]), command)
+    return command_line(abridged(files), json.loads(attrs["load_options"]), command)
 
 
 def describe_pool(pool: Sequence[Channel]) -> str:
@@ -68,15 +68,21 @@ def likely_roles(
         if len(names) < len(others) or measures_drive(names[0], ""):
             options |= _naming(names, [c.name for c in others], [c.name for c in pool if c is not drive])
     if drive and not drive.is_array and (hold := held_rows(drive)):
-        options |= {"samples_per_step": hold, "virtual_nodes": min(hold, 50)}
+        options |= {"samples_per_step": hold, "virtual_nodes": min(int(hold), 50)}
     return options
 
 
-def held_rows(drive: Channel) -> int | None:
-    """For how many rows an input keeps each value, if it does so exactly."""
-    holds = np.diff(np.flatnonzero(np.diff(drive.start(100_000))))
-    rows = int(np.gcd.reduce(holds)) if len(holds) > 10 else 1
-    return rows if rows > 1 else None
+def held_rows(drive: Channel) -> float | None:
+    """For how many rows an input keeps each value, if it moves in steps that stand out of its noise."""
+    changes = np.abs(np.nan_to_num(np.diff(drive.start(100_000))))
+    moving = changes > max(10 * np.quantile(changes, 0.4), changes.max() / 10) if len(changes) else changes
+    holds = np.diff(np.flatnonzero(moving[1:] > moving[:-1]))
+    if len(holds) < 10 or (shortest := np.quantile(holds, 0.2)) < 2:
+        return None
+    counts = np.round(holds / holds[holds < 1.5 * shortest].mean())
+    rows = float(f"{holds.sum() / counts.sum():.4g}")
+    regular = np.mean(np.abs(holds - counts * rows) <= max(rows / 20, min(rows / 5, 1))) > 0.95
+    return (int(rows) if rows.is_integer() else rows) if regular else None
 
 
 def _likely_input(signals: Sequence[Channel]) -> Channel | None:
@@ -104,7 +110,7 @@ def _within_one_array(signals: Sequence[Channel]) -> dict[str, Any] | None:
 
 def _naming(wanted: list[str], inferred: list[str], every: list[str]) -> dict[str, Any]:
     """The shortest way to ask for these nodes."""
-    prefix, suffix = os.path.commonprefix(wanted), os.path.commonprefix([name[::-1] for name in wanted])[::-1]
+    prefix, suffix = common_start(wanted), common_start([name[::-1] for name in wanted])[::-1]
     for pattern in (f"{prefix}*", f"*{suffix}"):
         if len(wanted) > 2 and fitting(pattern, every) == wanted:
             return {"nodes": pattern}

@@ -38,7 +38,7 @@ def named_columns(text: Text, layout: Layout) -> list[Column]:
 
 
 def _settings_beside_samples(text: Text, layout: Layout) -> xr.Dataset:
-    """Older Tektronix scopes give each channel five columns: a setting's name, value and unit; time; volts."""
+    """Older Tektronix scopes give a channel five columns: a setting's name, value and unit; time; volts."""
     rows = [*layout.above, *layout.data]
     starts = [column for column, cell in enumerate(rows[0].cells) if cell == "Record Length"]
     width = len(rows[0].cells)

@@ -44,8 +44,8 @@ class Table:
 def check_length(claimed: float | None, rows: int) -> None:
     if claimed is not None and claimed > rows:
         raise PhysrcError(
-            f"its header announces {claimed:,.0f} rows but it holds {rows:,}. It is cut short: save it again, "
-            "or correct the header if rows were removed on purpose."
+            f"its header announces {claimed:,.0f} rows but it holds {rows:,}. It is cut short: "
+            "save it again, or correct the header if rows were removed on purpose."
         )
 
 

@@ -100,7 +100,8 @@ def _layout_with(head: list[str], separator: str) -> Layout:
     sample = sample[: min(max(3, len(sample) // 2), 1 + SAMPLE_CELLS // len(sample[0].cells))]
     width = Counter(len(row.cells) for row in sample).most_common(1)[0][0]
     sample = [row for row in sample if len(row.cells) == width]
-    numeric, text = [], []
+    numeric: list[int] = []
+    text: list[int] = []
     for column, cells in enumerate(zip(*(row.cells for row in sample), strict=True)):
         numbers, words = sum(map(bool, map(looks_numeric, cells))), sum(map(is_text, cells))
         if numbers or words:
