@@ -13,7 +13,7 @@ from physrc.core.messages import tell
 from physrc.core.stamps import findings_of, stamp
 from physrc.io.assembling import assemble, step_segments
 from physrc.io.flattening import side_by_side
-from physrc.io.names import leaf, listed
+from physrc.io.names import fitting, leaf, listed
 from physrc.io.paths import describe_files
 from physrc.io.plays import Play, as_recording, following_clock, joined, resampled
 from physrc.io.pools import Channel, as_dataset
@@ -67,7 +67,8 @@ def build_recording(sources: Sources, drive: xr.DataArray | None, options: dict[
             for pool, path in zip(pools, paths, strict=False)
         ]
         play = joined(plays, each, [path.name for path in paths], trim=bool(folding))
-        if not wishes.nodes or "input" not in options:
+        passed_over = any(fitting(pattern, list(sources.text_columns)) for pattern in wishes.nodes)
+        if not wishes.nodes or "input" not in options or passed_over:
             _tell_roles(play, sources)
         if folding:
             result = _folded(play, folding, known_input=drive is not None)

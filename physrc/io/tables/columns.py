@@ -9,7 +9,7 @@ import polars as pl
 import xarray as xr
 
 from physrc.core.errors import PhysrcError
-from physrc.io.names import is_clock, seconds_in
+from physrc.io.names import SECONDS_IN, is_clock, seconds_in
 from physrc.io.pools import Channel, as_dataset
 
 _DATE = r"(?<year>\d{4})[-/.](?<month>\d\d?)[-/.](?<day>\d\d?)"
@@ -41,7 +41,7 @@ def to_channels(columns: Sequence[Column], time: np.ndarray | None = None) -> xr
     ]
     numeric = [column for column in columns if not column.is_text]
     text = [column for column in columns if column.is_text]
-    clocks = [column for column in numeric if time is None and _keeps_time(column)]
+    clocks = [column for column in numeric if time is None and _keeps_time(column, column is columns[0])]
     if len(clocks) > 1 and len({clock.name for clock in clocks}) == 1 and clocks[0] is numeric[0]:
         channels = list(_each_on_its_clock(numeric))
     else:
@@ -79,9 +79,9 @@ def filled_length(cells: pl.Series) -> int:
     return cells.is_not_null().arg_true()[-1] + 1 if cells.count() else 0
 
 
-def _keeps_time(column: Column) -> bool:
+def _keeps_time(column: Column, leads: bool) -> bool:
     """A column called T may be a temperature, but then it does not run one way."""
-    if not (is_clock(column.name) or (column.name.casefold() == "x" and column.units == "s")):
+    if not (is_clock(column.name) or (leads and column.units in SECONDS_IN)):
         return False
     changes = column.cells.head(100_000).drop_nulls().drop_nans().diff()
     rises, falls = sorted([(changes > 0).sum(), (changes < 0).sum()], reverse=True)

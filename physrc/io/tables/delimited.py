@@ -1,9 +1,11 @@
 """Delimited text: CSV, TSV and columns between spaces."""
 
+import re
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
+import polars as pl
 import xarray as xr
 
 from physrc.io.names import plain_unit
@@ -13,6 +15,11 @@ from physrc.io.tables.dialects import DIALECTS, Table, check_length
 from physrc.io.tables.headers import find_header
 from physrc.io.tables.layout import Layout
 from physrc.io.tables.parsing import Text, layout_of, parse
+
+_SUMMARY = re.compile(
+    r"(?:grand )?(?:totals?|sum|mean|average|avg|median|min|max|count|sd|std\.? ?(?:dev)?|stdev):?",
+    re.IGNORECASE,
+)
 
 
 def read(path: Path) -> xr.Dataset:
@@ -33,8 +40,18 @@ def read_table(text: Text, name: str) -> xr.Dataset:
 
 def named_columns(text: Text, layout: Layout) -> list[Column]:
     header = find_header(layout)
-    cells = parse(text, replace(layout, width=len(header.names)))
+    cells = _without_summary(parse(text, replace(layout, width=len(header.names))))
     return [Column(name or "", unit or "", column) for name, unit, column in zip_longest(*header, cells)]
+
+
+def _without_summary(columns: list[pl.Series]) -> list[pl.Series]:
+    """The totals and means that a spreadsheet's user adds below the table are no steps."""
+    labels = [column for column in columns if column.dtype == pl.String]
+    rows = len(columns[0])
+    while rows > 1 and any(_SUMMARY.fullmatch(column[rows - 1] or "") for column in labels[:1]):
+        rows -= 1
+    # A column that says "mean" all the way up describes the measurement.
+    return [column.head(rows) for column in columns] if len(columns[0]) - rows < min(rows, 10) else columns
 
 
 def _settings_beside_samples(text: Text, layout: Layout) -> xr.Dataset:

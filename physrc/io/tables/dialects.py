@@ -55,7 +55,7 @@ def _rigol(table: Table) -> xr.Dataset | None:
     start, step = table.column("Start"), table.column("Increment")
     if start and step and not step.cells.count():
         first, increment, channels = to_float(start.units), to_float(step.units), table.columns[1:]
-    elif found := re.search(r"t0 ?= ?([-+.\deE]+).* tInc ?= ?([-+.\deE]+)", header):
+    elif found := re.search(r"t0 ?= ?([-+.,\deE]+).* tInc ?= ?([-+.,\deE]+)", header):
         first, increment, channels = to_float(found[1]), to_float(found[2]), table.columns
     else:
         return None
@@ -99,7 +99,7 @@ def _tektronix_or_siglent(table: Table) -> xr.Dataset | None:
     unit_of = dict(zip(map(id, traces), units, strict=False))
     channels = [replace(column, units=column.units or unit_of.get(id(column), "")) for column in channels]
     sources = table.setting("Source")
-    if clock.name.casefold() == "second" and len(sources) == len(channels):
+    if table.above[-1].cells[0].casefold() == "second" and len(sources) == len(channels):
         channels = [replace(column, name=name) for column, name in zip(channels, sources, strict=True)]
     return to_channels([clock, *channels])
 
@@ -124,9 +124,9 @@ def _keithley(table: Table) -> xr.Dataset | None:
 
 def _qcodes(table: Table) -> xr.Dataset | None:
     """Three comments: the names, the labels, and the length of each loop."""
-    if len(table.above) != 3 or not all(row.comment for row in table.above):
+    if len(table.above) < 3 or not all(row.comment for row in table.above[-3:]):
         return None
-    names, _, loops = (row.cells[: row.width] for row in table.above)
+    names, _, loops = (row.cells[: row.width] for row in table.above[-3:])
     if not all(map(str.isdecimal, loops)) or len(names) > len(table.columns) or len(loops) >= len(names):
         return None
     check_length(math.prod(map(int, loops)), table.rows)

@@ -16,7 +16,7 @@ class Header(NamedTuple):
 
 
 def find_header(layout: Layout) -> Header:
-    rows = [_as_names(row, layout) for row in layout.above[-4:]]
+    rows = [_as_names(row, layout) for row in layout.above[-4:] if not row.is_rule]
     fitting = [row for row in rows if _fits(row, layout)]
     if not fitting:
         return Header([""] * layout.width, [""] * layout.width)
@@ -65,5 +65,5 @@ def _holds_units(row: Row, names: Row, layout: Layout) -> bool:
             return True
     # Columns can be called t, V and A, so a row of settings or a lone title above them decides nothing.
     is_setting = names.width == 1 < layout.width or any(is_number(cell) for cell in names.cells[1:2])
-    plainly_units = all(cell.istitle() and len(cell) > 3 for cell in cells)
+    plainly_units = all(cell.isalpha() and len(cell) > 3 for cell in cells)
     return all(is_unit(cell) for cell in cells if cell) and (plainly_units or not is_setting)

@@ -33,6 +33,10 @@ class Row(NamedTuple):
         return self.cells[column] if column < len(self.cells) else ""
 
     @property
+    def is_rule(self) -> bool:
+        return not any(cell.strip("-=_:") for cell in self.cells)
+
+    @property
     def width(self) -> int:
         """How many cells there are, up to the last that holds anything."""
         return next((size for size in range(len(self.cells), 0, -1) if self.cells[size - 1]), 0)
@@ -122,7 +126,7 @@ def _first_data_row(rows: list[Row], numeric: list[int]) -> int:
 
     def is_data(index: int) -> bool:
         row = rows[index]
-        if row.comment or not any(row.cell(column) for column in numeric):
+        if row.comment or row.is_rule or not any(row.cell(column) for column in numeric):
             return False
         if words(row) == 0:
             return len(row.cells) > numeric[-1] or not is_text(row.cells[0])
@@ -134,7 +138,7 @@ def _first_data_row(rows: list[Row], numeric: list[int]) -> int:
     for index, row in enumerate(rows):
         if is_data(index) and not _counts_columns(row, rows[index + 1 : index + 4]):
             earlier = [row.cells for row in rows[:index]]
-            following = rows[index + 1 : index + SETTINGS_ROWS]
+            following = [row for row in rows[index + 1 : index + SETTINGS_ROWS] if not row.comment]
             if not any(is_names(row) and row.cells not in earlier for row in following if len(numeric) > 1):
                 return index
     raise NoNumbers

@@ -2,7 +2,7 @@
 
 import io
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, TextIO
@@ -11,12 +11,13 @@ import charset_normalizer
 import polars as pl
 
 from physrc.core.errors import PhysrcError
-from physrc.io.tables.cells import MISSING, is_number
+from physrc.io.tables.cells import MISSING, is_text
 from physrc.io.tables.layout import SPACES, Layout, find_layout, split_rows
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 HEAD_SIZE = 32_000
 HEAD_LINES = 40
+FOOTER_LINES = 20
 MAX_LINE = 20_000_000
 MAX_COLUMNS = 200_000
 
@@ -73,9 +74,6 @@ def layout_of(text: Text) -> Layout:
 def parse(text: Text, layout: Layout) -> list[pl.Series]:
     """Every column of the table, as floats or as text. Rows with nothing in them are dropped."""
     _check_last_line(text)
-    # A column may be empty at first and hold numbers further down.
-    width = max(layout.width, *(row.width for row in layout.above[-1:] + layout.data[:1]))
-    layout = replace(layout, width=width if layout.separator != SPACES else layout.width)
     frame = _parse_clean(text, layout)
     return (_parse_untidy(text, layout) if frame is None else frame).get_columns()
 
@@ -85,8 +83,10 @@ def _parse_clean(text: Text, layout: Layout) -> pl.DataFrame | None:
     tail = text.tail()
     if layout.decimal_comma or text.encoding == "utf_16" or re.search(rb"\r(?!\n)", tail):
         return None
-    is_text = set(layout.text)
-    schema = {str(column): pl.String if column in is_text else pl.Float64 for column in range(layout.width)}
+    text_columns = set(layout.text)
+    schema = {
+        str(column): pl.String if column in text_columns else pl.Float64 for column in range(layout.width)
+    }
     if layout.separator == SPACES:
         schema["after a closing space"] = pl.Float64
     try:
@@ -98,7 +98,7 @@ def _parse_clean(text: Text, layout: Layout) -> pl.DataFrame | None:
                 separator=layout.separator,
                 schema=schema,
                 missing_columns="insert",
-                encoding="utf8-lossy" if is_text else "utf8",
+                encoding="utf8-lossy" if text_columns else "utf8",
             )
     except pl.exceptions.PolarsError:
         return None
@@ -108,7 +108,7 @@ def _parse_clean(text: Text, layout: Layout) -> pl.DataFrame | None:
         frame = _without_empty_rows(frame)
     # A row that is too short looks like a hole at its end, and two spaces like a hole between them.
     suspects = frame if layout.separator == SPACES else frame[:, max(layout.numeric + layout.text)].to_frame()
-    commented = 0 in is_text and frame.to_series(0).str.contains("^[#%]").any()
+    commented = 0 in text_columns and frame.to_series(0).str.contains("^[#%]").any()
     return None if commented or any(column.has_nulls() for column in suspects) else frame
 
 
@@ -133,10 +133,10 @@ def _parse_untidy(text: Text, layout: Layout) -> pl.DataFrame:
         extra_columns="ignore",
         truncate_ragged_lines=True,
     ).select(pl.all().str.strip_chars())
-    numeric, is_text = set(layout.numeric), set(layout.text)
+    numeric, text_columns = set(layout.numeric), set(layout.text)
     columns = []
     for column, series in enumerate(cells):
-        numbers = series if column in is_text else _numbers(series, layout)
+        numbers = series if column in text_columns else _numbers(series, layout)
         if numbers.null_count() > series.null_count():
             spoilt = numbers.is_null() & ~series.str.contains(f"^{MISSING}$").fill_null(True)
             if spoilt.any() and (column in numeric or numbers.count() > spoilt.sum()):
@@ -155,24 +155,19 @@ def _data_lines(text: Text, layout: Layout) -> pl.DataFrame:
     """The table's lines and their numbers, without empty rows, comments and a footer of words."""
     with text.open() as file:
         lines = pl.read_lines(file.read().encode(), name="text", row_index_name="line", row_index_offset=1)
-    line = pl.col("text")
-    lines = lines.slice(layout.data[0].line - 1).filter(
-        line.str.contains(rf"[^\s\x1a{re.escape(layout.separator)}]"),
-        ~line.str.contains(r"^\s*[#%]")
-        | line.str.contains(rf"^{MISSING}(?:[,;|\s]|$)") & line.str.starts_with("#"),
-    )
+    line, separator = pl.col("text"), re.escape(layout.separator)
+    empty = line.str.contains(rf'^(?:\s|\x1a|{separator})*$|^(?:""{separator})+(?:"")?$')
+    comment = line.str.contains(r"^\s*[#%]") & ~line.str.contains(rf"^{MISSING}(?:{separator}|$)")
+    lines = lines.slice(layout.data[0].line - 1).filter(~empty, ~comment)
     if layout.separator == SPACES:
         lines = lines.with_columns(line.str.strip_chars().str.replace_all(r"\s{2,}|\t", " "))
-    elif '"' in "".join(lines["text"].head(50)):
-        lines = lines.with_columns(
-            line.str.replace_all(f'{re.escape(layout.separator)} +"', layout.separator + '"')
+    elif lines["text"].str.contains(' "', literal=True).any():
+        lines = lines.with_columns(line.str.replace_all(f'(^|{separator}) +"', '${1}"'))
+    for footer, last in enumerate(reversed(lines["text"].tail(FOOTER_LINES))):
+        cells = (
+            row.cell(column) for row in split_rows([last], layout.separator) for column in layout.numeric
         )
-        lines = lines.filter(~line.str.contains(r'^(?:""[,;|\t]+)+(?:"")?$'))
-    ending = reversed(list(split_rows(lines["text"].tail(20), layout.separator)))
-    for footer, row in enumerate(ending):
-        if any(
-            re.fullmatch(MISSING, cell) or is_number(cell) for cell in map(row.cell, layout.numeric) if cell
-        ):
+        if "\0" in last or any(cell and not is_text(cell) for cell in cells):
             return lines.head(lines.height - footer)
     return lines
 

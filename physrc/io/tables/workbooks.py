@@ -26,7 +26,9 @@ def read(path: Path) -> xr.Dataset:
     with calamine.CalamineWorkbook.from_path(path) as workbook:
         for name in workbook.sheet_names:
             try:
-                rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
                 sheets[name] = read_table(_as_text(rows), name)
             except NoNumbers:
                 continue
