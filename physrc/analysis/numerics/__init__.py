@@ -1,0 +1,1 @@
+"""Building blocks on bare arrays: records, targets, the scoring kernel and least squares."""
