@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from physrc.core.errors import PhysrcError
 from physrc.preparation.clocks import Clock, busiest, centred, finite, values_at
@@ -34,9 +35,8 @@ def find_boundary(drive: np.ndarray, clock: Clock, slots: int, mask: np.ndarray 
     values = values_at(
         drive, _liveliest(drive, starts, clock.period, max(64, 2**20 // count))[:, None] + grid
     )
-    # Changes from step to step are free of the offset, and less alike than a smooth input's values.
-    changes = finite(np.diff(values, axis=0))
-    unisons = [_unison(changes, third) for third in np.array_split(np.arange(count), 3)]
+    deviations = centred(values)
+    unisons = [_unison(deviations, third) for third in np.array_split(np.arange(count), 3)]
     unison = max(unisons, key=lambda unison: np.ptp(_window_sums(unison**2, count)[: 2 * count]))
     energies = _window_sums(unison**2, count)
     first = _middle_of_peak(energies)
@@ -60,7 +60,7 @@ def find_boundary(drive: np.ndarray, clock: Clock, slots: int, mask: np.ndarray 
 def read_drive(means: np.ndarray, mask: np.ndarray | None) -> Drive:
     """Split the drive's (step, slot) averages into mask and input."""
     rows = means[:: max(1, len(means) // _ROWS)].astype(np.float64)
-    rows = rows[np.isfinite(rows).mean(1) > 0.5]
+    rows = _without_marker(rows[np.isfinite(rows).mean(1) > 0.5])
     if len(rows) < 3 or not np.any(centred(rows)):
         raise PhysrcError(
             "The drive is constant, or nearly all holes. Name the channel that holds the input."
@@ -82,10 +82,11 @@ def read_drive(means: np.ndarray, mask: np.ndarray | None) -> Drive:
     spread = np.ptp(weights) > 0.5 * np.abs(weights).max()
     offset = np.polyfit(weights, level[inner], 1)[1] if spread else 0.0
 
+    reader = _reader(mask, inner, centred(rows)[:, inner])
     values, errors = np.empty(len(means)), np.empty(len(means))
     for first in range(0, len(means), _ROWS):
         block = means[first : first + _ROWS].astype(np.float64)
-        values[first : first + _ROWS] = _project(block[:, inner] - offset, weights)
+        values[first : first + _ROWS] = _project(block[:, inner] - offset, weights, reader)
         deviations = finite(block[:, inner] - level[inner])
         along = np.outer(deviations @ shape[inner], shape[inner]) / (shape[inner] @ shape[inner])
         errors[first : first + _ROWS] = np.sum((deviations - along) ** 2, 1) / max(1, len(weights) - 1)
@@ -94,7 +95,7 @@ def read_drive(means: np.ndarray, mask: np.ndarray | None) -> Drive:
     misfits = (errors > 12 * typical + 0.05 * strength) | _has_second_input(
         centred(rows)[:, inner], shape[inner]
     )
-    return Drive(values, math.sqrt(typical / (weights @ weights)), mask, misfits)
+    return Drive(values, math.sqrt(typical * reader @ reader), mask, misfits)
 
 
 def driven_steps(drive: Drive) -> slice:
@@ -134,12 +135,12 @@ def _liveliest(signal: np.ndarray, starts: np.ndarray, period: float, count: int
     return starts[first : first + count + 1]
 
 
-def _unison(changes: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+def _unison(deviations: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """How far each column of three steps in a row moves with the strongest of some middle columns."""
-    strengths = np.sqrt(np.sum(changes**2, 0))
-    reference = changes[1:-1, candidates[strengths[candidates].argmax()]]
+    strengths = np.sqrt(np.sum(deviations**2, 0))
+    reference = deviations[1:-1, candidates[strengths[candidates].argmax()]]
     reference = reference / (np.linalg.norm(reference) or 1)
-    steps = (changes[:-2], changes[1:-1], changes[2:])
+    steps = (deviations[:-2], deviations[1:-1], deviations[2:])
     return np.concatenate(
         [reference @ step * strengths / (np.linalg.norm(step, axis=0) + 1e-300) for step in steps]
     )
@@ -157,6 +158,16 @@ def _middle_of_peak(values: np.ndarray, depth: float = 1e-6) -> float:
     low = np.r_[-1, np.flatnonzero(heights < 0), len(values)]
     top = np.arange(low[low < peak].max() + 1, low[low > peak].min())
     return float(np.average(top, weights=heights[top] + 1e-300))
+
+
+def _without_marker(rows: np.ndarray) -> np.ndarray:
+    """Leave out the few steps of a masked drive that are flat at an extreme, as a sync marker's are."""
+    if not len(rows):
+        return rows
+    swings, levels = np.ptp(np.nan_to_num(rows, nan=np.nanmean(rows)), axis=1), np.nanmean(rows, 1)
+    swing = np.quantile(swings, 0.9)
+    marked = (swings < 0.2 * swing) & (np.abs(levels - np.median(levels)) > 0.3 * swing)
+    return rows[~marked] if marked.sum() <= 0.1 * len(rows) else rows
 
 
 def _leading_shape(rows: np.ndarray) -> np.ndarray:
@@ -194,11 +205,35 @@ def _orientation(shape: np.ndarray, level: np.ndarray, swing: float) -> float:
     return float(np.sign(shape[np.abs(shape) > 0.2][0]))
 
 
-def _project(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The least-squares input of each row; a hole where most of the row is."""
-    share = np.isfinite(rows) @ weights**2
+def _reader(mask: np.ndarray, inner: slice, rows: np.ndarray) -> np.ndarray:
+    """Weights on the inner slots that give the input, however much each slot leaks into its neighbours.
+
+    The leak changes as the samples drift through soft edges, and would change the input's gain with it.
+    `rows` are centred averages of the inner slots.
+    """
+    reader = mask[inner] / (mask[inner] @ mask[inner])
+    for _ in range(2):
+        values = rows @ reader
+        errors = np.mean((rows - np.outer(values, values @ rows / (values @ values or 1))) ** 2, 0)
+        scales = np.sqrt(errors / (errors.mean() or 1) + 0.02)
+        for reach in (0, 1, 2):
+            shifted = sliding_window_view(np.pad(mask, reach, "edge"), len(mask))[:, inner] / scales
+            weights = np.linalg.lstsq(shifted, np.ones(len(shifted)), rcond=1e-6)[0]
+            # Some masks, such as an alternating one, allow no such weights, or only very noisy ones.
+            if reach == 0:
+                reader, least = weights / scales, weights @ weights
+            elif np.allclose(shifted @ weights, 1) and weights @ weights * scales.min() ** 2 < 12 * least:
+                reader = weights / scales
+    return reader
+
+
+def _project(rows: np.ndarray, weights: np.ndarray, reader: np.ndarray) -> np.ndarray:
+    """The input in each row; a hole where most of the row is."""
+    known = np.isfinite(rows)
     # Working from one slot's own answer keeps an exactly held input exact to the last bit.
     strongest = np.abs(weights).argmax()
     guess = finite(rows[:, strongest] / weights[strongest])
-    rest = finite(rows - np.outer(guess, weights)) @ weights
-    return guess + rest / np.where(share > 0.25 * weights @ weights, share, np.nan)
+    rest = finite(rows - np.outer(guess, weights))
+    share = known @ weights**2
+    holed = rest @ weights / np.where(share > 0.25 * weights @ weights, share, np.nan)
+    return guess + np.where(known.all(1), rest @ reader, holed)

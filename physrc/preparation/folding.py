@@ -169,13 +169,15 @@ def _check_slots(
     check_number("samples_per_step", period, 2)
     if samples < FEWEST_STEPS * period:
         raise PhysrcError(
-            f"The trace has {samples:,} samples, fewer than {FEWEST_STEPS} steps of {period:g}. Check samples_per_step."
+            f"The trace has {samples:,} samples, fewer than {FEWEST_STEPS} steps of {period:g}. "
+            "Check samples_per_step."
         )
     count = (math.floor(period + 0.01) if mask is None else len(mask)) if count is None else count
     check_number("virtual_nodes", count, 1, whole=True)
     if (most := max(count, 0 if mask is None else len(mask))) > period * 1.002:
         raise PhysrcError(
-            f"{most} slots do not fit in a step of {period:g} samples. Use fewer virtual nodes, or sample faster."
+            f"{most} slots do not fit in a step of {period:g} samples. "
+            "Use fewer virtual nodes, or sample faster."
         )
     guard = GUARD if guard is None else guard
     check_number("guard", guard, 0, 0.99)
@@ -199,10 +201,12 @@ def _check_drive(states: xr.DataArray, drive: xr.DataArray | None, plan: _Plan) 
         raise PhysrcError("Folding follows one drive, and this input has several channels. Choose one.")
     elif any(states.sizes.get(name) != size for name, size in drive.sizes.items()):
         raise PhysrcError(
-            f"The drive has shape {drive.shape} and the trace {states.shape}. Give the drive at the trace's own rate."
+            f"The drive has shape {drive.shape} and the trace {states.shape}. "
+            "Give the drive at the trace's own rate."
         )
 
 
+@np.errstate(invalid="ignore")  # An overflowed sample is a hole like any other.
 def _fold_segment(states: xr.DataArray, drive: xr.DataArray | None, plan: _Plan) -> xr.Dataset:
     traces = states.transpose(..., "time", "node").values
     traces = traces[None] if traces.ndim == 2 else traces
@@ -272,7 +276,7 @@ def _fold_segment(states: xr.DataArray, drive: xr.DataArray | None, plan: _Plan)
 def _aligned_starts(guides: np.ndarray, lock: Lock, must_match: bool) -> tuple[np.ndarray, list[str]]:
     """The start of each (play, row), with every capture moved onto the first, and what to say of it."""
     starts = lock.clock.starts(lock.steps)
-    offsets = [find_offset(guides[0], guide, lock.clock.period) for guide in guides[1:]]
+    offsets = [find_offset(guides[0], guide, lock.clock.period, 0.6 * must_match) for guide in guides[1:]]
     lost = ", ".join(str(number) for number, offset in enumerate(offsets, 1) if offset is None)
     if lost and must_match:
         raise PhysrcError(
@@ -297,6 +301,7 @@ def _step_times(states: xr.DataArray, first: float, rows: np.ndarray, slots: Slo
 
 def _account(folded: xr.Dataset, lock: Lock, lags: list[float], notes: list[str]) -> str:
     found = folded.attrs
+    slot = found["samples_per_step"] / found["virtual_nodes"]
     ppm = round(found["clock_ppm"], 1) + 0.0
     clock = f"{ppm:+} ppm off the nominal" if lock.measured else "as given: the clock could not be measured"
     parts = [
@@ -314,8 +319,8 @@ def _account(folded: xr.Dataset, lock: Lock, lags: list[float], notes: list[str]
             if np.abs(lags).max() > 0.25
             else []
         ),
-        f"each node averages {found['samples_per_node']} of its slot's {found['samples_per_step'] / found['virtual_nodes']:.3g} samples",
-        *(note for note in notes if note != "whole samples"),
+        f"each node averages {found['samples_per_node']} of its slot's {slot:.3g} samples",
+        *filter(None, notes),
     ]
     return "; ".join(parts)
 

@@ -9,7 +9,7 @@ from physrc.core.errors import PhysrcError
 from physrc.preparation.clocks import RATE_RANGE, Clock, busiest, lock_clock
 from physrc.preparation.drives import Drive, driven_steps, find_boundary, read_drive, snapped_to_levels
 from physrc.preparation.matching import find_edge, find_onset, find_plays
-from physrc.preparation.slots import Slots, nearest_means, slot_means
+from physrc.preparation.slots import Slots, nearest_means
 
 FEWEST_STEPS = 4
 CLOCK_TOLERANCE = 1e-4
@@ -56,7 +56,7 @@ def lock_on_drive(
     notes = []
     if known is not None:
         lock = _place(clock, steps, known, _known_shifts(reading, known, start))
-        _check_fit(reading.misfits[lock.steps - steps[0]], slots)
+        _check_fit(read_drive(means[lock.steps[0] - steps[0]], fine_mask).misfits, slots)
         return replace(lock, measured=found is not None, mask=mask)
 
     driven = driven_steps(reading)
@@ -131,18 +131,30 @@ def lock_on_response(response: np.ndarray, slots: Slots, start: float | None, kn
     return replace(lock, measured=found is not None, notes=[note, *lock.notes])
 
 
+def drive_misfit(signal: np.ndarray, period: float, mask: np.ndarray, known: Known) -> float:
+    """The share of a one-channel signal that is not the masked input: near 0 for the drive itself."""
+    try:
+        lock = lock_on_drive(signal, Slots(period, len(mask), 0.25), mask, None, known)
+    except PhysrcError:
+        return 1.0
+    starts, values = (part[:4000] for part in unbroken(lock))
+    means = nearest_means(signal[:, None], starts, Slots(lock.clock.period, len(mask), 0.25))
+    return 1 - _agreement(means.ravel(), np.outer(values, mask).ravel(), 0) ** 2
+
+
 def find_lag(response: np.ndarray, lock: Lock, slots: Slots) -> float:
     """The samples by which a response trails the steps. Whole steps of delay are left to the device.
 
     Only a response with edges of its own is moved later. In a smooth one a late answer may be physics.
     """
     starts, values = unbroken(lock)
-    edge = find_edge(response, starts, slots)
     if slots.length < 1.9:
         return 0.0
+    edge = find_edge(response, starts, slots)
     onset = find_onset(response, starts + (edge or 0), values, slots, range(-1, 4)) or 0
-    if onset < 0 and _answers_faintly(response, starts + (edge or 0), values, slots, onset):
-        onset = 0
+    if onset == -1 and _answers_faintly(response, starts + (edge or 0), values, slots):
+        # Where two samples would serve alike, this picks the one further from the next step.
+        return 0.0 if edge is None else edge - 0.2
     if edge is None:
         return min(onset, 0) * slots.length
     return edge + (onset if onset < 0 else onset % slots.count) * slots.length
@@ -155,12 +167,8 @@ def unbroken(lock: Lock) -> tuple[np.ndarray, np.ndarray]:
     return lock.clock.starts(lock.steps[0, run]), lock.input[run]
 
 
-def _answers_faintly(
-    response: np.ndarray, starts: np.ndarray, input: np.ndarray, slots: Slots, onset: int
-) -> bool:
+def _answers_faintly(response: np.ndarray, starts: np.ndarray, input: np.ndarray, slots: Slots) -> bool:
     """Whether an answer just before the step is only the foot of a soft edge."""
-    if onset < -1:
-        return False
     known = np.flatnonzero(np.isfinite(input))[:4000]
     means = nearest_means(response, starts[known] - slots.length, slots)
     news = np.diff(input[known], 2)
@@ -182,15 +190,15 @@ def _drive_means(
     """The drive's averages, in enough slots to tell its noise from its input, and the mask in those slots."""
     parts = max(1, min(math.ceil(8 / count), int(clock.period / count / 1.99)))
     slots = Slots(clock.period, count * parts, 0.25)
-    means = slot_means([drive[:, None]], clock.starts(steps)[None], slots)[0][0, :, 0]
+    means = nearest_means(drive[:, None], clock.starts(steps), slots)[:, 0]
     return means, None if mask is None else np.repeat(mask, parts)
 
 
 def _check_fit(misfits: np.ndarray, slots: Slots) -> None:
     if misfits.mean() > 0.1:
         raise PhysrcError(
-            f"Cannot lock: in {misfits.mean():.0%} of the steps of {slots.period:g} samples the drive is not one "
-            "value times one mask. Check samples_per_step, and crop the trace to one unbroken play."
+            f"Cannot lock: in {misfits.mean():.0%} of the steps of {slots.period:g} samples the drive is "
+            "not one value times one mask. Check samples_per_step, and crop the trace to one unbroken play."
         )
 
 
@@ -208,7 +216,7 @@ def _known_shifts(reading: Drive, known: Known, start: float | None) -> list[int
     if start is not None:
         return [0]
     shifts = find_plays(reading.input[:, None], known.input, known.cycle)
-    if not shifts or max(agreement(reading.input, known.input, shift) for shift in shifts) < 0.9:
+    if not shifts or max(_agreement(reading.input, known.input, shift) for shift in shifts) < 0.9:
         raise PhysrcError(
             "Cannot lock: the recorded drive does not carry the given input. "
             "Check that the trace and the stimulus belong together, and which channel is the drive."
@@ -216,7 +224,7 @@ def _known_shifts(reading: Drive, known: Known, start: float | None) -> list[int
     return shifts
 
 
-def agreement(read: np.ndarray, played: np.ndarray, shift: int) -> float:
+def _agreement(read: np.ndarray, played: np.ndarray, shift: int) -> float:
     """The size of the correlation between the two, where the played input begins at row `shift`."""
     read, played = read[max(shift, 0) :], played[max(-shift, 0) :]
     pairs = np.column_stack([read[: len(played)], played[: len(read)]])

@@ -7,13 +7,13 @@ from scipy import fft
 
 from physrc.preparation.clocks import busiest, finite
 
-_PIECES = 8
+_PIECES = 16
 
 
-def find_offset(reference: np.ndarray, play: np.ndarray, period: float) -> np.ndarray | None:
+def find_offset(reference: np.ndarray, play: np.ndarray, period: float, likeness: float) -> np.ndarray | None:
     """The play's delay in samples, as a polynomial in the reference's position; None if they are unalike.
 
-    Both are (sample, channel).
+    Both are (sample, channel). They must correlate by `likeness`, and by more than chance.
     """
     stride = round(period)
     stretch = busiest(reference, period)
@@ -22,14 +22,15 @@ def find_offset(reference: np.ndarray, play: np.ndarray, period: float) -> np.nd
     products = _cross_spectrum(first, second, length)
     matches = fft.irfft(products, length)
     peak = int(matches.argmax())
-    # Chance matches spread as the two spectra overlap; neighbouring samples are not independent.
-    likeness = matches[peak] / (np.linalg.norm(first) * np.linalg.norm(second) or 1)
-    if likeness < 0.5 and matches[peak] <= 7 * np.std(matches):
-        return None
     whole = (peak + length // 2) % length - length // 2
+    first, second = first[max(0, -whole) : len(first) - whole], second[max(0, whole) : len(second) + whole]
+    chance = min(0.8, 8 / math.sqrt(len(first) / period + 1))
+    if matches[peak] <= max(likeness, chance) * np.linalg.norm(first) * np.linalg.norm(second):
+        return None
 
     begin, end = max(0, -whole), min(len(reference), len(play) - whole)
-    size = min((end - begin) // _PIECES, max(2**16, 32 * stride))
+    # Pieces overlap, so that their tapers weigh every phase of a drifting clock alike.
+    size = min((end - begin) // 6, max(2**16, 32 * stride))
     if size < 2 * stride:
         return np.array([float(whole)])
     firsts = np.linspace(begin, end - size, _PIECES).astype(int)
@@ -39,9 +40,9 @@ def find_offset(reference: np.ndarray, play: np.ndarray, period: float) -> np.nd
     middles, delays = firsts[used] + size / 2, delays[used]
     if len(delays) > 3:
         line, covariance = np.polyfit(middles, delays, 1, cov=True)
-        if abs(line[0]) > max(6 * math.sqrt(covariance[0, 0]), 0.05 / len(reference)):
+        if abs(line[0]) > max(10 * math.sqrt(covariance[0, 0]), 0.05 / len(reference)):
             return np.polyadd(line, [whole])
-    real = len(delays) and abs(delays.mean()) > 3 * delays.std() / math.sqrt(len(delays))
+    real = len(delays) and abs(delays.mean()) > min(0.1, 5 * delays.std() / math.sqrt(len(delays)))
     return np.array([whole + (delays.mean() if real else 0.0)])
 
 
@@ -62,7 +63,7 @@ def _fine_delay(reference: np.ndarray, play: np.ndarray, stride: int) -> tuple[f
     products = _cross_spectrum(first * taper, second * taper, length)
     lags = np.arange(-(stride // 2), stride // 2 + 1)
     delay = float(lags[fft.irfft(products, length)[lags].argmax()])
-    rates = 2 * np.pi * np.arange(length // 5) / length
+    rates = 2 * np.pi * np.arange(length // 8) / length
     products = products[: len(rates)]
     for _ in range(3):
         turned = products * np.exp(1j * rates * delay)

@@ -114,14 +114,20 @@ def resample(
         result = result.drop_vars(["input", "channel"], errors="ignore").assign(input=drive)
         result = result.assign_coords(time=("time", starts, {"units": "s"}))
 
-    samples = recording.states.values[..., : edges[-1], :]
-    filled = np.diff(edges) > 0
-    firsts = edges[:-1][filled]
+    # A step ends early where its segment does.
+    breaks = segment_edges(recording)
+    stops = np.minimum(edges[1:], breaks[np.searchsorted(breaks[:-1], edges[:-1], "right")])
+    filled = stops > edges[:-1]
+    firsts, stops = edges[:-1][filled], stops[filled]
+    samples = recording.states.values
     states = np.full(result.states.shape, np.nan)
     if method == "last":
-        states[..., filled, :] = samples[..., edges[1:][filled] - 1, :]
+        states[..., filled, :] = samples[..., stops - 1, :]
     else:
-        known = np.isfinite(samples)
+        inside = np.zeros(samples.shape[-2] + 1, int)
+        inside[firsts] += 1
+        inside[stops] -= 1
+        known = np.isfinite(samples) & (np.cumsum(inside)[:-1, None] > 0)
         sums = np.add.reduceat(np.where(known, samples, 0), firsts, axis=-2, dtype=np.float64)
         with np.errstate(invalid="ignore"):
             states[..., filled, :] = sums / np.add.reduceat(known, firsts, axis=-2, dtype=np.int32)
@@ -187,8 +193,8 @@ def average_repeats(recording: xr.Dataset) -> xr.Dataset:
 
 def segment_edges(recording: xr.Dataset | xr.DataArray) -> np.ndarray:
     """The row at which each segment begins, and then the number of rows."""
-    changes = np.flatnonzero(np.diff(recording.segment.values)) + 1 if "segment" in recording.coords else []
-    return np.array([0, *changes, recording.sizes["time"]])
+    labels = recording.segment.values if "segment" in recording.coords else np.zeros(1)
+    return np.r_[0, np.flatnonzero(np.diff(labels)) + 1, recording.sizes["time"]]
 
 
 def _with_states(recording: xr.Dataset, states: np.ndarray, note: str) -> xr.Dataset:

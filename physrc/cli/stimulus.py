@@ -1,0 +1,31 @@
+"""`physrc stimulus`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from physrc.cli.outputs import FILE, force_option
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("-o", "--output", type=FILE, required=True, metavar="FILE", help="Ends in .csv, .arb or .txt.")
+@click.option("--rate", default=1000.0, help="Steps per second.")
+@click.option("--steps", default=4000, help="The length of the random input.")
+@click.option("--law", default="uniform", metavar="NAME", help="uniform, gaussian, binary or levels.")
+@click.option("--low", default=-1.0, help="The input's least value, in volts.")
+@click.option("--high", default=1.0, help="The input's greatest value, in volts.")
+@click.option("--levels", default=4, help="How many values the law levels has.")
+@click.option("--input", metavar="FILE[:NAME]", help="Play these values, not random ones.")
+@click.option("--virtual-nodes", type=int, help="Slots in each step.  [default: 25, or the mask file's]")
+@click.option("--mask", default="binary", metavar="NAME|FILE", help="binary, uniform, none, or a file.")
+@click.option("--samples-per-node", default=1, help="The generator's samples in each slot.")
+@click.option("--offset", default=0.0, help="Volts added to mask × input.")
+@click.option("--washout", type=int, help="Steps played before the first.  [default: 100, at most half]")
+@click.option("--seed", default=0, help="Fixes the input and the mask.")
+@force_option
+def command(output: Path, **settings: Any) -> None:
+    """Write a waveform for your own generator, and a companion file that folds its capture."""
+    from physrc.io.waveforms import make_stimulus
+
+    click.echo(make_stimulus(output, **settings))

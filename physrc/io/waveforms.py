@@ -1,0 +1,169 @@
+"""Waveform files for generators that physrc does not drive."""
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from physrc.core.errors import PhysrcError, check_number
+from physrc.core.recordings import real_array
+from physrc.core.writing import PathLike, check_output, replacing
+from physrc.io.sources import input_file, read_input, read_mask
+from physrc.io.stimuli import companion_text
+from physrc.preparation.stimuli import MASKS, Waveform, check_mask, draw_input, make_mask, masked_waveform
+
+WASHOUT = 100
+VIRTUAL_NODES = 25
+_FULL_SCALE = 32_767
+
+
+def write_stimulus(
+    path: PathLike,
+    input: ArrayLike,
+    mask: ArrayLike = (1.0,),
+    *,
+    rate: float,
+    samples_per_node: int = 1,
+    offset: float = 0.0,
+    washout: int | None = None,
+    force: bool = False,
+) -> Waveform:
+    """Write offset + mask × input as a waveform file, and beside it a companion that ends in .json.
+
+    Parameters
+    ----------
+    path
+        Its suffix chooses the format: .csv (volts), .arb (Keysight) or .txt (±1, with two markers).
+    input
+        The value of each step, in volts.
+    mask
+        The weight of each virtual node.
+    rate
+        Steps per second.
+    samples_per_node, offset, washout
+        The generator's samples in each slot, the volts added to all, and the steps played before the first
+        (by default 100, or half of a shorter input).
+    force
+        Whether to replace files that exist.
+    """
+    path, companion = Path(path), Path(path).with_suffix(".json")
+    if (write := _WRITERS.get(path.suffix.lower())) is None:
+        raise PhysrcError(f"{path.name} names no waveform format. End it in {', '.join(_WRITERS)}.")
+    check_number("rate", rate, 1e-9, 1e15)
+    check_output(path, force)
+    check_output(companion, force)
+    # Seven digits are finer than any generator, and keep the companion small.
+    values = np.vectorize(lambda value: float(f"{value:.7g}"), [float])(real_array(input, "input").squeeze())
+    washout = min(WASHOUT, values.size // 2) if washout is None else washout
+    waveform = masked_waveform(
+        values, mask, samples_per_node=samples_per_node, offset=offset, washout=washout
+    )
+    if washout >= len(values) or not np.ptp(values):
+        raise PhysrcError(
+            f"The input must vary, and be longer than its washout of {washout} steps. "
+            "Give more steps, or less washout."
+        )
+    with replacing(companion, force) as notes, replacing(path, force) as scratch:
+        notes.write_text(companion_text(values, check_mask(mask), waveform, rate, offset), encoding="utf-8")
+        with scratch.open("w", encoding="ascii", newline="\r\n") as file:
+            write(file, waveform, rate * waveform.samples_per_step)
+    return waveform
+
+
+def make_stimulus(
+    path: Path,
+    *,
+    input: str | None,
+    steps: int,
+    law: str,
+    low: float,
+    high: float,
+    levels: int,
+    mask: str,
+    virtual_nodes: int | None,
+    seed: int,
+    rate: float,
+    **layout: Any,
+) -> str:
+    """What `physrc stimulus` does: draw or read the input and the mask, write them, and say how to go on."""
+    if input is None:
+        values = draw_input(steps, law=law, low=low, high=high, levels=levels, seed=seed)
+    elif source := input_file(input, []):
+        values = read_input(*source).values
+    else:
+        raise PhysrcError(f"There is no file {input}. Give the input as FILE or FILE:NAME.")
+    if mask in MASKS:
+        weights = make_mask(VIRTUAL_NODES if virtual_nodes is None else virtual_nodes, kind=mask, seed=seed)
+    elif Path(mask).is_file():
+        weights = check_mask(read_mask(mask))
+    else:
+        raise PhysrcError(f"mask is {mask!r}; choose one of {', '.join(MASKS)}, or give a file.")
+    if virtual_nodes not in (None, len(weights)):
+        raise PhysrcError(
+            f"{mask} has {len(weights)} weights, not {virtual_nodes}. Leave out --virtual-nodes."
+        )
+    waveform = write_stimulus(path, values, weights, rate=rate, **layout)
+    samples, sample_rate, companion = (
+        waveform.samples,
+        rate * waveform.samples_per_step,
+        path.with_suffix(".json"),
+    )
+    return (
+        f"Wrote {path} ({len(values):,} steps × {len(weights)} virtual nodes, {len(samples):,} samples) "
+        f"and {companion}.\n"
+        f"Play it at {sample_rate:,.10g} samples/s, from {samples.min():.6g} V to {samples.max():.6g} V. "
+        f"One play lasts {len(samples) / sample_rate:.4g} s.\n"
+        f"Capture the response, and the drive if you can, at {4 * rate * len(weights):,.10g} samples/s "
+        "or more.\n"
+        f"Then: physrc analyze CAPTURE --stimulus {shlex.quote(str(companion))}"
+    )
+
+
+def _write_volts(file: TextIO, waveform: Waveform, sample_rate: float) -> None:
+    _write_lines(file, "{:.7g}\n", waveform.samples)
+
+
+def _write_keysight(file: TextIO, waveform: Waveform, sample_rate: float) -> None:
+    header = {
+        "File Format": "1.10",
+        "Checksum": 0,
+        "Channel Count": 1,
+        "Sample Rate": f"{sample_rate:f}",
+        "High Level": f"{waveform.samples.max():f}",
+        "Low Level": f"{waveform.samples.min():f}",
+        "Marker Point": waveform.sync_steps * waveform.samples_per_step,
+        "Data Type": '"short"',
+        "Filter": '"step"',
+        "Data Points": len(waveform.samples),
+        "Data": "",
+    }
+    file.writelines(f"{name}:{value}\n" for name, value in header.items())
+    _write_lines(file, "{}\n", np.rint(_normalised(waveform) * _FULL_SCALE).astype(int))
+
+
+def _write_marked(file: TextIO, waveform: Waveform, sample_rate: float) -> None:
+    """Marker 1 is high during the sync steps, and marker 2 during the steps that count."""
+    parts = np.split(_normalised(waveform), [waveform.sync_steps * waveform.samples_per_step, waveform.start])
+    for part, markers in zip(parts, ("1,0", "0,0", "0,1"), strict=True):
+        _write_lines(file, f"{{:.6f}},{markers}\n", part)
+
+
+def _normalised(waveform: Waveform) -> np.ndarray:
+    return 2 * (waveform.samples - waveform.samples.min()) / np.ptp(waveform.samples) - 1
+
+
+def _write_lines(file: TextIO, form: str, values: np.ndarray) -> None:
+    """Held and masked values recur, so each distinct one in a block is formatted once."""
+    for block in np.array_split(values, 1 + len(values) // 2**18):
+        distinct, which = np.unique(block, return_inverse=True)
+        file.write("".join(np.array([form.format(value) for value in distinct.tolist()], object)[which]))
+
+
+_WRITERS: dict[str, Callable[[TextIO, Waveform, float], None]] = {
+    ".csv": _write_volts,
+    ".arb": _write_keysight,
+    ".txt": _write_marked,
+}
