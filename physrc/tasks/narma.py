@@ -1,0 +1,76 @@
+"""The NARMA benchmarks, driven by a recorded input."""
+
+import math
+
+import numpy as np
+
+from physrc.tasks.drives import Drive
+
+# The published coefficients (a, b, d) of y ← a y + b y Σy + 1.5 u u + d, where they are not NARMA-10's.
+COEFFICIENTS = {20: (0.3, 0.05, 0.01), 30: (0.2, 0.04, 0.001)}
+# Above this the recursion never comes back.
+RUNAWAY = 2.0
+# In units of the order: how long the recursion takes to forget its start, and to run away.
+SETTLING, ESCAPE = 2, 5
+# The usual range of the input, and the one for drives under which that range keeps running away.
+USUAL_TOP, GENTLE_TOP = 0.5, 0.2
+LEAST_KEPT = 0.8
+
+
+def narma(drive: Drive, order: int) -> tuple[np.ndarray, str]:
+    """Row t is the output that input t is the last to affect. The text says where the usual rule failed."""
+    low, high = np.nanmin(drive.values), np.nanmax(drive.values)
+    as_published = low >= 0 and high <= USUAL_TOP and high - low > 0.9 * USUAL_TOP
+    share = (drive.unit + 1) / 2
+    target, runaways = _series(drive, drive.values if as_published else USUAL_TOP * share, order)
+    if not runaways:
+        return target, ""
+    kept = np.isfinite(target).mean()
+    if kept < LEAST_KEPT:
+        gentle, _ = _series(drive, GENTLE_TOP * share, order)
+        if kept < LEAST_KEPT * np.isfinite(gentle).mean():
+            return gentle, f"diverges with this input at 0–{USUAL_TOP}, so it was put at 0–{GENTLE_TOP}"
+    return target, f"diverged {runaways}× and was restarted; those stretches are not scored"
+
+
+def _series(drive: Drive, scaled: np.ndarray, order: int) -> tuple[np.ndarray, int]:
+    forcing = 0.6 * scaled**3 + 0.1 if order == 2 else 1.5 * scaled * drive.shifted(scaled, order - 1)
+    target = np.full(len(scaled), np.nan)
+    known = np.isfinite(forcing)
+    if not known.any():
+        return target, 0
+    # A hole is bridged with the mean, which the recursion needs as long to forget as it does a start.
+    unsettled = ~known | (drive.age == 0)
+    forcing = np.where(known, forcing, forcing[known].mean())
+    runaways = 0
+    for segment in drive.segments:
+        target[segment], restarts = _recurse(forcing[segment], order)
+        for step in segment.start + np.array(restarts, int):
+            target[max(segment.start, step - ESCAPE * order) : step + 1] = np.nan
+            unsettled[step] = True
+        runaways += len(restarts)
+    steps = np.arange(len(target))
+    since = steps - np.maximum.accumulate(steps * unsettled)
+    return np.where(since >= max(10, SETTLING * order), target, np.nan), runaways
+
+
+def _recurse(forcing: np.ndarray, order: int) -> tuple[list[float], list[int]]:
+    """The outputs, from rest, and the steps at which they ran away and were put back to rest."""
+    # Orders with no published form keep NARMA-10's total feedback, and so its stability.
+    a, b, d = (0.4, 0.4, 0.0) if order == 2 else COEFFICIENTS.get(order, (0.3, min(0.05, 0.5 / order), 0.1))
+    terms = 1 if order == 2 else order
+    discriminant = max((1 - a) ** 2 - 4 * b * terms * (forcing.mean() + d), 0)
+    rest = (1 - a - math.sqrt(discriminant)) / (2 * b * terms)
+    outputs, restarts = [], []
+    past, total, y = [rest] * order, rest * order, rest
+    for step, push in enumerate((forcing + d).tolist()):
+        y = a * y + b * y * (total - y if order == 2 else total) + push
+        if order == 20:
+            y = math.tanh(y)
+        total += y - past[step % order]
+        past[step % order] = y
+        outputs.append(y)
+        if y > RUNAWAY:
+            past, total, y = [rest] * order, rest * order, rest
+            restarts.append(step)
+    return outputs, restarts

@@ -1,0 +1,107 @@
+"""What is to be computed: the user's series, and built-in tasks derived from the recorded input."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from physrc.core.errors import PhysrcError, check_number
+from physrc.core.recordings import real_array
+from physrc.tasks.drives import Drive
+from physrc.tasks.narma import narma
+from physrc.tasks.waveforms import WAVEFORMS, phase_of
+
+Targets = Mapping[str, ArrayLike | str] | Collection[str] | str
+
+# The least and the greatest number that each family of tasks takes.
+FAMILIES = {"narma": (2, 1_000), "parity": (1, 100), "delay": (0, 1_000_000), "forecast": (1, 1_000_000)}
+NAMES = ", ".join([*(f"{family}N" for family in FAMILIES), "sine", *WAVEFORMS])
+MAX_TARGETS = 1_000
+MAX_VALUES = 200_000_000
+
+
+@dataclass(frozen=True)
+class Target:
+    """A value for each step, NaN where there is none, and anything that the user should know about it."""
+
+    name: str
+    values: np.ndarray
+    remark: str = ""
+
+
+def margin(steps: int) -> int:
+    """The first steps, which all built-in tasks skip so that they share their rows and most of the work."""
+    return min(40, steps // 10)
+
+
+def usual_targets(drive: Drive, fewest: int) -> list[Target]:
+    """The benchmarks that the field runs on this kind of input, but for those with under `fewest` steps."""
+    usual = make_targets(_usual_tasks(drive), drive)
+    return [target for target in usual if np.isfinite(target.values).sum() >= fewest] or usual[-1:]
+
+
+def _usual_tasks(drive: Drive) -> list[str]:
+    if phase_of(drive) is not None:
+        return list(WAVEFORMS)
+    if drive.correlated:
+        return ["forecast1", "forecast5", "forecast10", "sine"]
+    # Any function of a two-level input is a linear one.
+    two_levels = np.isin(drive.unit[np.isfinite(drive.unit)], (-1, 1)).all()
+    return ["narma2", "narma10", "parity2", "parity3", "parity4" if two_levels else "sine"]
+
+
+def make_targets(wanted: Targets, drive: Drive) -> list[Target]:
+    if isinstance(wanted, str):
+        wanted = [wanted]
+    if hasattr(wanted, "items"):
+        pairs = [(str(name), given) for name, given in wanted.items()]
+    elif isinstance(wanted, Collection) and all(isinstance(name, str) for name in wanted):
+        pairs = [(name, name) for name in dict.fromkeys(wanted)]
+    else:
+        raise PhysrcError('Targets need names. Give {"name": values}, or built-in tasks such as ["narma10"].')
+    most = min(MAX_TARGETS, MAX_VALUES // len(drive.values))
+    check_number("The number of targets", len(pairs), 1, most, whole=True)
+    return [
+        _built_in(name, given, drive) if isinstance(given, str) else _given(name, given, len(drive.values))
+        for name, given in pairs
+    ]
+
+
+def _given(name: str, given: ArrayLike, steps: int) -> Target:
+    values = real_array(given, f"target {name!r}").squeeze().astype(float)
+    if values.shape != (steps,):
+        raise PhysrcError(
+            f"The target {name!r} has shape {values.shape} but the recording has {steps} steps. "
+            "Give one value for each step, and NaN where there is none."
+        )
+    return Target(name, values)
+
+
+def _built_in(name: str, task: str, drive: Drive) -> Target:
+    values, remark = _derive(re.sub(r"[-_ ](?=\d+$)", "", task.lower()), drive)
+    values[: margin(len(values))] = np.nan
+    return Target(name, values, remark)
+
+
+def _derive(task: str, drive: Drive) -> tuple[np.ndarray, str]:
+    if task == "sine":
+        return np.sin(np.pi * drive.unit), ""
+    if task in WAVEFORMS:
+        if (phase := phase_of(drive)) is None:
+            raise PhysrcError(
+                f"The task {task} needs two cycles or more of a periodic input, such as a sine."
+            )
+        return WAVEFORMS[task](phase), ""
+    match = re.fullmatch(rf"({'|'.join(FAMILIES)})(\d{{1,9}})", task)
+    if match is None:
+        raise PhysrcError(f"There is no built-in task {task!r}. Choose from {NAMES}, where N is a number.")
+    family, number = match[1], int(match[2])
+    check_number(f"N in {family}N", number, *FAMILIES[family], whole=True)
+    if family == "narma":
+        return narma(drive, number)
+    if family == "parity":
+        bits = np.where(np.isfinite(drive.values), np.where(drive.centred > 0, 1.0, -1.0), np.nan)
+        return np.multiply.reduce([drive.shifted(bits, delay) for delay in range(number)]), ""
+    return drive.shifted(drive.values, number if family == "delay" else -number), ""

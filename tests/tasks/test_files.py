@@ -1,0 +1,37 @@
+import json
+
+import numpy as np
+import pytest
+import xarray as xr
+
+from physrc import PhysrcError
+from physrc.tasks.files import load_with_targets
+
+
+@pytest.fixture
+def table(tmp_path):
+    """Two nodes that hold the last two inputs, and a wanted output of which they hold half."""
+    drive = np.random.default_rng(0).uniform(-1, 1, 2000)
+    columns = np.column_stack([drive, drive, np.roll(drive, 1), np.roll(drive, 1) + np.roll(drive, 9)])
+    np.savetxt(tmp_path / "run.csv", columns, delimiter=",", header="input,a,b,wanted", comments="")
+    return columns
+
+
+def test_the_command_scores_a_column_without_taking_it_for_a_node(cli, tmp_path, table):
+    done = cli("tasks", "run.csv", "--target", "wanted", "--task", "delay1", "--json", "-o", "tasks.nc")
+    printed = json.loads(done.stdout)
+    assert printed["target"] == ["delay1", "wanted"]
+    assert printed["nmse"] == pytest.approx([0, 0.5], abs=0.04)
+    assert xr.load_dataset(tmp_path / "tasks.nc").mode_score.shape == (2, 2)
+
+
+def test_a_target_from_another_file_is_cropped_with_the_recording(tmp_path, table):
+    np.save(tmp_path / "y.npy", table[:, 3])
+    _, targets = load_with_targets([tmp_path / "run.csv"], [str(tmp_path / "y.npy")], crop=(100, -50))
+    np.testing.assert_array_equal(list(targets.values()), [table[100:-50, 3]])
+
+
+def test_a_target_of_another_length_is_refused_even_if_cropping_would_hide_it(tmp_path, table):
+    np.save(tmp_path / "y.npy", table[:900, 3])
+    with pytest.raises(PhysrcError, match="900 values"):
+        load_with_targets([tmp_path / "run.csv"], [str(tmp_path / "y.npy")], crop=(0, 500))
