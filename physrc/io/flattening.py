@@ -117,8 +117,11 @@ def side_by_side(parts: Sequence[Columns], dim: str, source: Path) -> xr.DataArr
 
     def fetch(key: Slices) -> np.ndarray:
         blocks = [part.rows(key[-2]) for part in parts]
-        # Long columns are copied far faster end to end than interleaved.
-        block = blocks[0] if len(blocks) == 1 else np.concatenate([block.T for block in blocks]).T
+        block = blocks[0]
+        if len(blocks) > 1:
+            # Long columns are copied far faster end to end than interleaved.
+            room = np.empty((len(block), len(names), block.shape[1]), np.result_type(*blocks))
+            block = np.concatenate(blocks, axis=2, out=room.swapaxes(1, 2))
         return (block[key[0]] if repeats else block[0])[..., key[-1]]
 
     if math.prod(shape) > EAGER_VALUES and not all(part.channel.values._in_memory for part in parts):

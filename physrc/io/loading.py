@@ -14,7 +14,7 @@ from physrc.core.errors import PhysrcError
 from physrc.core.writing import PathLike
 from physrc.io.building import build_recording
 from physrc.io.flattening import side_by_side
-from physrc.io.names import leaf, listed
+from physrc.io.names import is_called_input, leaf, listed
 from physrc.io.paths import Files, abridged, as_names, describe_files, find_files
 from physrc.io.roles import UnclearRoles, Wishes, choose_nodes
 from physrc.io.sources import (
@@ -100,6 +100,8 @@ def load(
     paths = find_files(names)
     elsewhere = input_file(input, paths)
     paths = [path for path in paths if not elsewhere or path.resolve() != elsewhere[0].resolve()] or paths
+    if elsewhere or is_numbers(input):
+        paths = [path for path in paths if path.is_dir() or not is_called_input(path.stem)] or paths
     sources = read_sources(
         paths, {FRAME_OPTIONS[name]: options[name] for name in FRAME_OPTIONS.keys() & options}
     )

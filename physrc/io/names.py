@@ -36,7 +36,7 @@ _SUFFIXED = re.compile(r"(?:_|\s*/\s*|(?<=ch\d))([mµunp]?V|[mµunp]A|[mµunp]?s
 
 _CLOCK = re.compile(r"t|x-axis|x_value|seconds?|(?:(?:elapsed|relative|rel|abs)[ _.]?)?time(?:[ _]?stamps?)?")
 _COUNTER = (
-    r"n|k|i|#|id|idx|index|no\.?|row|segment|repeat|unnamed.*"
+    r"#|id|idx|index|no\.?|row|segment|repeat|unnamed.*"
     r"|(?:step|sample|iteration|frame|point)s?(?:[ _]?(?:id|no\.?|number|index))?"
 )
 _TIME = r"@?date.*|(?:.*[ _])?time(?:[ _].*|stamps?|steps?)?"

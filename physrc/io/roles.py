@@ -87,11 +87,9 @@ def choose_nodes(
 
 def could_be_node(channel: Channel, steps: int | None) -> bool:
     """False for clocks, counters, targets, and the short vectors that hold settings."""
-    if (
-        is_bookkeeping(channel.name, channel.is_array)
-        or is_called_input(channel.name)
-        or channel.length < max(2, (steps or 0) / 2)
-    ):
+    if is_bookkeeping(channel.name, channel.is_array) or is_called_input(channel.name) or channel.length < 2:
+        return False
+    if steps and channel.length <= steps / 10 and "time" not in channel.values.dims:
         return False
     if channel.is_array or len(changes := np.diff(channel.start())) < 10:
         return True

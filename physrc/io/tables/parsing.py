@@ -15,8 +15,9 @@ from physrc.io.tables.cells import MISSING, is_text
 from physrc.io.tables.layout import SPACES, Layout, find_layout, split_rows
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
-HEAD_SIZE = 32_000
-HEAD_LINES = 40
+HEAD_SIZE = 16_000
+HEAD_ROWS = 40
+MAX_HEAD = 1_000_000
 FOOTER_LINES = 20
 MAX_LINE = 20_000_000
 MAX_COLUMNS = 200_000
@@ -43,19 +44,23 @@ class Text:
         return found.encoding.replace("utf_8", "utf_8_sig")
 
     def open(self) -> TextIO:
-        return io.TextIOWrapper(self.binary(), self.encoding, errors="replace")
+        encoding = self.encoding
+        return io.TextIOWrapper(self.binary(), encoding, errors="replace")
 
     def head(self) -> list[str]:
+        """The first lines: enough to pass the settings above a table, however many, and sample its rows."""
         lines: list[str] = []
-        size = 0
+        size = rows = row_size = 0
         with self.open() as file:
-            while size < HEAD_SIZE or (len(lines) < HEAD_LINES and size < MAX_LINE // 10):
+            while len(lines) < 4 or (size < MAX_HEAD and (rows < HEAD_ROWS or row_size < HEAD_SIZE)):
                 if not (line := file.readline(MAX_LINE)):
                     break
                 if len(line) == MAX_LINE:
                     raise PhysrcError(f"a line is over {MAX_LINE:,} characters long. Save one row per step.")
                 lines.append(line)
                 size += len(line)
+                if not line[0].isalpha() and line[0] != "#":
+                    rows, row_size = rows + 1, row_size + len(line)
         return lines
 
     def tail(self) -> bytes:
@@ -83,7 +88,7 @@ def _parse_clean(text: Text, layout: Layout) -> pl.DataFrame | None:
     tail = text.tail()
     if layout.decimal_comma or text.encoding == "utf_16" or re.search(rb"\r(?!\n)", tail):
         return None
-    text_columns = set(layout.text)
+    text_columns, quoted = set(layout.text), b'"' in tail
     schema = {
         str(column): pl.String if column in text_columns else pl.Float64 for column in range(layout.width)
     }
@@ -96,10 +101,12 @@ def _parse_clean(text: Text, layout: Layout) -> pl.DataFrame | None:
                 has_header=False,
                 skip_lines=layout.data[0].line - 1,
                 separator=layout.separator,
-                schema=schema,
+                # polars can panic on a broken quote among floats, but not among strings.
+                schema=dict.fromkeys(schema, pl.String) if quoted else schema,
+                quote_char='"' if quoted else None,
                 missing_columns="insert",
                 encoding="utf8-lossy" if text_columns else "utf8",
-            )
+            ).cast(pl.Schema(schema))
     except pl.exceptions.PolarsError:
         return None
     if layout.separator == SPACES and frame.drop_in_place("after a closing space").count():
@@ -161,8 +168,8 @@ def _data_lines(text: Text, layout: Layout) -> pl.DataFrame:
     lines = lines.slice(layout.data[0].line - 1).filter(~empty, ~comment)
     if layout.separator == SPACES:
         lines = lines.with_columns(line.str.strip_chars().str.replace_all(r"\s{2,}|\t", " "))
-    elif lines["text"].str.contains(' "', literal=True).any():
-        lines = lines.with_columns(line.str.replace_all(f'(^|{separator}) +"', '${1}"'))
+    elif lines["text"].str.contains(' "|" ').any():
+        lines = lines.with_columns(line.str.replace_all(' *("(?:[^"]|"")*") *', "${1}"))
     for footer, last in enumerate(reversed(lines["text"].tail(FOOTER_LINES))):
         cells = (
             row.cell(column) for row in split_rows([last], layout.separator) for column in layout.numeric
@@ -174,22 +181,19 @@ def _data_lines(text: Text, layout: Layout) -> pl.DataFrame:
 
 def _check_widths(lines: pl.DataFrame, layout: Layout) -> None:
     """A cell too few or too many would shift its neighbours into the wrong columns."""
-    bare = lines["text"].str.replace_all(r'"[^"]*"', "x")
-    widths = bare.str.count_matches(layout.separator, literal=True) + 1
-    filled = (
-        bare.str.strip_chars_end(layout.separator + " ").str.count_matches(layout.separator, literal=True) + 1
-    )
+    separator = layout.separator
+    bare = lines["text"].str.replace_all(r'"(?:[^"]|"")*"', "\x01")
+    stray_quote = bare.str.contains(rf'"|[^{separator}]\x01|\x01[^{separator}]')
+    widths = bare.str.count_matches(separator, literal=True) + 1
+    filled = bare.str.strip_chars_end(separator + " ").str.count_matches(separator, literal=True) + 1
     short = widths <= layout.numeric[-1]
     # Channels of unequal length end early, and then for good.
-    if short.sum() > 1 and widths.filter(short.cum_max()).is_sorted(descending=True):
-        short = short & False
-    wrong = short | (filled > layout.width) | bare.str.contains('"', literal=True)
+    end_early = short.sum() > 1 and widths.filter(short.cum_max()).is_sorted(descending=True)
+    wrong = (short & (not end_early)) | (filled > layout.width) | stray_quote
     if wrong.any():
         row = wrong.arg_true()[0]
-        usual = layout.data[0].width if short[row] else layout.width
-        cause = (
-            "an unclosed quote" if '"' in bare[row] else f"{filled[row]} cells where the table has {usual}"
-        )
+        usual = layout.numeric[-1] + 1 if short[row] else layout.width
+        cause = "a stray quote" if stray_quote[row] else f"{filled[row]} cells where the table has {usual}"
         raise PhysrcError(
             f"line {lines['line'][row]} has {cause}. It is cut short or corrupt: mend that line."
         )

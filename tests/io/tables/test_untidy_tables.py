@@ -31,6 +31,7 @@ SAME = {
     "title with a quote": 'Wafer 4" across\n' + CLEAN,
     "title of two lines in one cell": '"Run 3,\ncold",,\n' + CLEAN,
     "settings": "Gain,10,20\n1,2,3\nOperator,me,\n" + CLEAN,
+    "very many settings": "".join(f"Setting {number},{number}.5\n" for number in range(3000)) + CLEAN,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "units": HEADER + "V,mV,-\n" + BODY,
     "unknown units": HEADER + "furlong,furlong,furlong\n" + BODY,
@@ -128,12 +129,13 @@ def test_a_spoilt_row_is_named(read, row, cells, cause):
         (CLEAN.replace(".", ","), "commas both separate"),
         ("a;b\n1,024;3\n999;4\n", "decimals or thousands"),
         ("a;b\n1,5;3,5\n1.024;4,5\n2,5;1,5\n", "line 3 holds '1.024'"),
+        (CLEAN + '0.5,0.5,"', "line 42 has a stray quote"),
         (CLEAN + CLEAN, "line 42 holds 'input'"),
         ("a\n" + "1.50e-03\n" * 20 + "1.5", "stops inside a number"),
         (CLEAN + "\0" * 500, "line 42"),
         (bytes(range(256)) * 10, "not text"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_what_cannot_be_read_surely_is_refused(read, text, cause):
     with pytest.raises(PhysrcError, match=cause):
