@@ -1,7 +1,7 @@
 """From the channels of the files to one recording, folded or resampled where that is asked for."""
 
 import json
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,72 +17,65 @@ from physrc.io.names import fitting, leaf, listed
 from physrc.io.paths import describe_files
 from physrc.io.plays import Play, as_recording, following_clock, joined, resampled
 from physrc.io.pools import Channel, as_dataset
-from physrc.io.roles import Wishes, choose_input, choose_nodes
-from physrc.io.sources import (
-    Sources,
-    as_patterns,
-    read_mask,
-)
+from physrc.io.roles import Wishes, check_units, choose_input, choose_nodes
+from physrc.io.sources import Sources
 from physrc.preparation import steps
 
-FOLDING = ("samples_per_step", "virtual_nodes", "mask", "guard", "lag", "start")
 
+@dataclass(frozen=True)
+class Request:
+    """What `load` was asked for. The input is either named in `input`, or comes as `drive` from elsewhere."""
 
-def build_recording(sources: Sources, drive: xr.DataArray | None, options: dict[str, Any]) -> xr.Dataset:
-    paths = list(sources.pools)
-    folding = {
-        name: read_mask(options[name]) if name == "mask" else options[name]
-        for name in FOLDING
-        if name in options
-    }
-    stimulus = options.get("stimulus") or (
-        None if sources.stored or drive is not None else _companion(paths[0])
-    )
-    if folding and not stimulus and "samples_per_step" not in folding:
-        raise PhysrcError(
-            f"{listed(list(folding))} is for folding a trace, which needs --samples-per-step too."
-        )
-    if "resample" in options and (folding or stimulus):
-        raise PhysrcError("Folding already puts the states onto the input's steps. Leave out --resample.")
-    patterns = as_patterns(options.get("input")) if drive is None else []
-    wishes = Wishes(
-        as_patterns(options.get("nodes")),
-        as_patterns(options.get("exclude")),
-        options.get("time_axis"),
-        "standardize" in options,
-    )
-    other_clock = bool(folding) or "resample" in options
-    if len(paths) == len(sources.stored) == 1 and drive is None and not (other_clock or stimulus):
-        return _stored(sources.stored[paths[0]], paths[0], patterns, wishes)
+    input: list[str]
+    drive: xr.DataArray | None
+    wishes: Wishes
+    each: str | None
+    folding: dict[str, Any]
+    stimulus: Path | None
+    resample: str | None
 
-    each, pools = assemble(
-        sources.pools, options.get("each"), patterns, None if drive is None else drive.sizes["time"]
-    )
-    if stimulus:
-        result = _folded_capture(pools, Path(stimulus), patterns, wishes, folding)
-    else:
-        own_length = drive is not None and (other_clock or each == "segment")
-        plays = [
-            _play(pool, path, drive, patterns, wishes, own_length)
-            for pool, path in zip(pools, paths, strict=False)
-        ]
-        play = joined(plays, each, [path.name for path in paths], trim=bool(folding))
-        passed_over = any(fitting(pattern, list(sources.text_columns)) for pattern in wishes.nodes)
-        if not wishes.nodes or "input" not in options or passed_over:
-            _tell_roles(play, sources)
-        if folding:
-            result = _folded(play, folding, known_input=drive is not None)
-        elif "resample" in options:
-            result = resampled(play, options["resample"])
-        else:
-            result = following_clock(
-                as_recording(replace(play, segment=step_segments(paths)) if each == "step" else play)
+    def __post_init__(self) -> None:
+        if self.folding and not self.stimulus and "samples_per_step" not in self.folding:
+            raise PhysrcError(
+                f"{listed(list(self.folding))} is for folding, which needs --samples-per-step too."
             )
-    history = [*sources.history, f"load: {describe_files(paths)}", *result.attrs["history"].splitlines()]
-    findings = [*sources.findings, *findings_of(result)]
-    return result.assign_attrs(
-        {"history": "\n".join(history)} | ({"findings": json.dumps(findings)} if findings else {})
+        if self.resample and (self.folding or self.stimulus):
+            raise PhysrcError("Folding already puts the states onto the input's steps. Leave out --resample.")
+        if self.stimulus and (self.drive is not None or self.each in ("step", "segment")):
+            raise PhysrcError(
+                "A stimulus brings its own input, and folds whole traces. Leave out --input or --each."
+            )
+
+    @property
+    def changes_rate(self) -> bool:
+        return bool(self.folding or self.stimulus or self.resample)
+
+
+def build_recording(sources: Sources, request: Request) -> xr.Dataset:
+    paths, drive = list(sources.pools), request.drive
+    if len(paths) == len(sources.stored) == 1 and drive is None and not request.changes_rate:
+        return _stored(sources.stored[paths[0]], paths[0], request.input, request.wishes)
+    each, pools = assemble(
+        sources.pools, request.each, request.input, None if drive is None else len(drive.time)
     )
+    if request.stimulus:
+        result = _folded_capture(pools, request.stimulus, request)
+    else:
+        plays = [_play(pool, path, request, each) for pool, path in zip(pools, paths, strict=False)]
+        play = joined(plays, each, [path.name for path in paths], trim=bool(request.folding))
+        _tell_roles(play, sources, request)
+        if request.folding:
+            result = _folded(play, request.folding, known_input=drive is not None)
+        elif request.resample:
+            result = resampled(play, request.resample)
+        elif each == "step":
+            result = as_recording(replace(play, segment=step_segments(paths)))
+        else:
+            result = following_clock(as_recording(play))
+    history = [*sources.history, f"load: {describe_files(paths)}", *result.attrs["history"].splitlines()]
+    if findings := [*sources.findings, *findings_of(result)]:
+        result = result.assign_attrs(findings=json.dumps(findings))
+    return result.assign_attrs(history="\n".join(history))
 
 
 def _stored(result: xr.Dataset, path: Path, input: list[str], wishes: Wishes) -> xr.Dataset:
@@ -96,17 +89,17 @@ def _stored(result: xr.Dataset, path: Path, input: list[str], wishes: Wishes) ->
     return result.assign_attrs(stamp("recording") | {"history": ""} | result.attrs)
 
 
-def _play(
-    pool: list[Channel],
-    path: Path,
-    drive: xr.DataArray | None,
-    input: list[str],
-    wishes: Wishes,
-    own_length: bool,
-) -> Play:
-    inputs = [] if drive is not None else choose_input(pool, input, wishes.time_axis)
-    drive = side_by_side(inputs, "channel", path) if drive is None else drive
-    parts = choose_nodes(pool, inputs, None if own_length else drive.sizes["time"], wishes)
+def _play(pool: list[Channel], path: Path, request: Request, each: str) -> Play:
+    wishes, drive = request.wishes, request.drive
+    if drive is None:
+        inputs = choose_input(pool, request.input, wishes.time_axis)
+        drive = side_by_side(inputs, "channel", path)
+        parts = choose_nodes(pool, inputs, drive.sizes["time"], wishes)
+    else:
+        # A copy of the input among the nodes would pass for perfect memory.
+        pool = [c for c in pool if c.name in wishes.nodes + wishes.exclude or not _is_copy(c, drive)] or pool
+        same_steps = not request.changes_rate and each != "segment"
+        parts = choose_nodes(pool, [], drive.sizes["time"] if same_steps else None, wishes)
     states = side_by_side(parts, "node", path)
     marks = [channel for channel in pool if leaf(channel.name) == "segment" and not channel.is_array]
     if not marks or marks[0].length != states.sizes["time"] or marks[0].name in states.node:
@@ -129,37 +122,41 @@ def _folded(play: Play, folding: dict[str, Any], known_input: bool) -> xr.Datase
     return fold_channels(states, drive, **folding)
 
 
-def _companion(path: Path) -> Path | None:
-    if not path.with_suffix(".json").is_file():
-        return None
-    from physrc.io.stimuli import find_companion
+def _is_copy(channel: Channel, drive: xr.DataArray) -> bool:
+    if channel.is_array or channel.length != drive.sizes["time"] or "repeat" in drive.dims:
+        return False
+    start = channel.start()
+    return any(np.array_equal(start, input[: len(start)], equal_nan=True) for input in drive.values.T)
 
-    return find_companion(path)
 
-
-def _folded_capture(
-    pools: list[list[Channel]], stimulus: Path, input: list[str], wishes: Wishes, folding: dict[str, Any]
-) -> xr.Dataset:
+def _folded_capture(pools: list[list[Channel]], stimulus: Path, request: Request) -> xr.Dataset:
     from physrc.io.stimuli import fold_capture
 
-    captures = [as_dataset(pool) for pool in pools]
-    channels = (
-        captures[0] if len(captures) == 1 else xr.concat(captures, "repeat", data_vars="all", join="override")
-    )
-    return fold_capture(
-        channels,
+    first, *others = map(as_dataset, pools)
+    if any(other.sizes != first.sizes or set(other) != set(first) for other in others):
+        raise PhysrcError("The captures differ in their channels or lengths. Load each by itself.")
+    result = fold_capture(
+        xr.concat([first, *others], "repeat", data_vars="all", join="override") if others else first,
         stimulus,
-        input=input[0] if input else None,
-        nodes=wishes.nodes or None,
-        exclude=wishes.exclude,
-        **folding,
+        input=request.input[0] if request.input else None,
+        nodes=request.wishes.nodes or None,
+        exclude=request.wishes.exclude,
+        **request.folding,
     )
+    folded = {str(node).rpartition("_")[0] for node in result.node.values}
+    check_units([channel for channel in pools[0] if channel.name in folded], pools[0], request.wishes)
+    return result
 
 
-def _tell_roles(play: Play, sources: Sources) -> None:
+def _tell_roles(play: Play, sources: Sources, request: Request) -> None:
+    """Unless the user stated them all, and none of the names turned out to hold text."""
+    text = list(sources.text_columns)
+    stated = request.wishes.nodes and (request.input or request.drive is not None)
+    if stated and not any(fitting(pattern, text) for pattern in request.wishes.nodes):
+        return
     nodes, repeats = play.states.node.values.tolist(), play.states.sizes.get("repeat")
     tell(
         f"Input: {listed(play.drive.channel.values.tolist())}. Nodes ({len(nodes):,}): {listed(nodes)}."
         + (f" Repeats: {repeats}." if repeats else "")
-        + (f" Left out as text: {listed(list(sources.text_columns), 4)}." if sources.text_columns else "")
+        + (f" Left out as text: {listed(text, 4)}." if text else "")
     )

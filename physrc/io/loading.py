@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError
 from physrc.core.writing import PathLike
-from physrc.io.building import build_recording
+from physrc.io.building import Request, build_recording
 from physrc.io.flattening import side_by_side
 from physrc.io.names import is_called_input, leaf, listed
 from physrc.io.paths import Files, abridged, as_names, describe_files, find_files
@@ -24,12 +24,14 @@ from physrc.io.sources import (
     input_file,
     is_numbers,
     read_input,
+    read_mask,
     read_sources,
 )
 from physrc.io.suggestions import command_line, describe_pool, likely_roles
 from physrc.preparation import steps
 from physrc.preparation.steps import Names
 
+FOLDING = ("samples_per_step", "virtual_nodes", "mask", "guard", "lag", "start")
 FRAME_OPTIONS = {"region": "crop", "binning": "binning", "dark": "dark"}
 
 
@@ -107,7 +109,7 @@ def load(
     )
     drive = read_input(*elsewhere) if elsewhere else given_input(input) if is_numbers(input) else None
     try:
-        result = build_recording(sources, drive, options)
+        result = build_recording(sources, _request(options, drive, None if sources.stored else paths[0]))
     except UnclearRoles as error:
         raise _with_advice(error, names, options, sources, drive is not None) from None
 
@@ -133,16 +135,17 @@ def load_states(path: PathLike, nodes: Sequence[str]) -> np.ndarray:
     if path in sources.stored:
         states = sources.stored[path].states
     else:
+        pool = sources.pools[path]
+        holders = {leaf(part) for name in names for part in (name, name.rpartition("[")[0])}
+        named = tuple(channel.name for channel in pool if leaf(channel.name) in holders)
         try:
-            parts = choose_nodes(sources.pools[path], [], None, Wishes(names, any_units=True))
-        except UnclearRoles:
-            parts = choose_nodes(sources.pools[path], [], None, Wishes(any_units=True))
+            parts = choose_nodes(pool, [], None, Wishes(named, any_units=True))
+        except UnclearRoles as error:
+            raise PhysrcError(f"{path} has no {listed(names)}. It holds {describe_pool(pool)}.") from error
         states = side_by_side(parts, "node", path)
     found = states.node.values.tolist()
-    by_leaf = (
-        dict(zip(map(leaf, found), found, strict=True)) if len(set(map(leaf, found))) == len(found) else {}
-    )
-    wanted = [name if name in found else by_leaf.get(leaf(name)) for name in names]
+    spellings = {name.casefold(): name for name in found} | {name: name for name in found}
+    wanted = [spellings.get(name) or spellings.get(name.casefold()) for name in names]
     if None not in wanted:
         states = states.sel(node=wanted)
     # A file without the recording's names can only be matched by position.
@@ -150,6 +153,27 @@ def load_states(path: PathLike, nodes: Sequence[str]) -> np.ndarray:
         missing = [name for name, match in zip(names, wanted, strict=True) if match is None]
         raise PhysrcError(f"{path} has no {listed(missing)}, only {listed(found)}. Record the same nodes.")
     return states.values.reshape(-1, len(names))
+
+
+def _request(options: dict[str, Any], drive: xr.DataArray | None, trace: Path | None) -> Request:
+    folding = {name: options[name] for name in FOLDING if name in options}
+    if "mask" in folding:
+        folding["mask"] = read_mask(folding["mask"])
+    stimulus = Path(options["stimulus"]) if "stimulus" in options else None
+    if not stimulus and drive is None and trace and trace.is_file() and trace.with_suffix(".json").is_file():
+        from physrc.io.stimuli import find_companion
+
+        stimulus = find_companion(trace)
+    nodes, exclude = (tuple(as_patterns(options.get(name))) for name in ("nodes", "exclude"))
+    return Request(
+        input=as_patterns(options.get("input")) if drive is None else [],
+        drive=drive,
+        wishes=Wishes(nodes, exclude, options.get("time_axis"), any_units="standardize" in options),
+        each=options.get("each"),
+        folding=folding,
+        stimulus=stimulus,
+        resample=options.get("resample"),
+    )
 
 
 def _with_advice(

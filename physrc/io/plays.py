@@ -12,8 +12,8 @@ from physrc.core.recordings import recording
 from physrc.core.stamps import with_history
 from physrc.preparation.steps import resample
 
-# A measured drive is never quite the same twice.
-SAME_DRIVE = 0.98
+# A measured drive is never quite the same twice. This is how far it may differ, as a share of its rms.
+SAME_DRIVE = 0.15
 # A step this many times longer than usual is an interruption.
 PAUSE = 10
 
@@ -96,12 +96,15 @@ def one_drive(drive: xr.DataArray) -> xr.DataArray:
     centred = np.nan_to_num(values - np.nanmean(values, axis=1, keepdims=True)).reshape(len(values), -1)
     norms = np.linalg.norm(centred, axis=1)
     spread = np.linalg.norm(centred - centred[0], axis=1) / np.maximum(norms[0], np.finfo(float).tiny)
-    if (worst := int(spread.argmax())) and spread[worst] ** 2 > 2 * (1 - SAME_DRIVE):
+    if spread.max() > SAME_DRIVE:
         raise PhysrcError(
-            f"Repeat {worst + 1} has another input than the first. Files that follow one another need --each "
-            "segment, and raw traces need --samples-per-step."
+            f"Repeat {spread.argmax() + 1} has another input than the first. Files that follow one another "
+            "need --each segment, and raw traces need --samples-per-step."
         )
-    return drive.mean("repeat", keep_attrs=True) if worst else drive.isel(repeat=0)
+    if not spread.any():
+        return drive.isel(repeat=0)
+    tell(f"The repeats' inputs differ by up to {spread.max():.1%} (rms). Their mean is taken as the input.")
+    return drive.mean("repeat", keep_attrs=True)
 
 
 def following_clock(result: xr.Dataset) -> xr.Dataset:

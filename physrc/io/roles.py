@@ -30,8 +30,8 @@ class UnclearRoles(PhysrcError):
 class Wishes:
     """What the user said about the nodes."""
 
-    nodes: Sequence[str] = ()
-    exclude: Sequence[str] = ()
+    nodes: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
     time_axis: int | None = None
     any_units: bool = False
 
@@ -61,7 +61,10 @@ def choose_nodes(
     """`steps` is the input's length, or None if the states are on another clock."""
     oriented = partial(orient, steps=steps, time_axis=wishes.time_axis)
     unwanted = {name for pattern in wishes.exclude for name in _names_fitting(pool, pattern, oriented)}
-    unwanted |= {name for part in drive if part.channel in pool for name in part.names} - set(wishes.nodes)
+    inputs = [name for part in drive for name in part.names] + [
+        c.name for c in pool if is_called_input(c.name)
+    ]
+    unwanted |= set(inputs) - set(wishes.nodes)
     if wishes.nodes:
         parts = _pick(pool, wishes.nodes, oriented, unwanted)
     else:
@@ -73,16 +76,20 @@ def choose_nodes(
     if not parts:
         cause = f"{listed(empty)} holds no values." if empty else "No channel is left for the nodes."
         raise UnclearRoles(cause, pool)
-    if len(groups := by_units([part.channel for part in parts])) > 1 and not wishes.any_units:
+    check_units([part.channel for part in parts], pool, wishes)
+    if empty:
+        tell(f"Left out, as they hold no values: {listed(empty)}.")
+    return parts
+
+
+def check_units(nodes: Sequence[Channel], pool: Sequence[Channel], wishes: Wishes) -> None:
+    if len(groups := by_units(nodes)) > 1 and not wishes.any_units:
         kinds = "; ".join(f"{listed(names, 3)} in {units or 'no unit'}" for units, names in groups.items())
         raise UnclearRoles(
             f"Nodes in different units have no common energy ({kinds}). "
             "Choose one kind with --nodes, or add --standardize.",
             pool,
         )
-    if empty:
-        tell(f"Left out, as they hold no values: {listed(empty)}.")
-    return parts
 
 
 def could_be_node(channel: Channel, steps: int | None) -> bool:

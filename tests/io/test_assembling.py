@@ -51,6 +51,12 @@ def test_the_input_is_one_column_of_another_file():
         load("x.npy", input="drive.csv")
 
 
+def test_a_copy_of_the_input_is_no_node():
+    save("run.csv", np.column_stack([U, STATES[:, :2]]), "u,a,b")
+    for input in (U, "run.csv:u"):
+        check(load("run.csv", input=input), STATES[:, :2])
+
+
 def test_the_input_is_one_column_of_the_array():
     both = np.column_stack([U, STATES])
     check(load(save("data.npy", both), input="data[0]"))
