@@ -16,8 +16,9 @@ from physrc.core.recordings import real_array
 from physrc.core.stamps import with_finding, with_history
 from physrc.io.arrays.lazy import Slices, lazy
 from physrc.io.assembling import step_segments
-from physrc.io.cameras.images import IMAGE_SUFFIXES, Frame, find_frames
+from physrc.io.cameras.images import Frame, find_frames
 from physrc.io.channels import blaming, check_readable, read_channels
+from physrc.io.formats import IMAGES
 
 Region = tuple[slice, slice]
 
@@ -116,7 +117,7 @@ def _region(crop: Any, size: tuple[int, int], binning: int) -> Region:
 
 def _mean_frame(path: Path) -> np.ndarray:
     check_readable(path)
-    if path.is_file() and path.suffix.lower() not in IMAGE_SUFFIXES:
+    if path.is_file() and path.suffix.lower() not in IMAGES:
         arrays = [array for array in read_channels(path).values() if array.ndim > 1]
         if len(arrays) != 1:
             raise PhysrcError(f"the dark file {path.name} holds {len(arrays)} images. Give a file with one.")

@@ -17,10 +17,10 @@ from physrc.core.errors import PhysrcError, require
 from physrc.core.messages import progress, tell
 from physrc.io.arrays.contents import check_claim, truncated
 from physrc.io.channels import blaming
+from physrc.io.formats import IMAGES
 from physrc.io.names import listed, natural_key
 
 TIFF_SUFFIXES = (".tif", ".tiff")
-IMAGE_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".bmp", ".pgm", ".ppm", ".jpg", ".jpeg")
 
 # What tifffile logs about a broken file is said again, once, in the error.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -63,12 +63,10 @@ def _numbered_images(folder: Path, skip: Path | None) -> list[Path]:
     images = [
         file
         for file in sorted(folder.iterdir(), key=lambda file: natural_key(file.name))
-        if file.suffix.lower() in IMAGE_SUFFIXES and not file.name.startswith(".") and file != skip
+        if file.suffix.lower() in IMAGES and not file.name.startswith(".") and file != skip
     ]
     if not images:
-        raise PhysrcError(
-            f"the folder holds no images ({', '.join(IMAGE_SUFFIXES)}). Name the files to read."
-        )
+        raise PhysrcError(f"the folder holds no images ({', '.join(IMAGES)}). Name the files to read.")
     family, members = Counter(map(_family, images)).most_common(1)[0]
     if strays := [file.name for file in images if _family(file) != family]:
         example = next(file.name for file in images if _family(file) == family)
