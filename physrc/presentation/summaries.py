@@ -36,7 +36,10 @@ class Summary:
         lines = ["   ".join(map(_right, row, widths)).rstrip() for row in table]
         name_width = max((_width(name) for name, _ in self.facts), default=0)
         facts = [f"{name}{' ' * (name_width - _width(name))}   {value}" for name, value in self.facts]
-        notes = [textwrap.fill(note, LINE_WIDTH, subsequent_indent="  ") for note in self.notes]
+        notes = [
+            textwrap.fill(note, LINE_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+            for note in self.notes
+        ]
         return "\n\n".join("\n".join(part) for part in ([self.title], lines, facts, notes) if part)
 
     def _repr_html_(self) -> str:
@@ -70,6 +73,16 @@ def summary(result: xr.Dataset) -> Summary:
 def values_of(dataset: xr.Dataset, names: Sequence[str]) -> dict[str, Any]:
     """Those of the named variables that the Dataset has, as plain lists and numbers."""
     return {name: dataset[name].values.tolist() for name in names if name in dataset.variables}
+
+
+def decibels(ratio: float) -> str:
+    return f"{10 * math.log10(ratio):.1f}" if ratio > 0 else "-inf"
+
+
+def plus_minus(value: float, error: float) -> str:
+    """To two decimals, or to three where the value is small. An error is never rounded to nothing."""
+    places = 3 if 0 < value < 0.1 else 2
+    return f"{value:.{places}f} ± {max(error, 10**-places if value else 0):.{places}f}"
 
 
 def _width(text: str) -> int:

@@ -1,0 +1,87 @@
+"""From a recording to the bare arrays that the numerics read, within the limits on size."""
+
+from os import PathLike
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from physrc.analysis.estimators.joint import Quiet
+from physrc.analysis.numerics.fits import gram_of
+from physrc.analysis.numerics.records import Record, steps_since
+from physrc.analysis.numerics.whitening import Whitening, of_nodes
+from physrc.core.errors import PhysrcError
+from physrc.core.recordings import real_array
+
+MAX_NODES = 5000
+MAX_STEPS = 100_000_000
+MAX_CHANNELS = 16
+MIN_QUIET_STEPS = 20
+
+
+def record_of(recording: xr.Dataset) -> Record:
+    states, sizes = recording.states.variable, recording.sizes
+    limits = (
+        ("node", MAX_NODES, "nodes", "Select fewer, or bin them"),
+        ("time", MAX_STEPS, "steps", "Crop it, or fold it if these are raw samples"),
+        ("channel", MAX_CHANNELS, "input channels", "Choose the ones that drive the device"),
+    )
+    for dimension, limit, noun, remedy in limits:
+        if sizes.get(dimension, 1) > limit:
+            raise PhysrcError(
+                f"The recording has {sizes[dimension]:,} {noun}; the limit is {limit:,}. {remedy}."
+            )
+    if not states.size:
+        raise PhysrcError(f"The recording is empty: its states have shape {states.shape}.")
+
+    def read(rows: slice) -> np.ndarray:
+        values = real_array(states.isel(time=rows).values, "states")
+        return values if values.ndim == 3 else values[None]
+
+    input = real_array(recording.input.values, "input").astype(np.float64).reshape(sizes["time"], -1)
+    input[np.isinf(input)] = np.nan
+    restarts = np.zeros(len(input), bool)
+    if "segment" in recording.variables and recording.segment.dims == ("time",):
+        segment = recording.segment.values
+        restarts[1:] = segment[1:] != segment[:-1]
+    return Record(read, sizes.get("repeat", 1), sizes["node"], input, steps_since(restarts))
+
+
+def node_names(recording: xr.Dataset) -> list[str]:
+    return [str(name) for name in recording["node"].values]
+
+
+def quiet_states(noise: ArrayLike | str | PathLike | xr.Dataset, names: list[str]) -> np.ndarray:
+    """(time, node) states under a constant drive, from an array, a recording or a file."""
+    if isinstance(noise, str | PathLike):
+        from physrc.io.loading import load_states
+
+        noise = load_states(noise, names)
+    elif isinstance(noise, xr.Dataset):
+        noise = noise.get("states", np.empty(0))
+    if isinstance(noise, xr.DataArray) and "node" in noise.coords:
+        noise = noise.transpose(..., "node")
+        if set(names) <= set(noise.node.values):
+            noise = noise.sel(node=names)
+    states = real_array(noise, "noise")  # type: ignore[arg-type]
+    states = states[:, None] if states.ndim == 1 else states
+    if states.ndim < 2 or states.shape[-1] != len(names):
+        raise PhysrcError(
+            f"noise has shape {states.shape}. Give (time, node), with the same {len(names)} nodes."
+        )
+    return states.reshape(-1, len(names))
+
+
+def quiet_noise(states: np.ndarray, whitening: Whitening) -> Quiet:
+    states = of_nodes(states, whitening.nodes)
+    states = states[np.isfinite(states).all(axis=1)]
+    if len(states) < MIN_QUIET_STEPS:
+        raise PhysrcError(f"noise has {len(states)} whole steps; it needs at least {MIN_QUIET_STEPS}.")
+    centred = states - states.mean(axis=0, dtype=float)
+    energies = np.array([np.mean(block**2) for block in np.array_split(centred, MIN_QUIET_STEPS)])
+    if not energies.any():
+        raise PhysrcError(
+            "noise is constant, so it shows no noise. Record it at the same range and resolution."
+        )
+    error = energies.std(ddof=1) / energies.mean() / np.sqrt(len(energies))
+    return Quiet(gram_of(centred @ whitening.transform) / (len(states) - 1), len(states), float(error))

@@ -1,0 +1,105 @@
+"""Whether the states are in step with the input, and how long they take to settle."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import chdtri
+
+from physrc.analysis.numerics.fits import Fit, gram_of, independent, inverse_root
+from physrc.analysis.numerics.kernel import run_sums
+from physrc.analysis.numerics.records import Stretch
+from physrc.analysis.numerics.significance import ARITHMETIC_FLOOR
+from physrc.analysis.numerics.targets import Target, patterns, shifted
+
+MAX_LAG = 2048
+PROBE_ROWS = 2**14
+PROBE_MODES = 64
+FALSE_LAG = 1e-4
+# A response that fades in may begin this many steps before it can be seen.
+FAINT_START = 8
+
+
+def response_lag(stretch: Stretch, max_powers: tuple[int, ...], correlated: bool) -> int:
+    """The delay of the newest input that the states answer to: negative if they are early."""
+    head = stretch.head(PROBE_ROWS).as_type(np.float64)
+    reach = min(MAX_LAG, len(head.history) // 3)
+    # Bounded values keep one spike from passing for a response.
+    columns = head.modes[:, :PROBE_MODES].clip(-4, 4)
+    columns = ((columns - columns.mean(axis=0)) * (head.history >= 0)[:, None]).astype(np.float32)
+    factors = (_innovations(head.factors) if correlated else head.factors).clip(-4, 4).astype(np.float32)
+    factors -= factors.mean(axis=2, keepdims=True)
+    variances, shapes = np.linalg.eigh(gram_of(columns))
+    moving = variances > 1e-6 * variances[-1]
+    columns = columns @ (shapes[:, moving] / np.sqrt(variances[moving])).astype(np.float32)
+
+    def evidence(probes: list[Target], first: int, last: int, margin: float) -> np.ndarray:
+        """For each lag, by how much the best probe exceeds chance, or 0."""
+        runs = [(shifted(probe, first), last - first + 1) for probe in probes]
+        statistics = np.sum(run_sums(factors, runs, columns) ** 2, axis=1).reshape(len(probes), -1)
+        limit = margin * chdtri(columns.shape[1], FALSE_LAG / statistics.size)
+        best, found = statistics.max(axis=0, initial=0), np.zeros(2 * reach + 1)
+        found[first + reach : last + reach + 1] = np.where(best > limit, best - columns.shape[1], 0)
+        return found
+
+    linear = evidence(list(patterns(1, max_powers, 0, len(max_powers))), -reach, reach, margin=1.2)
+    start = int(np.argmax(linear > 0)) - reach if linear.any() else reach
+    response = linear
+    if start > 0 and not correlated:
+        # Before calling the states late, make sure that they hold nothing nonlinear from a newer input.
+        probes = [*patterns(2, max_powers, reach, 32), *patterns(3, max_powers, reach, 36)]
+        if probes:
+            response = np.maximum(linear, evidence(probes, -min(reach, 64), min(start, 512), margin=2))
+    if not response.any():
+        return 0
+    clear = (0.3 if correlated else 0.05) * response.max()
+    first_clear = int(np.argmax(response >= clear)) - reach
+    first_seen = int(np.argmax(response > 0)) - reach
+    if first_clear < 0:
+        return first_clear if correlated else max(first_seen, first_clear - FAINT_START)
+    sharp = first_seen == first_clear == start and response[start + reach] > 4 * columns.shape[1]
+    return first_seen if sharp else max(first_seen - FAINT_START, 0)
+
+
+def _innovations(factors: np.ndarray, order: int = 24) -> np.ndarray:
+    """In place of each channel, the part of it that the past could not foretell."""
+    values = factors[:, 1]
+    order = max(1, min(order, values.shape[1] // (10 * len(values))))
+    past = sliding_window_view(values[:, :-1], order, axis=1).transpose(1, 0, 2)
+    past = past.reshape(len(past), -1)
+    surprise = values[:, order:].T - past @ np.linalg.lstsq(past, values[:, order:].T)[0]
+    innovations = np.zeros_like(factors[:, :2])
+    innovations[:, 1, order:] = (surprise / (surprise.std(axis=0) + 1e-300)).T
+    return innovations
+
+
+def settling_steps(stretch: Stretch, position: np.ndarray, depth: int) -> int:
+    """How many steps at the start of each segment are unlike the rest, or 0 if no more than `depth` are.
+
+    A linear fit to the later steps is the yardstick.
+    """
+    head = stretch.head(PROBE_ROWS)
+    position = position[:PROBE_ROWS]
+    usable = head.history >= depth
+    most = int(np.quantile(position, 0.25))
+    width = max(4, most // 25)
+    later = usable & (position >= most)
+    if most < depth + 2 * width or later.sum() < 8 * (depth + 1) * len(head.factors):
+        return 0
+    modes = head.modes[:, : min(PROBE_MODES, later.sum() // 8)]
+    everywhere = Stretch(head.factors[:, :2], modes, head.history).as_type(np.float64)
+    delays = [((delay, channel, 1),) for delay in range(depth + 1) for channel in range(len(head.factors))]
+    pilot = Fit.of(Stretch(everywhere.factors, everywhere.modes, np.where(later, depth, -1)), depth, delays)
+    pilot = pilot.kept(independent(pilot.gram, 1e-8))
+    residual = Fit(everywhere, depth, pilot.targets, pilot.gram, pilot.cross).residual
+    covariance = gram_of(residual[later]) / later.sum() + ARITHMETIC_FLOOR * np.eye(modes.shape[1])
+    power = np.mean((residual @ inverse_root(covariance).T) ** 2, axis=1)
+
+    def moving_sum(weights: np.ndarray) -> np.ndarray:
+        return np.convolve(np.bincount(position, weights), np.ones(width), "valid")
+
+    smoothed = moving_sum(power) / np.maximum(moving_sum(usable.astype(float)), 1)
+    early, steady = smoothed[depth:most], smoothed[most:]
+    if not len(steady) or early[:width].max() < max(4 * steady.max(), 10 * early[-1], 4):
+        return 0
+    peak = int(np.argmax(early[:width]))
+    settled = early[peak:] <= max(np.quantile(steady, 0.9), 1)
+    return depth + peak + int(np.argmax(settled)) if settled.any() else most

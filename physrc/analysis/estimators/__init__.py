@@ -1,0 +1,1 @@
+"""The two estimators, published and joint, on bare arrays."""

@@ -1,0 +1,104 @@
+"""What is left of each degree: targets too weak to pass alone, tested as a group."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from physrc.analysis.estimators.scans import Candidates, Scan
+from physrc.analysis.numerics.fits import Fit
+from physrc.analysis.numerics.significance import Tests, group_evidence
+from physrc.analysis.numerics.targets import Target, degree_of
+
+FIRST_GROUP = 16
+# A degree with nothing fitted takes its upper limit from this many of its likeliest targets.
+LIMIT_GROUP = 64
+MAX_GROUP = 4096
+MAX_SPARE_VALUES = 2**22
+# In standard deviations: to add to a degree that has fitted targets, and to stand for one that has none.
+EVIDENCE_TO_ADD = 3.3
+EVIDENCE_TO_DETECT = 4.5
+
+
+def choose_spares(scan: Scan, fit: Fit) -> dict[int, list[Target]]:
+    """For each degree, the unfitted targets worth measuring as a group, the likeliest first."""
+    candidates, sizes = scan.candidates, scan.tests.sizes
+    likelihood = _likelihood(candidates, fit)
+    likelihood[scan.passing()] = np.inf
+    available = (candidates.oldest <= fit.depth) & ~candidates.among(fit.targets)
+    degrees = np.unique(candidates.degree).tolist()
+    fitted = set(map(degree_of, fit.targets))
+    most = int(np.clip(MAX_SPARE_VALUES // (len(fitted) * sizes[0]), LIMIT_GROUP, MAX_GROUP))
+    spares = {}
+    for degree in degrees:
+        numbers = np.flatnonzero(available & (candidates.degree == degree))
+        numbers = numbers[np.argsort(-likelihood[numbers], kind="stable")[:most]]
+
+        def evidence(group: slice, numbers: np.ndarray = numbers) -> np.ndarray:
+            statistics = scan.statistics[numbers[group]]
+            means = len(statistics) * sizes
+            return np.array(list(map(group_evidence, statistics.sum(axis=0), means, 2 * means)))
+
+        size = _group_size(len(numbers), evidence, EVIDENCE_TO_ADD)
+        spares[degree] = candidates.targets(numbers[: size if degree in fitted else max(size, LIMIT_GROUP)])
+    return {degree: targets for degree, targets in spares.items() if targets}
+
+
+def supported_size(estimates: np.ndarray, deviations: np.ndarray, tests: Tests, alone: bool) -> int:
+    """How many of a degree's spare targets to count, judged by their measured spread between blocks.
+
+    `estimates` are (target, mode), and `deviations` are each block's share of their error.
+    """
+    statistics = tests.statistics(tests.columns(estimates))
+    blocks = len(deviations)
+    columns = tests.columns(deviations.reshape(-1, deviations.shape[-1])).reshape(blocks, len(estimates), -1)
+    edges = _edges(len(estimates))
+    used = [slice(*np.flatnonzero(test)[[0, -1]] + (0, 1)) for test in tests.members.T]
+    grams = np.zeros((len(edges), len(used), blocks, blocks))
+    for shell, (start, stop) in enumerate(zip(edges, edges[1:], strict=False), start=1):
+        for test, part in enumerate(used):
+            flat = columns[:, start:stop, part].reshape(blocks, -1)
+            grams[shell, test] = grams[shell - 1, test] + flat @ flat.T
+
+    def evidence(group: slice) -> np.ndarray:
+        gram = grams[edges.index(group.stop)] - grams[edges.index(group.start)]
+        means = np.trace(gram, axis1=1, axis2=2)
+        # Deviations sum to zero, which by itself makes any two blocks slightly opposed.
+        between = (gram + means[:, None, None] / (blocks * (blocks - 1))) * (1 - np.eye(blocks))
+        variances = 2 * np.sum(between**2, axis=(1, 2)) * (blocks / (blocks - 2)) ** 2
+        return np.array(list(map(group_evidence, statistics[group].sum(axis=0), means, variances)))
+
+    return _group_size(len(estimates), evidence, EVIDENCE_TO_DETECT if alone else EVIDENCE_TO_ADD)
+
+
+def _edges(count: int) -> list[int]:
+    return sorted({0, count, *(min(FIRST_GROUP * 2**step, count) for step in range(12))})
+
+
+def _group_size(count: int, evidence: Callable[[slice], np.ndarray], needed: float) -> int:
+    """The leading group with the most evidence, doubled for as long as each doubling shows some."""
+    edges = _edges(count)
+    strengths = [evidence(slice(0, stop)).max() for stop in edges[1:]]
+    if max(strengths, default=0) < needed:
+        return 0
+    last = int(np.argmax(strengths)) + 1
+    while last + 1 < len(edges) and evidence(slice(edges[last], edges[last + 1])).max() > 1.5:
+        last += 1
+    return edges[last]
+
+
+def _likelihood(candidates: Candidates, fit: Fit) -> np.ndarray:
+    """A rank for each candidate: high where its inputs are those that fitted targets use most.
+
+    It does not look at the candidate's own score, so a group chosen by it is free of selection bias.
+    """
+    delays = np.arange(candidates.oldest.max() + fit.depth + 1)
+    uses = np.tile(0.5 / (1 + delays) ** 2, (len(fit.stretch.factors), 1))
+    for target in fit.targets:
+        for delay, channel, power in target:
+            uses[channel, delay] += power
+    weights = np.log(uses)
+    likelihood = np.zeros(len(candidates.run))
+    for (pattern, count), start in zip(candidates.runs, candidates.starts, strict=True):
+        for delay, channel, power in pattern:
+            likelihood[start : start + count] += power * weights[channel, delay : delay + count]
+    return likelihood

@@ -1,0 +1,79 @@
+"""One sweep of many candidate targets against the residual of a fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from physrc.analysis.numerics.fits import Fit
+from physrc.analysis.numerics.kernel import run_sums
+from physrc.analysis.numerics.significance import Tests, candidate_levels
+from physrc.analysis.numerics.targets import Run, Target, degree_of, newest, oldest, pattern_of, shifted
+
+
+class Candidates:
+    """The targets of some runs, numbered, without building a tuple for each."""
+
+    def __init__(self, runs: list[Run]) -> None:
+        self.runs = runs
+        counts = np.array([count for _, count in runs])
+        self.starts = np.cumsum(counts) - counts
+        self.run = np.repeat(np.arange(len(runs)), counts)
+        self.shift = np.arange(counts.sum()) - self.starts[self.run]
+        self.degree = np.array([degree_of(pattern) for pattern, _ in runs])[self.run]
+        self.oldest = np.array([oldest(pattern) for pattern, _ in runs])[self.run] + self.shift
+
+    def targets(self, numbers: np.ndarray) -> list[Target]:
+        pairs = zip(self.run[numbers].tolist(), self.shift[numbers].tolist(), strict=True)
+        return [shifted(self.runs[run][0], shift) for run, shift in pairs]
+
+    def among(self, targets: list[Target]) -> np.ndarray:
+        """Which candidates are one of these targets."""
+        places = {
+            pattern: (start, count) for (pattern, count), start in zip(self.runs, self.starts, strict=True)
+        }
+        present = np.zeros(len(self.run), bool)
+        for target in targets:
+            start, count = places.get(pattern_of(target), (0, 0))
+            if newest(target) < count:
+                present[start + newest(target)] = True
+        return present
+
+
+@dataclass(frozen=True)
+class Scan:
+    fit: Fit
+    candidates: Candidates
+    tests: Tests
+    columns: np.ndarray  # the residual as the tests see it
+    statistics: np.ndarray  # (candidate, test)
+    limits: np.ndarray
+
+    @classmethod
+    def of(cls, fit: Fit, runs: list[Run], loadings: np.ndarray) -> "Scan":
+        candidates = Candidates(runs)
+        tests = Tests.against(fit.residual_covariance, loadings)
+        columns = tests.columns(fit.residual)
+        statistics = run_sums(fit.stretch.factors, runs, columns, tests.statistics) / fit.freedom
+        limits = tests.limits(candidate_levels(candidates.degree, candidates.oldest), fit.freedom)
+        return cls(fit, candidates, tests, columns, statistics, limits)
+
+    def passing(self) -> np.ndarray:
+        """The numbers of the candidates that pass a test, the strongest first."""
+        numbers = np.flatnonzero((self.statistics > self.limits).any(axis=1))
+        return numbers[np.argsort(-self.statistics[numbers, 0], kind="stable")]
+
+    def confirmed(self, numbers: np.ndarray) -> np.ndarray:
+        """Those that still pass once their own spread is measured.
+
+        A residual that grows with the input, or a spike that meets a large value of the target, widens chance.
+        """
+        if not len(numbers):
+            return numbers
+
+        def sums(block: np.ndarray, rows: slice) -> np.ndarray:
+            columns = self.columns[rows]
+            return np.hstack([block @ columns, np.square(block, out=block) @ np.square(columns)])
+
+        cross, spread = np.hsplit(self.fit.summed(self.candidates.targets(numbers), sums), 2)
+        robust = self.tests.statistics(cross / np.sqrt(spread + 1e-30))
+        return numbers[(np.minimum(robust, self.statistics[numbers]) > self.limits[numbers]).any(axis=1)]

@@ -1,0 +1,147 @@
+"""Least squares of the whitened states on a list of targets that grows and shrinks."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import cholesky, lapack, solve_triangular
+
+from physrc.analysis.numerics.kernel import TargetRows
+from physrc.analysis.numerics.records import Stretch
+from physrc.analysis.numerics.targets import Target
+from physrc.analysis.numerics.threads import in_parallel
+
+
+class Fit:
+    """The targets start with the constant. Only rows with `depth` steps of known input count."""
+
+    def __init__(
+        self, stretch: Stretch, depth: int, targets: list[Target], gram: np.ndarray, cross: np.ndarray
+    ) -> None:
+        self.stretch, self.depth, self.targets, self.gram, self.cross = stretch, depth, targets, gram, cross
+        self.valid = stretch.history >= depth
+        self.rows = int(self.valid.sum())
+
+    @classmethod
+    def of(cls, stretch: Stretch, depth: int, targets: Sequence[Target] = ()) -> "Fit":
+        empty = cls(stretch, depth, [], np.empty((0, 0)), np.empty((0, stretch.modes.shape[1])))
+        return empty.extended([(), *filter(None, targets)])
+
+    def extended(self, new: Sequence[Target]) -> "Fit":
+        targets, old = [*self.targets, *new], len(self.targets)
+
+        def sums(block: np.ndarray, rows: slice) -> np.ndarray:
+            added = block[old:]
+            return np.hstack([added @ block[:old].T, added @ added.T, added @ self.stretch.modes[rows]])
+
+        lower, cross = np.hsplit(self.summed(targets, sums), [len(targets)])
+        gram = np.vstack([np.hstack([self.gram, lower[:, :old].T]), lower])
+        return Fit(self.stretch, self.depth, targets, gram, np.vstack([self.cross, cross]))
+
+    def kept(self, indices: Sequence[int] | np.ndarray) -> "Fit":
+        targets = [self.targets[index] for index in indices]
+        return Fit(
+            self.stretch, self.depth, targets, self.gram[np.ix_(indices, indices)], self.cross[indices]
+        )
+
+    def summed(
+        self, targets: Sequence[Target], work: Callable[[np.ndarray, slice], np.ndarray]
+    ) -> np.ndarray:
+        """The sum, in float64, of `work(targets over some rows, those rows)` over the stretch."""
+        build = TargetRows(targets)
+        blocks = build.blocks(0, len(self.valid))
+
+        def part(indices: np.ndarray) -> np.ndarray:
+            answers = (work(build(self.stretch.factors, blocks[i], self.valid), blocks[i]) for i in indices)
+            total = next(answers).astype(np.float64)
+            for answer in answers:
+                total += answer
+            return total
+
+        first, *others = in_parallel(part, np.array_split(np.arange(len(blocks)), min(len(blocks), 4)))
+        return sum(others, first)
+
+    @property
+    def freedom(self) -> int:
+        return self.rows - len(self.targets)
+
+    @cached_property
+    def inverse_root(self) -> np.ndarray:
+        return inverse_root(self.gram)
+
+    @cached_property
+    def coefficients(self) -> np.ndarray:
+        return self.inverse_root.T @ (self.inverse_root @ self.cross)
+
+    @cached_property
+    def variances(self) -> np.ndarray:
+        """g_k: each coefficient's variance, in units of the residual's."""
+        return np.sum(self.inverse_root**2, axis=0)
+
+    @cached_property
+    def residual(self) -> np.ndarray:
+        build, modes = TargetRows(self.targets), self.stretch.modes
+        coefficients = self.coefficients.astype(modes.dtype)
+        residual = np.empty_like(modes)
+
+        def fill(rows: slice) -> None:
+            block = build(self.stretch.factors, rows, self.valid)
+            np.subtract(modes[rows] * self.valid[rows, None], block.T @ coefficients, out=residual[rows])
+
+        in_parallel(fill, build.blocks(0, len(modes)))
+        return residual
+
+    @cached_property
+    def residual_covariance(self) -> np.ndarray:
+        return gram_of(self.residual) / self.freedom
+
+
+def gram_of(rows: np.ndarray) -> np.ndarray:
+    """rowsᵀ·rows in float64, without a float64 copy of all the rows."""
+    total = np.zeros((rows.shape[1], rows.shape[1]))
+    for start in range(0, len(rows), 8192):
+        block = rows[start : start + 8192].astype(np.float64, copy=False)
+        total += block.T @ block
+    return total
+
+
+def inverse_root(gram: np.ndarray) -> np.ndarray:
+    """L⁻¹ for gram = L·Lᵀ. Its rows orthonormalise the targets, each against those before it."""
+    return lapack.dtrtri(cholesky(gram, lower=True, check_finite=False), lower=True)[0]
+
+
+def independent(
+    gram: np.ndarray,
+    tolerance: float,
+    cross: np.ndarray | None = None,
+    wanted: Callable[[int, np.ndarray], bool] | None = None,
+    first: int = 0,
+) -> list[int]:
+    """Going in order, the targets of which those already kept leave more than `tolerance` unexplained.
+
+    `wanted(index, its orthonormalised row of cross)` can turn a target down as well. The `first` few
+    are known to be independent and are kept.
+    """
+    size, norms = len(gram), np.diag(gram)
+    if wanted is None:
+        root, failed = lapack.dpotrf(gram, lower=True)
+        if not failed and np.all(np.diag(root) ** 2 > tolerance * norms):
+            return list(range(size))
+    joined = gram if cross is None else np.hstack([gram, cross])
+    kept, rows = list(range(first)), np.empty_like(joined)
+    if first:
+        root = cholesky(gram[:first, :first], lower=True, check_finite=False)
+        rows[:first] = solve_triangular(root, joined[:first], lower=True, check_finite=False)
+    left = joined[:, size:] - rows[:first, :size].T @ rows[:first, size:]
+    pivots = norms - np.sum(rows[:first, :size] ** 2, axis=0)
+    for index in range(first, size):
+        if pivots[index] <= tolerance * norms[index]:
+            continue
+        norm = np.sqrt(pivots[index])
+        if wanted is None or wanted(index, left[index] / norm):
+            done = rows[: len(kept)]
+            row = rows[len(kept)] = (joined[index] - done[:, index] @ done) / norm
+            pivots -= row[:size] ** 2
+            left[index + 1 :] -= np.outer(row[index + 1 : size], row[size:])
+            kept.append(index)
+    return kept

@@ -1,0 +1,133 @@
+"""Coordinates in which the states are uncorrelated and of unit variance.
+
+All fitting happens in them, so that neither units nor the weakness of a mode costs precision.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from physrc.analysis.numerics.modes import fixed_signs
+from physrc.analysis.numerics.threads import in_parallel
+
+# Modes weaker than this share of the strongest one's amplitude are dropped.
+RANK_CUT = 1e-10
+# A Gram matrix squares the condition number. Below this share, its weak modes need a second pass.
+RESOLVED_VARIANCE = 1e-8
+BLOCK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Whitening:
+    nodes: np.ndarray  # which of the recording's nodes are read
+    means: np.ndarray  # (play, node)
+    transform: np.ndarray  # (node, mode)
+    loadings: np.ndarray  # (mode, node), back to the nodes, in units of their total variance
+    scale: float  # the root of that variance
+    left_out: float  # the share of it in modes that the record is too short to hold
+
+    @classmethod
+    def of(cls, states: np.ndarray, usable: np.ndarray, nodes: np.ndarray, max_modes: int) -> "Whitening":
+        """From (play, row, node) states, on the usable rows."""
+        rows = np.flatnonzero(usable)
+        blocks = np.array_split(rows, -(-len(rows) // BLOCK_ROWS))
+
+        def chosen(block: np.ndarray) -> np.ndarray:
+            return of_nodes(states.take(block, axis=1), nodes)
+
+        means = sum(in_parallel(lambda block: chosen(block).sum(axis=1, dtype=float), blocks)) / len(rows)
+        means = np.asarray(means)
+
+        def covariance_after(transform: np.ndarray | None) -> np.ndarray:
+            def gram(part: np.ndarray) -> np.ndarray:
+                total = np.zeros((len(nodes), len(nodes)))
+                for index in part:
+                    values = _play_average(chosen(blocks[index]) - means[:, None])
+                    values = values if transform is None else values @ transform
+                    total += values.T @ values
+                return total
+
+            return np.sum(in_parallel(gram, np.array_split(np.arange(len(blocks)), 4)), axis=0) / len(rows)
+
+        covariance = covariance_after(None)
+        spread = np.sqrt(np.diag(covariance))
+        spread[spread == 0] = spread.max()
+        variances, shapes = np.linalg.eigh(covariance / np.outer(spread, spread))
+        amplitudes = np.sqrt(np.maximum(variances, 1e-14 * variances[-1]))
+        if variances[0] < RESOLVED_VARIANCE * variances[-1]:
+            rough, turn = np.linalg.eigh(covariance_after(shapes / amplitudes / spread[:, None]))
+            root = (turn * np.sqrt(np.maximum(rough, 0))).T @ (shapes * amplitudes).T
+            _, amplitudes, rows_of_shapes = np.linalg.svd(root)
+            shapes = rows_of_shapes.T
+        else:
+            amplitudes, shapes = amplitudes[::-1], shapes[:, ::-1]
+
+        # A mode made only of the stored numbers' rounding error is not the device's.
+        rounding = np.finfo(states.dtype).eps * (np.abs(means).max(axis=0) / spread + 1)
+        real = (amplitudes > RANK_CUT * amplitudes[0]) & (amplitudes > np.sqrt(rounding**2 @ shapes**2))
+        real[0] = True
+        amplitudes, shapes = amplitudes[real], shapes[:, real] * fixed_signs(shapes[:, real].T)
+        scale = float(np.sqrt(np.trace(covariance)))
+        loadings = (shapes * amplitudes).T * spread / scale
+        transform = shapes / amplitudes / spread[:, None]
+        # Such modes count as noise, of which one play holds more than the average does.
+        left_out = len(states) * float(np.sum(loadings[max_modes:] ** 2))
+        return cls(nodes, means, transform[:, :max_modes], loadings[:max_modes], scale, left_out)
+
+    @property
+    def rank(self) -> int:
+        return len(self.loadings)
+
+    def plays(self, states: np.ndarray, dtype: type | np.dtype) -> tuple[np.ndarray, np.ndarray]:
+        """Each play whitened, as (play, row, mode), and which rows have no hole. The others are zero."""
+        centred = of_nodes(states, self.nodes) - self.means[:, None]
+        whole = np.isfinite(centred).all(axis=(0, 2))
+        centred[:, ~whole] = 0
+        return (centred @ self.transform).astype(dtype, copy=False), whole
+
+    def average(self, states: np.ndarray, dtype: type | np.dtype) -> tuple[np.ndarray, np.ndarray]:
+        """The same for the average over plays, as (row, mode)."""
+        modes, whole = np.empty((states.shape[1], self.rank), dtype), np.empty(states.shape[1], bool)
+
+        def fill(start: int) -> None:
+            rows = slice(start, start + BLOCK_ROWS)
+            plays, whole[rows] = self.plays(states[:, rows], dtype)
+            modes[rows] = _play_average(plays)
+
+        in_parallel(fill, range(0, len(modes), BLOCK_ROWS))
+        return modes, whole
+
+
+@dataclass(frozen=True)
+class Modes:
+    """The paper's modes, for states whose covariance is given in whitened coordinates."""
+
+    rotation: np.ndarray  # from whitened coordinates to modes of unit variance
+    loadings: np.ndarray  # (mode, node), in units of the total variance
+    energy: np.ndarray  # η
+    total: float  # the total variance, in units of Whitening.scale²
+
+    @classmethod
+    def of(cls, covariance: np.ndarray, whitening: Whitening) -> "Modes":
+        variances, shapes = np.linalg.eigh(covariance)
+        # What is missing here moved only in rows that the fit left out.
+        present = variances > 1e-9 * variances[-1]
+        amplitudes, shapes = np.sqrt(variances[present]), shapes[:, present]
+        root = (shapes * amplitudes).T @ whitening.loadings
+        turn, strengths, directions = np.linalg.svd(root, full_matrices=False)
+        signs = fixed_signs(directions)
+        total = float(np.sum(strengths**2)) + whitening.left_out
+        loadings = directions * (signs * strengths)[:, None] / np.sqrt(total)
+        return cls((shapes / amplitudes) @ turn * signs, loadings, strengths**2 / total, total)
+
+    def covariance(self, whitened: np.ndarray) -> np.ndarray:
+        """A covariance, or a stack of them, taken from whitened coordinates to the modes."""
+        return self.rotation.T @ whitened @ self.rotation
+
+
+def of_nodes(states: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    return states if len(nodes) == states.shape[-1] else states.take(nodes, axis=-1)
+
+
+def _play_average(plays: np.ndarray) -> np.ndarray:
+    return plays[0] if len(plays) == 1 else plays.mean(axis=0)

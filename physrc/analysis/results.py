@@ -1,0 +1,114 @@
+"""The result: an estimate with its labels, its findings and what is needed to compute it again."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from physrc.analysis.arrays import node_names
+from physrc.analysis.checks.findings import Finding
+from physrc.analysis.checks.reviews import Review
+from physrc.analysis.estimators.estimates import Estimate
+from physrc.analysis.numerics.modes import mode_span
+from physrc.analysis.numerics.targets import label_of
+from physrc.analysis.quantities import Variables, capacity_by_nodes, degree_quantities, eigentasks
+from physrc.analysis.settings import Settings
+from physrc.core.stamps import findings_of, stamp
+
+PREVIEW_STEPS = 200
+PREVIEW_NODES = 8
+MODEL_DIMENSIONS = {
+    "degree_covariance": ("degree", "mode", "other_mode"),
+    "residual_covariance": ("mode", "other_mode"),
+    "noise_covariance": ("mode", "other_mode"),
+    "degree_targets": ("degree",),
+    "degree_variance": ("degree",),
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    estimate: Estimate
+    findings: list[Finding]
+    attrs: dict[str, Any]
+
+
+def result_of(recording: xr.Dataset, checked: Review, settings: Settings, outcome: Outcome) -> xr.Dataset:
+    estimate, modes = outcome.estimate, outcome.estimate.modes
+    names = np.array(node_names(recording))[checked.whitening.nodes]
+    channels = (
+        [str(name) for name in recording.channel.values] if "channel" in recording.input.dims else ["u"]
+    )
+    labels = [
+        label_of(target, channels) if target else f"remainder of degree {degree}"
+        for target, degree in zip(estimate.targets, estimate.target_degrees, strict=True)
+    ]
+    onset, offset, used = mode_span(estimate.scores, settings.onset_threshold, settings.offset_threshold)
+    variables: Variables = {
+        **degree_quantities(estimate),
+        "mode_energy": (("mode",), modes.energy),
+        "mode_shape": (("mode", "node"), modes.loadings / np.sqrt(modes.energy)[:, None]),
+        "target_capacity": (("target",), estimate.scores.sum(axis=1)),
+        "mode_score": (("target", "mode"), estimate.scores),
+        "onset_mode": (("target",), onset),
+        "offset_mode": (("target",), offset),
+        "modes_used": (("target",), used),
+        "memory": (("delay",), estimate.memory),
+        **{name: (MODEL_DIMENSIONS[name], values) for name, values in estimate.model.items()},
+        **(eigentasks(estimate) if "noise_covariance" in estimate.model else {}),
+    }
+    coords: dict[str, Any] = {
+        "degree": estimate.degrees,
+        "mode": np.arange(len(modes.energy)),
+        "node": names,
+        "delay": np.arange(len(estimate.memory)),
+        "target": np.array(labels, dtype=str),
+        "target_degree": ("target", estimate.target_degrees),
+        "target_delay": (
+            "target",
+            np.array([target[-1][0] if target else -1 for target in estimate.targets], int),
+        ),
+    }
+    if estimate.model:
+        variables["capacity_by_nodes"] = (("nodes_read", "degree"), capacity_by_nodes(estimate))
+        coords["nodes_read"] = coords["mode"] + 1
+    findings = findings_of(recording) + [finding._asdict() for finding in checked.findings + outcome.findings]
+    attrs = {
+        **{name: value for name, value in recording.attrs.items() if isinstance(value, str | float | int)},
+        **stamp("result"),
+        "estimator": settings.estimator,
+        "settings": settings.to_json(),
+        "findings": json.dumps(findings),
+        "steps": recording.sizes["time"],
+        "steps_used": estimate.rows,
+        "nodes_given": recording.sizes["node"],
+        "plays": checked.record.plays,
+        "lag": checked.lag,
+        "washout": checked.record.washout,
+        "input_law": "correlated" if checked.correlated else "uniform" if checked.basis.exact else "other",
+        **outcome.attrs,
+    }
+    return xr.Dataset(variables, coords, attrs).merge(_preview(recording, checked, names, channels))
+
+
+def _preview(recording: xr.Dataset, checked: Review, names: np.ndarray, channels: list[str]) -> xr.Dataset:
+    """The first steps that count, with the input as it was aligned."""
+    first = int(np.argmax(checked.stretch.history >= 0))
+    rows = slice(first, first + PREVIEW_STEPS)
+    shown = np.unique(np.linspace(0, len(names) - 1, PREVIEW_NODES).round().astype(int))
+    states = checked.sample.states[0, rows][:, checked.whitening.nodes[shown]].astype(np.float64)
+    steps = checked.sample.rows[rows]
+    return xr.Dataset(
+        {
+            "preview_states": (("step", "preview_node"), states, _units(recording.states)),
+            "preview_input": (("step", "channel"), checked.record.input[steps], _units(recording.input)),
+        },
+        {"step": steps, "preview_node": names[shown], "channel": channels},
+    )
+
+
+def _units(variable: xr.DataArray) -> dict[str, str]:
+    # Not "units": xarray would read a preview in seconds back as time spans.
+    return {"unit": str(variable.attrs.get("units", ""))}

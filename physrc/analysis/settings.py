@@ -1,0 +1,84 @@
+"""The options of an analysis, checked before any work starts."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+from physrc.analysis.numerics.bases import MAX_POWER
+from physrc.analysis.numerics.targets import Run, window_runs
+from physrc.core.errors import PhysrcError, check_choice, check_number
+
+ESTIMATORS = ("joint", "published")
+MAX_WINDOW = 10_000
+MAX_FITTED = 6000
+MAX_CANDIDATES = 1_000_000
+MAX_CORRELATED_CANDIDATES = 6000
+MAX_SCORES = 200_000_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    estimator: str
+    delays: Mapping[int, int] | None
+    threshold: float | None
+    surrogates: int
+    max_targets: int | None
+    align: bool
+    onset_threshold: float
+    offset_threshold: float
+    seed: int
+
+    def __post_init__(self) -> None:
+        check_choice("estimator", self.estimator, ESTIMATORS)
+        if self.delays is not None:
+            if not isinstance(self.delays, Mapping) or not self.delays:
+                raise PhysrcError("delays gives each degree's window, as in {1: 30, 2: 14}.")
+            # Stored settings come back from JSON with text for keys.
+            delays = {
+                int(key) if str(key).isdecimal() else key: window for key, window in self.delays.items()
+            }
+            for degree, window in delays.items():
+                check_number("A degree in delays", degree, 1, MAX_POWER, whole=True)
+                check_number(f"The window of degree {degree}", window, 1, MAX_WINDOW, whole=True)
+            object.__setattr__(
+                self, "delays", {int(degree): int(delays[degree]) for degree in sorted(delays)}
+            )
+        if self.threshold is not None:
+            check_number("threshold", self.threshold, 0, 1)
+            if self.surrogates:
+                raise PhysrcError("surrogates set the threshold. Give threshold or surrogates, not both.")
+        if self.max_targets is not None:
+            check_number("max_targets", self.max_targets, 1, MAX_FITTED, whole=True)
+        check_number("surrogates", self.surrogates, 0, 100_000, whole=True)
+        check_number("onset_threshold", self.onset_threshold, 0, 1)
+        check_number("offset_threshold", self.offset_threshold, 0, 1)
+        check_number("seed", self.seed, 0, whole=True)
+
+    def check_size(self, max_powers: tuple[int, ...], most: int) -> None:
+        """Refuse windows that hold more than `most` targets, without listing them."""
+        count = sum(_count(degree, window, max_powers) for degree, window in (self.delays or {}).items())
+        if count > most:
+            raise PhysrcError(
+                f"delays asks for {count:,} targets; the limit for this recording is {most:,}. Shorten the "
+                "windows of the higher degrees, or leave delays out."
+            )
+
+    def windows(self, max_powers: tuple[int, ...]) -> list[Run] | None:
+        if self.delays is None:
+            return None
+        runs = window_runs(dict(self.delays), max_powers, MAX_CANDIDATES)
+        if not runs:
+            raise PhysrcError(
+                "The input has too few levels for any target in these delays. Widen the windows."
+            )
+        return runs
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), default=lambda number: number.item())
+
+
+def _count(degree: int, window: int, max_powers: tuple[int, ...]) -> int:
+    if max(max_powers) == 1:
+        return math.comb(window * len(max_powers), degree)
+    return math.comb(window * len(max_powers) + degree - 1, degree)
