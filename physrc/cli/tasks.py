@@ -15,6 +15,7 @@ from physrc.cli.outputs import check_outputs, deliver, force_option, json_option
 @click.option("--channel", metavar="NAME", help="The input channel that built-in tasks derive from.")
 @click.option("--folds", default=5, help="Stretches that are each predicted from the others.")
 @click.option("--estimator", default="joint", type=click.Choice(["joint", "published"]), help="Of capacity.")
+@click.option("--align/--no-align", default=True, help="Correct a lag between the input and the states.")
 @click.option("--onset-threshold", default=0.01, help="δ_on.")
 @click.option("--offset-threshold", default=0.01, help="δ_off.")
 @click.option("--rank-threshold", default=0.01, help="Ranks count singular values above this of the largest.")

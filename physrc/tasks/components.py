@@ -5,12 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from physrc.analysis.numerics.modes import principal_modes
-from physrc.core.errors import PhysrcError
 from physrc.tasks.plays import Plays
 from physrc.tasks.readouts import Features, gram
-
-MAX_COMPONENTS = 5_000
-MAX_WIDE_VALUES = 250_000_000
 
 
 class Components:
@@ -18,12 +14,7 @@ class Components:
 
     def __init__(self, plays: Plays) -> None:
         self._plays = plays
-        rows, nodes = int(plays.usable.sum()), plays.nodes
-        if min(rows, nodes) > MAX_COMPONENTS or (nodes > rows and nodes * rows > MAX_WIDE_VALUES):
-            raise PhysrcError(
-                f"{nodes:,} nodes × {rows:,} steps is too much: tasks take {MAX_COMPONENTS:,} nodes, or "
-                f"more over up to {MAX_COMPONENTS:,} steps and {MAX_WIDE_VALUES:,} values. Use fewer nodes."
-            )
+        rows, nodes = int(plays.usable.sum()), len(plays.nodes)
         self._mean = sum(block.sum(axis=0) for _, block in plays.blocks(plays.steps)) / rows
         deviations = np.sqrt(sum((block**2).sum(axis=0) for block in self._centred()) / rows)
         gains = np.divide(1, deviations, out=np.zeros(nodes), where=deviations > 0)

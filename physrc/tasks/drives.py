@@ -11,20 +11,15 @@ CORRELATION_LIMIT = 0.3
 
 @dataclass(frozen=True)
 class Drive:
-    """`values` has NaN for holes. `starts` lists the first step of each segment."""
+    """`values` has NaN for holes. `age` counts the steps since each segment began."""
 
     values: np.ndarray
-    starts: np.ndarray
+    age: np.ndarray
 
     @cached_property
     def segments(self) -> list[slice]:
-        return list(map(slice, self.starts, [*self.starts[1:], len(self.values)]))
-
-    @cached_property
-    def age(self) -> np.ndarray:
-        """How many steps of its own segment precede each step."""
-        lengths = np.diff(self.starts, append=len(self.values))
-        return np.arange(len(self.values)) - np.repeat(self.starts, lengths)
+        starts = np.flatnonzero(self.age == 0)
+        return list(map(slice, starts, [*starts[1:], len(self.values)]))
 
     @cached_property
     def unit(self) -> np.ndarray:

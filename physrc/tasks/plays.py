@@ -1,46 +1,67 @@
-"""The usable states of a recording, read a block at a time."""
+"""The states that `analyze` would use, in step with the input, a block at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-import xarray as xr
 
+from physrc.analysis.checks.drives import is_tonal, loop_period
+from physrc.analysis.checks.nodes import live_nodes
+from physrc.analysis.checks.reviews import FIRST_DEPTH, review
+from physrc.analysis.numerics.records import Record, Sample
 from physrc.core.errors import PhysrcError
-from physrc.core.stamps import findings_of
 
-BLOCK_VALUES = 1_000_000
+BLOCK_VALUES = 500_000
+# The other findings are about capacities by degree.
+RELEVANT = ("misaligned", "drift", "dead_node", "duplicate_node", "missing_values", "repeating_input")
 
 
 class Plays:
-    """Every play of the input, without dead nodes and rows that have holes."""
+    """Every play of the input, without dead nodes, rows that have holes, or a start-up transient.
 
-    def __init__(self, recording: xr.Dataset) -> None:
-        states = recording.states.variable
-        self._states = [states[i] for i in range(len(states))] if states.ndim == 3 else [states]
-        steps, nodes = states.shape[-2:]
-        self._length = max(256, BLOCK_VALUES // nodes)
-        self.usable = np.ones((len(self._states), steps), bool)
-        self.live = np.arange(nodes)
-        low, high, known = np.full(nodes, np.inf), np.full(nodes, -np.inf), np.zeros(nodes)
-        for _, block in self.blocks(np.arange(steps)):
-            finite = np.isfinite(block)
-            known += finite.sum(0)
-            low = np.minimum(low, block.min(0, where=finite, initial=np.inf))
-            high = np.maximum(high, block.max(0, where=finite, initial=-np.inf))
-        live = (high > low) & (known > known.max() / 2)
-        if not live.any():
-            raise PhysrcError("No node ever changes. Check that the right columns were chosen.")
-        self.live = np.flatnonzero(live)
-        self.usable = np.array([np.isfinite(s.values[:, live]).all(1) for s in self._states])
-        self.steps = np.flatnonzero(self.usable.any(0))
-        self.position = np.arange(steps)
-        self.nodes = len(self.live)
-        self.findings = findings_of(recording)
+    Steps are the input's. `depth` of them are left out at the start of each segment. `place` is the same for
+    steps at which a looping input comes round again. A periodic `wave` is meant to loop, and shows no lag.
+    """
+
+    def __init__(self, record: Record, names: Sequence[str], align: bool, wave: bool) -> None:
+        self._record = record
+        self.place = np.arange(record.steps)
+        tonal = is_tonal(record.input)
+        if wave and not tonal:
+            self.nodes, findings = live_nodes(Sample.of(record).states, names)
+            self.lag, self.depth, washout = 0, min(FIRST_DEPTH, int(record.position.max()) // 20), 0
+            if not len(self.nodes):
+                raise PhysrcError("No node ever changes. Check that the right columns were chosen.")
+        else:
+            checked = review(record, names, align=align)
+            self.nodes, findings = checked.whitening.nodes, checked.findings
+            self.lag, self.depth, washout = checked.lag, checked.depth, checked.record.washout
+            if not tonal and (period := loop_period(record.input)):
+                self.place %= period
+        self.findings = [finding._asdict() for finding in findings if finding.code in RELEVANT]
+
+        settled = record.aligned(self.lag).history >= 0
+        settled &= record.position >= max(self.depth + max(self.lag, 0), washout)
+        steps = np.flatnonzero(settled) - self.lag
+        self.usable = np.zeros((record.plays, record.steps), bool)
+        for window, states in self._windows(steps):
+            self.usable[:, window] = np.isfinite(states).all(axis=2)
+        self.steps = np.flatnonzero(self.usable.any(axis=0))
 
     def blocks(self, steps: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for window in np.split(steps, np.flatnonzero(np.diff(steps // self._length)) + 1):
-            for states, usable in zip(self._states, self.usable, strict=True):
-                rows = window[usable[window]]
-                if len(rows):
-                    block = states[rows[0] : rows[-1] + 1].values
-                    yield rows, block[rows - rows[0]][:, self.live].astype(float)
+        """(steps, states) for every play that has them. `steps` ascend."""
+        for window, states in self._windows(steps):
+            usable = self.usable[:, window]
+            if usable.any():
+                yield np.broadcast_to(window, usable.shape)[usable], states[usable].astype(float, copy=False)
+
+    def distinct(self, steps: np.ndarray) -> np.ndarray:
+        """Of steps at the same place in a loop, only the first."""
+        return np.sort(steps[np.unique(self.place[steps], return_index=True)[1]])
+
+    def _windows(self, steps: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        length = max(16, BLOCK_VALUES // (self._record.nodes * self._record.plays))
+        for window in np.split(steps, np.flatnonzero(np.diff(steps // length)) + 1):
+            states = self._record.read(slice(window[0] + self.lag, window[-1] + self.lag + 1))
+            if len(window) < states.shape[1]:
+                states = states[:, window - window[0]]
+            yield window, states if len(self.nodes) == states.shape[2] else states[..., self.nodes]

@@ -8,11 +8,12 @@ from physrc.tasks.readouts import Features, centred, sum_products
 
 
 def mode_scores(
-    modes: Features, targets: np.ndarray, batches: Sequence[np.ndarray]
+    modes: Features, targets: np.ndarray, batches: Sequence[np.ndarray], distinct: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """(target, mode): squared cosines on the batches' steps, and how much of each is due to chance.
 
-    `modes` yields series of unit variance that are uncorrelated over the whole record.
+    `modes` yields series of unit variance that are uncorrelated over the whole record. `distinct` counts the
+    steps that do not repeat another.
     """
     count, steps = targets.shape[1], np.sort(np.concatenate(batches))
     products = sum_products(modes, targets, steps)
@@ -34,6 +35,6 @@ def mode_scores(
             moment += block.T @ (targets[rows] - means[-count:] - block @ weights)
         chance += (orthonormal @ moment / products[0, 0]) ** 2
     # The fit has already taken up this much of the residual.
-    chance /= (1 - 1 / len(batches)) * max(1 - kept.sum() / len(steps), 1 / len(steps))
+    chance /= (1 - 1 / len(batches)) * max(1 - kept.sum() / distinct, 1 / distinct)
     variance = covariance.diagonal()[-count:]
     return (overlaps**2 / variance).T, (chance / variance).T

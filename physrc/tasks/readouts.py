@@ -28,9 +28,9 @@ class HeldOut:
     prediction: np.ndarray
 
 
-def split(steps: np.ndarray, position: np.ndarray, folds: int) -> list[list[np.ndarray]]:
-    """Folds of consecutive positions, each in a few batches. Steps at one position stay together."""
-    places, place_of = np.unique(position[steps], return_inverse=True)
+def split(steps: np.ndarray, place: np.ndarray, folds: int) -> list[list[np.ndarray]]:
+    """Folds of consecutive places, each in a few batches. Steps at one place stay together."""
+    places, place_of = np.unique(place[steps], return_inverse=True)
     each = int(np.clip(len(places) // (10 * folds), 1, BATCHES_PER_FOLD))
     batch_of = place_of * (folds * each) // len(places)
     return [[steps[batch_of == fold * each + batch] for batch in range(each)] for fold in range(folds)]

@@ -7,18 +7,21 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import xarray as xr
 
+from physrc.analysis.arrays import node_names, record_of
+from physrc.analysis.checks.reviews import _check_input
 from physrc.analysis.numerics.modes import mode_span
 from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.messages import progress
 from physrc.core.recordings import check_recording
-from physrc.core.stamps import stamp
+from physrc.core.stamps import findings_of, stamp
 from physrc.tasks.components import Components
 from physrc.tasks.drives import Drive
 from physrc.tasks.plays import Plays
 from physrc.tasks.projections import mode_scores
 from physrc.tasks.ranks import generalization_rank_upper, kernel_rank
 from physrc.tasks.readouts import Features, HeldOut, hold_out, split
-from physrc.tasks.targets import Target, Targets, make_targets, margin, usual_targets
+from physrc.tasks.targets import Target, Targets, make_targets, usual_targets, with_the_states
+from physrc.tasks.waveforms import phase_of
 
 MIN_STEPS = 30
 STEPS_PER_MODE = 3
@@ -31,6 +34,7 @@ def score_tasks(
     channel: str | None = None,
     folds: int = 5,
     estimator: str = "joint",
+    align: bool = True,
     onset_threshold: float = 0.01,
     offset_threshold: float = 0.01,
     rank_threshold: float = 0.01,
@@ -52,6 +56,8 @@ def score_tasks(
         The record is cut into this many stretches, and each is predicted from the others.
     estimator
         "joint" takes chance out of the mode scores and capacities; "published" is the paper's formula.
+    align
+        Correct a lag between the input and the states, as `analyze` does.
     onset_threshold, offset_threshold
         The paper's δ_on and δ_off.
     rank_threshold
@@ -79,7 +85,10 @@ def score_tasks(
     for name, value in thresholds.items():
         check_number(f"{name}_threshold", value, 0, 1)
     recording = check_recording(recording)
-    drives = _drives(recording)
+    record = record_of(recording)
+    _check_input(record.input)
+    names = recording.channel.values if "channel" in recording.input.dims else ["input"]
+    drives = {str(name): Drive(u, record.position) for name, u in zip(names, record.input.T, strict=True)}
     channel = next(iter(drives)) if channel is None else str(channel)
     check_choice("channel", channel, drives)
     chosen = (
@@ -87,17 +96,36 @@ def score_tasks(
         if targets is None
         else make_targets(targets, drives[channel])
     )
-    plays = Plays(recording)
-    groups = _group_by_steps(chosen, plays.steps, max(MIN_STEPS, 4 * folds))
+    plays = Plays(record, node_names(recording), bool(align), wave=phase_of(drives[channel]) is not None)
     components = Components(plays)
-
-    taps = int(np.clip(len(components.energy) // len(drives), 2, margin(recording.sizes["time"])))
+    taps = max(2, min(len(components.energy) // len(drives), plays.depth + 1))
     baselines = {"input": _delay_line(drives, 1), "delay_line": _delay_line(drives, taps)}
-    parts = [
-        _score_group(group, steps, split(steps, plays.position, folds), components, baselines, estimator)
-        for steps, group in progress(groups, "Scoring tasks")
-    ]
-    result = xr.concat(parts, "target").sel(target=[target.name for target in chosen])
+
+    def scored(chosen: list[Target]) -> xr.Dataset:
+        groups = _group_by_steps(chosen, plays, max(MIN_STEPS, 4 * folds))
+        parts = [
+            _score_group(
+                group,
+                split(steps, plays.place, folds),
+                len(plays.distinct(steps)),
+                components,
+                baselines,
+                estimator,
+            )
+            for steps, group in progress(groups, "Scoring tasks")
+        ]
+        remarks = json.dumps({target.name: target.remark for target in chosen if target.remark})
+        return (
+            xr.concat(parts, "target")
+            .sel(target=[target.name for target in chosen])
+            .assign_attrs(remarks=remarks)
+        )
+
+    result = scored(chosen)
+    if plays.lag and not all(target.built_in for target in chosen):
+        # Only the data can say whether the user's targets keep the input's clock or the states'.
+        unmoved = scored(with_the_states(chosen, drives[channel], plays.lag))
+        result = min(unmoved, result, key=lambda scores: float(scores.nmse.sum()))
     spans = mode_span(result.mode_score.values, onset_threshold, offset_threshold)
     for name, values in zip(("onset_mode", "offset_mode", "modes_used"), spans, strict=True):
         result[name] = "target", values
@@ -105,10 +133,10 @@ def score_tasks(
     result["kernel_rank"] = kernel_rank(components.energy, rank_threshold)
     result["generalization_rank_upper"] = float(
         generalization_rank_upper(
-            components, list(drives.values()), plays.steps, recent_inputs, rank_threshold
+            components, list(drives.values()), plays.distinct(plays.steps), recent_inputs, rank_threshold
         )
     )
-    result.attrs = {
+    result.attrs |= {
         **stamp("tasks"),
         **{name: recording.attrs.get(name, "") for name in ("source", "history")},
         **{f"{name}_threshold": value for name, value in thresholds.items()},
@@ -116,45 +144,26 @@ def score_tasks(
         "folds": folds,
         "estimator": estimator,
         "recent_inputs": recent_inputs,
-        "nodes": plays.nodes,
+        "align": int(bool(align)),
+        "lag": plays.lag,
+        "nodes": len(plays.nodes),
         "taps": taps,
-        "findings": json.dumps(plays.findings),
-        "remarks": json.dumps({target.name: target.remark for target in chosen if target.remark}),
+        "findings": json.dumps([*findings_of(recording), *plays.findings]),
     }
     time = {"time": recording.time.variable} if "time" in recording.coords else {}
     return result.assign_coords(mode=np.arange(len(components.energy)), **time)
 
 
-def _drives(recording: xr.Dataset) -> dict[str, Drive]:
-    """The input's channels that vary, by name."""
-    steps = recording.sizes["time"]
-    if steps < MIN_STEPS:
-        raise PhysrcError(f"The recording has {steps} steps. Scoring a task takes at least {MIN_STEPS}.")
-    segment = recording.segment.values if "segment" in recording.coords else np.zeros(steps)
-    starts = np.flatnonzero(np.diff(segment, prepend=np.nan))
-    columns = recording.input.values.reshape(steps, -1).T.astype(float)
-    columns[~np.isfinite(columns)] = np.nan
-    names = recording.channel.values if "channel" in recording.input.dims else ["input"]
-    drives = {
-        str(name): Drive(values, starts)
-        for name, values in zip(names, columns, strict=True)
-        if np.fmax.reduce(values) > np.fmin.reduce(values)
-    }
-    if not drives:
-        raise PhysrcError("The input is constant or missing throughout. Choose the column that was driven.")
-    return drives
-
-
 def _group_by_steps(
-    targets: Sequence[Target], usable: np.ndarray, fewest: int
+    targets: Sequence[Target], plays: Plays, fewest: int
 ) -> list[tuple[np.ndarray, list[Target]]]:
     """Each target is scored on all the steps that it has; those that have the same ones share the work."""
-    groups = defaultdict(list)
+    usable, groups = plays.steps, defaultdict(list)
     for target in targets:
         known = np.isfinite(target.values[usable])
-        if known.sum() < fewest:
+        if (count := len(plays.distinct(usable[known]))) < fewest:
             raise PhysrcError(
-                f"The target {target.name!r} has {known.sum()} usable steps and needs {fewest}. "
+                f"The target {target.name!r} has {count} usable steps and needs {fewest}. "
                 "Record for longer without holes or breaks, or choose a task with a shorter memory."
             )
         if np.ptp(target.values[usable[known]]) == 0:
@@ -173,12 +182,14 @@ def _delay_line(drives: dict[str, Drive], taps: int) -> Features:
 
 def _score_group(
     group: Sequence[Target],
-    steps: np.ndarray,
     folds: list[list[np.ndarray]],
+    distinct: int,
     components: Components,
     baselines: dict[str, Features],
     estimator: str,
 ) -> xr.Dataset:
+    batches = [batch for fold in folds for batch in fold]
+    steps = np.concatenate(batches)
     truth = np.full((len(group[0].values), len(group)), np.nan)
     truth[steps] = np.column_stack([target.values[steps] for target in group])
     mean, scale = truth[steps].mean(axis=0), np.ptp(truth[steps], axis=0)
@@ -187,12 +198,10 @@ def _score_group(
 
     modes = len(components.energy)
     # With nearly as many modes as steps any target fits, so only the strongest can be judged.
-    scored = modes if estimator == "published" else min(modes, len(steps) // STEPS_PER_MODE)
-    scores, chance = mode_scores(
-        components.modes(scored), targets, [batch for fold in folds for batch in fold]
-    )
+    scored = modes if estimator == "published" else min(modes, distinct // STEPS_PER_MODE)
+    scores, chance = mode_scores(components.modes(scored), targets, batches, distinct)
     if estimator == "joint":
-        scores = _borne_out(scores - chance, held, scored / (len(steps) * (1 - 1 / len(folds))))
+        scores = _borne_out(scores - chance, held, scored / (distinct * (1 - 1 / len(folds))))
     two_valued = (truth[steps] == truth[steps].min(axis=0)) | (truth[steps] == truth[steps].max(axis=0))
     per_target = {
         "nmse": held.nmse,

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,11 +29,7 @@ class Target:
     name: str
     values: np.ndarray
     remark: str = ""
-
-
-def margin(steps: int) -> int:
-    """The first steps, which all built-in tasks skip so that they share their rows and most of the work."""
-    return min(40, steps // 10)
+    built_in: bool = True
 
 
 def usual_targets(drive: Drive, fewest: int) -> list[Target]:
@@ -69,6 +65,17 @@ def make_targets(wanted: Targets, drive: Drive) -> list[Target]:
     ]
 
 
+def with_the_states(targets: list[Target], drive: Drive, lag: int) -> list[Target]:
+    """The user's own targets as they must lie to keep their rows of the states, which trail by `lag`."""
+    remark = "fits the states' rows as they were given, so it was not moved with the input"
+    return [
+        target
+        if target.built_in
+        else replace(target, values=drive.shifted(target.values, -lag), remark=remark)
+        for target in targets
+    ]
+
+
 def _given(name: str, given: ArrayLike, steps: int) -> Target:
     values = real_array(given, f"target {name!r}").squeeze().astype(float)
     if values.shape != (steps,):
@@ -76,13 +83,11 @@ def _given(name: str, given: ArrayLike, steps: int) -> Target:
             f"The target {name!r} has shape {values.shape} but the recording has {steps} steps. "
             "Give one value for each step, and NaN where there is none."
         )
-    return Target(name, values)
+    return Target(name, values, built_in=False)
 
 
 def _built_in(name: str, task: str, drive: Drive) -> Target:
-    values, remark = _derive(re.sub(r"[-_ ](?=\d+$)", "", task.lower()), drive)
-    values[: margin(len(values))] = np.nan
-    return Target(name, values, remark)
+    return Target(name, *_derive(re.sub(r"[-_ ](?=\d+$)", "", task.lower()), drive))
 
 
 def _derive(task: str, drive: Drive) -> tuple[np.ndarray, str]:

@@ -19,7 +19,7 @@ def delay_line(steps=3000, taps=6, noise=0.0, repeats=(), seed=0):
 
 
 def test_built_in_tasks_are_aligned_with_the_states():
-    found = score_tasks(recording(*delay_line()), ["delay0", "delay5", "delay6", "forecast1"])
+    found = score_tasks(recording(*delay_line(12_000)), ["delay0", "delay5", "delay6", "forecast1"])
     np.testing.assert_allclose(found.target_capacity, [1, 1, 0, 0], atol=0.005)
     np.testing.assert_allclose(found.nmse, [0, 0, 1, 1], atol=0.01)
     np.testing.assert_allclose(found.nmse_input, [0, 1, 1, 1], atol=0.01)
@@ -49,11 +49,13 @@ def test_a_target_is_found_in_the_modes_that_hold_it():
 
 def test_the_held_out_error_equals_a_plain_nested_cross_validation():
     random = np.random.default_rng(0)
-    states = random.normal(size=(200, 30)) * random.uniform(0.1, 9, 30)
-    target = states[:, 0] / states[:, 0].std() + random.normal(size=200)
-    found = score_tasks(recording(states, random.random(200)), {"y": target})
+    states = random.normal(size=(210, 30)) * random.uniform(0.1, 9, 30)
+    target = states[:, 0] / states[:, 0].std() + random.normal(size=210)
+    found = score_tasks(recording(states, random.random(210)), {"y": target}).dropna("time")
+    count = found.sizes["time"]
+    states, target = states[-count:], target[-count:]
     states = states / states.std(axis=0)
-    fold = np.arange(200) // 40
+    fold = np.arange(count) * 5 // count
 
     def squared_error(left_out, tested, ridge):
         train = ~np.isin(fold, left_out)
@@ -68,20 +70,20 @@ def test_the_held_out_error_equals_a_plain_nested_cross_validation():
     for outer in range(5):
         inner = [sum(squared_error([outer, j], j, ridge) for j in range(5) if j != outer) for ridge in RIDGES]
         total += squared_error([outer], outer, RIDGES[np.argmin(inner)])
-    assert found.nmse.item() == pytest.approx(total / 200 / target.var())
-    assert np.mean((found.prediction.values[:, 0] - target) ** 2) == pytest.approx(total / 200)
+    assert found.nmse.item() == pytest.approx(total / count / target.var())
+    assert np.mean((found.prediction.values[:, 0] - target) ** 2) == pytest.approx(total / count)
 
 
 @pytest.mark.parametrize("smoothing", [1, 15])
 def test_two_standard_errors_cover_the_truth_even_when_errors_are_coloured(smoothing):
     random = np.random.default_rng(0)
-    states, drive = delay_line(4000, taps=200)
+    states, _ = delay_line(4000, taps=200)
     hits = []
     for tap in range(0, 200, 20):
         signal = states[:, tap]
         noise = random.normal(size=(4000, 12))
         noise = sum(np.roll(noise, shift, axis=0) for shift in range(smoothing)) / smoothing**0.5
-        found = score_tasks(recording(signal, drive), dict(enumerate((signal[:, None] + noise).T)))
+        found = score_tasks(recording(signal, signal), dict(enumerate((signal[:, None] + noise).T)))
         hits.extend(np.abs(found.nmse - 0.5).values < 2 * found.nmse_stderr.values)
     assert 0.88 <= np.mean(hits) <= 0.995
 
@@ -213,7 +215,7 @@ def test_scores_save_reopen_and_print(tmp_path):
     [
         (recording(*delay_line(20)), {}, "20 steps"),
         (recording(delay_line(99)[0], np.ones(99)), {}, "constant"),
-        (recording(np.ones((99, 2)), delay_line(99)[1]), {}, "node"),
+        (recording(np.ones((99, 2)), delay_line(99)[1]), {}, "Every node"),
         (recording(*delay_line(99)), {"targets": {"y": np.ones(99)}}, "'y' is constant"),
         (recording(*delay_line(99)), {"targets": "delay90"}, "usable steps"),
         (recording(*delay_line(99)), {"targets": "narma200"}, "usable steps"),
@@ -232,9 +234,13 @@ def test_nanowire_memory_agrees_with_its_known_fit(shared_data):
     made = physrc.load(file, input="8_V[V]", nodes="*_V[V]", exclude="17_V[V]")
     found = score_tasks(made, [f"delay{delay}" for delay in range(4)])
     np.testing.assert_allclose(found.target_capacity, [0.997, 0.996, 0.725, 0.243], atol=0.03)
-    # The network is still settling in its first 200 steps, which no readout from later ones can follow.
-    settled = score_tasks(physrc.crop(made, 200), [f"delay{delay}" for delay in range(4)])
-    np.testing.assert_allclose(1 - settled.nmse, [0.997, 0.996, 0.725, 0.243], atol=0.03)
+    rows = np.flatnonzero(np.isfinite(found.truth[:, 2]))
+    states, target = np.column_stack([made.states, np.ones(3000)]), np.roll(made.input, 2)
+    error = 0
+    for fold in np.array_split(rows, 5):
+        train = np.setdiff1d(rows, fold)
+        error += np.sum((states[fold] @ np.linalg.lstsq(states[train], target[train])[0] - target[fold]) ** 2)
+    assert found.nmse[2].item() == pytest.approx(error / len(rows) / target[rows].var(), abs=0.02)
 
 
 def test_a_culture_that_heard_another_input_computes_nothing(shared_data):
@@ -242,3 +248,39 @@ def test_a_culture_that_heard_another_input_computes_nothing(shared_data):
     found = score_tasks(made, ["delay0", "delay1", "narma2", "parity2"])
     assert found.nmse.min() > 0.95
     assert found.target_capacity.max() < 0.05
+
+
+@pytest.mark.parametrize("lag", [-3, 200])
+def test_misaligned_states_are_moved_into_step_with_the_input_and_its_targets(lag):
+    states, drive = delay_line(noise=0.5)
+    made = recording(np.roll(states, lag, axis=0), drive)
+    found = score_tasks(made, {"own": np.roll(drive, 5), "built": "delay0", "future": "forecast1"})
+    np.testing.assert_allclose(found.nmse, [0.2, 0.2, 1], atol=0.02)
+    with_states = score_tasks(made, {"own": np.roll(drive, lag)})
+    assert with_states.nmse.item() == pytest.approx(0.2, abs=0.02)
+    assert "not moved" in " ".join(summary(with_states).notes)
+    assert "misaligned" in found.attrs["findings"]
+    assert score_tasks(made, "delay5", align=False).nmse.item() > 0.98
+
+
+@pytest.mark.parametrize("decay", [2, 25])
+def test_a_start_up_transient_is_left_out(decay):
+    states, drive = delay_line(noise=0.1)
+    states += 50 * np.exp(-np.arange(3000) / decay)[:, None]
+    found = score_tasks(recording(states, drive), {"y": drive})
+    assert found.nmse.item() == pytest.approx(0.01 / 1.01, rel=0.15)
+
+
+def test_a_looping_input_does_not_let_the_readout_learn_it_by_heart():
+    random = np.random.default_rng(0)
+    states = np.tile(random.normal(size=(300, 80)), (10, 1)) + random.normal(0, 0.01, (3000, 80))
+    found = score_tasks(recording(states, np.tile(random.random(300), 10)), ["delay1", "delay2", "parity2"])
+    assert found.nmse.min() > 0.95
+    assert found.target_capacity.max() < 0.12
+
+
+def test_a_triangle_wave_is_scored_although_it_loops():
+    cycles = np.arange(1000) / 20
+    drive = np.abs((cycles + 0.25) % 1 - 0.5)
+    found = score_tasks(recording(np.cos(2 * np.pi * cycles), -drive), "cosine")
+    assert found.nmse.item() < 1e-6

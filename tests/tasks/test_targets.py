@@ -6,8 +6,8 @@ from physrc.tasks.drives import Drive
 from physrc.tasks.targets import make_targets, usual_targets
 
 
-def derive(task, values, starts=(0,)):
-    return make_targets(task, Drive(np.asarray(values, float), np.array(starts)))[0]
+def derive(task, values, segment=10**9):
+    return make_targets(task, Drive(np.asarray(values, float), np.arange(len(values)) % segment))[0]
 
 
 def uniform(steps, low=0.0, high=0.5, seed=0):
@@ -79,16 +79,16 @@ def test_parity_is_the_exclusive_or_of_the_last_bits():
 @pytest.mark.parametrize(
     ("task", "unknown"),
     [
-        ("delay2", [100, 101, 152]),
+        ("delay2", [0, 1, 100, 101, 152]),
         ("forecast2", [98, 99, 148, 198, 199]),
-        ("parity2", [100, 150, 151]),
-        ("narma2", [*range(100, 110), *range(150, 160)]),
+        ("parity2", [0, 100, 150, 151]),
+        ("narma2", [*range(10), *range(100, 110), *range(150, 160)]),
     ],
 )
 def test_no_task_reaches_across_a_break_or_a_hole(task, unknown):
     drive = uniform(200)
     drive[150] = np.nan
-    assert np.flatnonzero(np.isnan(derive(task, drive, (0, 100)).values)).tolist() == [*range(20), *unknown]
+    assert np.flatnonzero(np.isnan(derive(task, drive, 100).values)).tolist() == unknown
 
 
 @pytest.mark.parametrize(("period", "noise"), [(37.3, 0), (200, 0.02), (8.4, 0)])
@@ -116,7 +116,7 @@ def test_waveforms_keep_the_phase_of_the_input(period, noise):
     ],
 )
 def test_the_usual_tasks_suit_the_input(drive, task):
-    assert task in [target.name for target in usual_targets(Drive(1.0 * drive, np.array([0])), 60)]
+    assert task in [target.name for target in usual_targets(Drive(1.0 * drive, np.arange(900)), 60)]
 
 
 @pytest.mark.parametrize(
