@@ -88,6 +88,7 @@ def fold_capture(
     input: str | None = None,
     nodes: str | Sequence[str] | None = None,
     exclude: str | Sequence[str] = (),
+    any_units: bool = False,
     **options: Any,
 ) -> xr.Dataset:
     """Fold what `read_channels` found in the capture of a stimulus. `options` are those of `fold`."""
@@ -112,6 +113,11 @@ def fold_capture(
             f"Folding {listed(wanted)} by {Path(companion).name}, with {drive or 'no channel'} as the drive."
         )
     units = {traces[name].attrs.get("units", "") for name in wanted}
+    if len(units - {""}) > 1 and not any_units:
+        raise PhysrcError(
+            f"Nodes in different units have no common energy ({listed(sorted(units))}). "
+            "Choose one kind with --nodes, or add --standardize."
+        )
     states = traces[wanted].to_dataarray("node")
     states.attrs = {"units": units.pop() if len(units) == 1 else ""}
     recorded = None if drive is None else traces[drive]
@@ -173,7 +179,8 @@ def _find_drive(
         return None
     if misfits[best] < 0.1 and misfits[rest[0]] > 5 * misfits[best] + 0.02:
         return best
+    cause = "Cannot lock on a drive: no channel shows" if misfits[best] > 0.5 else "No one channel clearly is"
     raise PhysrcError(
-        f"Which of {listed(names)} is the drive, if any, is not beyond doubt. "
-        "Name it with --input, or the responses with --nodes."
+        f"{cause} the stimulus, of {listed(names)}. "
+        "Name the drive with --input, or the responses with --nodes."
     )

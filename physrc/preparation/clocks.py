@@ -12,6 +12,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import fft
 
+from physrc.core.errors import PhysrcError
+
 # Far wider than any pair of crystals, so that a rounded samples_per_step locks too.
 RATE_RANGE = 2e-3
 STRETCH = 2**19
@@ -102,9 +104,12 @@ def lock_clock(signal: np.ndarray, period: float, slots: int) -> Clock | None:
     middles = firsts + length / 2
     anchor = int(np.abs(middles - (stretch.start + stretch.stop) / 2).argmin())
     offsets, strengths = _track(rhythms * template.conj(), anchor)
+    _check_unbroken(middles[strengths > 0], rhythms[strengths > 0], rough / thinning)
     clock = _fit(middles, offsets * rough, strengths, rough, thinning)
-    steady = abs(clock.period / period - 1) * len(signal) < 0.05
-    return replace(clock, period=period) if steady else clock
+    error = abs(clock.period / period - 1)
+    if error > 1.1 * RATE_RANGE + 1 / len(signal):
+        return None
+    return replace(clock, period=period) if error * len(signal) < 0.05 else clock
 
 
 def _harmonic_count(period: float) -> int:
@@ -160,8 +165,7 @@ def _track(products: np.ndarray, anchor: int) -> tuple[np.ndarray, np.ndarray]:
 
     A mask makes several offsets fit, so each piece takes the peak nearest to its neighbour's.
     """
-    bins = fft.next_fast_len(_OVERSAMPLING * 2 * products.shape[1], real=True)
-    matches = fft.irfft(np.pad(products, ((0, 0), (1, 0))), bins)
+    matches = _matches(products)
     strengths = matches.max(1)
     strengths[strengths < 0.4 * np.quantile(strengths, 0.98)] = 0
     offsets = np.zeros(len(matches))
@@ -174,7 +178,28 @@ def _track(products: np.ndarray, anchor: int) -> tuple[np.ndarray, np.ndarray]:
                     break
                 place += 1 if after > before else -1
             offsets[piece] = place + (after - before) / (2 * (2 * here - before - after) or 1)
-    return offsets / bins, strengths
+    return offsets / matches.shape[1], strengths
+
+
+def _check_unbroken(middles: np.ndarray, rhythms: np.ndarray, period: float) -> None:
+    """Refuse a rhythm that jumps, as where samples were lost or a generator paused between bursts."""
+    rhythms = rhythms / np.linalg.norm(rhythms, axis=1, keepdims=True)
+    # The piece that holds the jump resembles both its neighbours, so compare across it.
+    matches = _matches(rhythms[2:] * rhythms[:-2].conj())
+    near = np.abs(fft.fftfreq(matches.shape[1])) * period < 1.3
+    best = matches.max(1)
+    jumps = (best > 0.85) & (matches[:, near].max(1) < 0.65 * best)
+    if jumps.any():
+        raise PhysrcError(
+            f"Cannot lock: the steps' timing jumps near sample {middles[1:-1][jumps][0]:,.0f}. "
+            "Crop the trace to one unbroken play, or mark its segments."
+        )
+
+
+def _matches(products: np.ndarray) -> np.ndarray:
+    """From products of two rhythms' harmonics to their correlation at every offset."""
+    bins = fft.next_fast_len(_OVERSAMPLING * 2 * products.shape[1], real=True)
+    return fft.irfft(np.pad(products, ((0, 0), (1, 0))), bins) * bins / 2
 
 
 def _fit(middles: np.ndarray, offsets: np.ndarray, strengths: np.ndarray, period: float, grain: int) -> Clock:

@@ -8,6 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from physrc.core.errors import PhysrcError
 from physrc.preparation.clocks import Clock, busiest, centred, finite, values_at
+from physrc.preparation.matching import find_edge
+from physrc.preparation.slots import Slots
 
 _MOST_LEVELS = 32
 _ROWS = 2**14
@@ -36,10 +38,16 @@ def find_boundary(drive: np.ndarray, clock: Clock, slots: int, mask: np.ndarray 
         drive, _liveliest(drive, starts, clock.period, max(64, 2**20 // count))[:, None] + grid
     )
     deviations = centred(values)
+    limit = _span(np.abs(deviations).max(1) * np.resize([1, -1], len(values)))
+    deviations = centred(np.where(np.abs(deviations) > 2 * limit, np.nan, values))
     unisons = [_unison(deviations, third) for third in np.array_split(np.arange(count), 3)]
     unison = max(unisons, key=lambda unison: np.ptp(_window_sums(unison**2, count)[: 2 * count]))
     energies = _window_sums(unison**2, count)
     first = _middle_of_peak(energies)
+    # Zero weights at a mask's ends could belong to either step. Starting early lets no later input in.
+    top = _top(energies, 0.05 / slots)
+    if len(top) > 0.6 * count / slots:
+        first = top[0] + 0.05 * count / slots
 
     shape = unison[round(first) : round(first) + count]
     if shape.min() > 0.3 * shape.max() and np.quantile(shape, 0.2) > 0.85 * shape.max():
@@ -48,13 +56,17 @@ def find_boundary(drive: np.ndarray, clock: Clock, slots: int, mask: np.ndarray 
         line = values.ravel()
         sizes = np.pad(np.abs(finite(line[2 * half :] - line[: -2 * half])), half).reshape(-1, count).sum(0)
         turn = count // 2 - int(sizes.argmax())
-        return clock.shifted((_middle_of_peak(np.roll(sizes, turn), 0.2) - turn) * clock.period / count)
+        return clock.shifted((_middle_of_peak(np.roll(sizes, turn), 0.8) - turn) * clock.period / count)
     if mask is not None and np.ptp(mask):
         template = mask[np.arange(count) * len(mask) // count]
         fits = np.correlate(unison, template / np.linalg.norm(template)) ** 2
         if fits.max() > 0.5 * energies.max():
-            first = _middle_of_peak(fits)
-    return clock.shifted((first - 0.5) * clock.period / count)
+            return clock.shifted((_middle_of_peak(fits) - 0.5) * clock.period / count)
+    # Weak weights at the ends leave that vague within a slot, where the slots' own edges settle it.
+    shift = (first - 0.5) * clock.period / count
+    return clock.shifted(
+        shift + (find_edge(drive[:, None], starts + shift, Slots(clock.period, slots, 0)) or 0)
+    )
 
 
 def read_drive(means: np.ndarray, mask: np.ndarray | None) -> Drive:
@@ -65,6 +77,8 @@ def read_drive(means: np.ndarray, mask: np.ndarray | None) -> Drive:
         raise PhysrcError(
             "The drive is constant, or nearly all holes. Name the channel that holds the input."
         )
+    swings = np.abs(finite(rows - np.nanmedian(rows))).max(1)
+    rows = rows[swings <= 5 * _span(np.append(swings, -swings))]
     shape = _leading_shape(centred(rows))
     inner = _inner_slots(shape)
     level = np.nansum(rows, 0) / np.maximum(np.isfinite(rows).sum(0), 1)
@@ -91,8 +105,8 @@ def read_drive(means: np.ndarray, mask: np.ndarray | None) -> Drive:
         along = np.outer(deviations @ shape[inner], shape[inner]) / (shape[inner] @ shape[inner])
         errors[first : first + _ROWS] = np.sum((deviations - along) ** 2, 1) / max(1, len(weights) - 1)
     typical = float(np.median(errors))
-    strength = np.nanvar(values) * np.mean(weights**2)
-    misfits = (errors > 12 * typical + 0.05 * strength) | _has_second_input(
+    strength = np.mean(centred(rows)[:, inner] ** 2)
+    misfits = (errors > 12 * np.quantile(errors, 0.75) + 0.05 * strength) | _has_second_input(
         centred(rows)[:, inner], shape[inner]
     )
     return Drive(values, math.sqrt(typical * reader @ reader), mask, misfits)
@@ -102,12 +116,12 @@ def driven_steps(drive: Drive) -> slice:
     """The steps between the idle stretches that a capture often has before and after the stimulus."""
     known = np.flatnonzero(np.isfinite(drive.input))
     values = drive.input[known]
-    tolerance = 6 * drive.noise + 2e-3 * np.ptp(values)
+    tolerance = min(9 * drive.noise + 3e-3 * _span(values), 0.25 * _span(values))
 
     def idle(values: np.ndarray) -> int:
-        run = int(np.argmax(np.abs(values - values[0]) > 1.5 * tolerance))
+        run = int(np.argmax(np.abs(values - values[0]) > tolerance))
         # A binary input holds a value for a few steps by chance.
-        chance = np.mean(np.abs(values[run:] - values[0]) <= 1.5 * tolerance)
+        chance = np.mean(np.abs(values[run:] - values[0]) <= tolerance)
         return run if run > 1 and min(chance, 0.5) ** (run - 1) < 1e-4 else 0
 
     return slice(known[idle(values)], known[-1 - idle(values[::-1])] + 1)
@@ -153,11 +167,20 @@ def _window_sums(values: np.ndarray, length: int) -> np.ndarray:
 
 def _middle_of_peak(values: np.ndarray, depth: float = 1e-6) -> float:
     """The centre of the highest peak, over the part within `depth` of its top."""
+    top = _top(values, depth)
+    return float(np.average(top, weights=values[top] - values.max() + depth * np.ptp(values) + 1e-300))
+
+
+def _top(values: np.ndarray, depth: float) -> np.ndarray:
     peak = int(values.argmax())
-    heights = values - (values[peak] - depth * np.ptp(values))
-    low = np.r_[-1, np.flatnonzero(heights < 0), len(values)]
-    top = np.arange(low[low < peak].max() + 1, low[low > peak].min())
-    return float(np.average(top, weights=heights[top] + 1e-300))
+    low = np.r_[-1, np.flatnonzero(values - values[peak] + depth * np.ptp(values) < 0), len(values)]
+    return np.arange(low[low < peak].max() + 1, low[low > peak].min())
+
+
+def _span(values: np.ndarray) -> float:
+    """From the least to the greatest, but for a few glitches."""
+    ordered, spare = np.sort(values), min(3, len(values) // 20)
+    return float(ordered[-1 - spare] - ordered[spare]) or float(np.ptp(values))
 
 
 def _without_marker(rows: np.ndarray) -> np.ndarray:

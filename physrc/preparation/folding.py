@@ -319,7 +319,7 @@ def _account(folded: xr.Dataset, lock: Lock, lags: list[float], notes: list[str]
             if np.abs(lags).max() > 0.25
             else []
         ),
-        f"each node averages {found['samples_per_node']} of its slot's {slot:.3g} samples",
+        f"each node averages {found['samples_per_node']} of its slot's {round(slot, 2):g} samples",
         *filter(None, notes),
     ]
     return "; ".join(parts)

@@ -112,8 +112,8 @@ def lock_on_response(response: np.ndarray, slots: Slots, start: float | None, kn
 
     # A trace exactly as long as its input was cut to it, and a late answer is then the device's own.
     is_cut = abs(len(response) - len(known.input) * slots.period) < 1
-    first = math.inf if onset is None else steps[0] + min(shifts, key=abs) + onset / slots.count
-    if is_cut and (not shifts or onset is None or -0.02 <= first < 8):
+    first = math.inf if onset is None else steps[0] + min(shifts, key=abs) + onset.slot / slots.count
+    if is_cut and (onset is None or -0.02 <= first < 8):
         lock = lock_on_response(response, slots, 0.0, known)
         return replace(
             lock, notes=["the trace is as long as the input, so both were taken to begin together"]
@@ -123,11 +123,13 @@ def lock_on_response(response: np.ndarray, slots: Slots, start: float | None, kn
             "Cannot lock: the response does not follow the given input at any shift. "
             f"Check samples_per_step and that this is the input that was played, {_BY_HAND}."
         )
-    clock = clock.shifted(onset * slots.length)
+    clock = clock.shifted(onset.slot * slots.length)
     shifts = [steps[0] + shift for shift in shifts]
     steps = _whole_steps(clock, len(response), None)
     lock = _place(clock, steps, known, [shift - steps[0] for shift in shifts])
     note = "each step begins where the response first answers its input"
+    if not onset.is_sharp:
+        note += ", which an input this smooth leaves uncertain by a step or so"
     return replace(lock, measured=found is not None, notes=[note, *lock.notes])
 
 
@@ -151,13 +153,24 @@ def find_lag(response: np.ndarray, lock: Lock, slots: Slots) -> float:
     if slots.length < 1.9:
         return 0.0
     edge = find_edge(response, starts, slots)
-    onset = find_onset(response, starts + (edge or 0), values, slots, range(-1, 4)) or 0
-    if onset == -1 and _answers_faintly(response, starts + (edge or 0), values, slots):
-        # Where two samples would serve alike, this picks the one further from the next step.
-        return 0.0 if edge is None else edge - 0.2
-    if edge is None:
-        return min(onset, 0) * slots.length
-    return edge + (onset if onset < 0 else onset % slots.count) * slots.length
+    onset = find_onset(response, starts + (edge or 0), values, slots, range(-1, 4))
+    if onset is None or not onset.is_sharp:
+        return edge or 0.0
+    if onset.slot >= 0:
+        if edge is None:
+            return 0.0
+        # A deaf first node is likelier than a cable of exactly one slot.
+        is_deaf = onset.slot == 1 and abs(edge) < 0.15 * slots.length
+        return edge + (0 if is_deaf else onset.slot % slots.count) * slots.length
+    if edge and edge > 0.5 and onset.early > 0.05:
+        # Those edges may be the device's own, inside slots that were right as they stood.
+        unmoved = find_onset(response, starts, values, slots, range(-1, 4))
+        if unmoved is not None and unmoved.slot == 0:
+            return 0.0
+    if onset.early > 0.3:
+        return (edge or 0) + onset.slot * slots.length
+    # Only the foot of a soft edge. Of two samples that would serve alike, take the one further from it.
+    return 0.0 if edge is None else edge - 0.2
 
 
 def unbroken(lock: Lock) -> tuple[np.ndarray, np.ndarray]:
@@ -165,15 +178,6 @@ def unbroken(lock: Lock) -> tuple[np.ndarray, np.ndarray]:
     runs = np.split(np.arange(len(lock.rows)), np.flatnonzero(np.diff(lock.steps[0]) != 1) + 1)
     run = max(runs, key=len)
     return lock.clock.starts(lock.steps[0, run]), lock.input[run]
-
-
-def _answers_faintly(response: np.ndarray, starts: np.ndarray, input: np.ndarray, slots: Slots) -> bool:
-    """Whether an answer just before the step is only the foot of a soft edge."""
-    known = np.flatnonzero(np.isfinite(input))[:4000]
-    means = nearest_means(response, starts[known] - slots.length, slots)
-    news = np.diff(input[known], 2)
-    effects = np.abs(np.tensordot(news, np.nan_to_num(np.diff(means, 2, axis=0)), 1)).max(0)
-    return bool(effects[0] < 0.3 * effects.max())
 
 
 def _whole_steps(clock: Clock, samples: int, start: float | None) -> np.ndarray:
@@ -216,12 +220,16 @@ def _known_shifts(reading: Drive, known: Known, start: float | None) -> list[int
     if start is not None:
         return [0]
     shifts = find_plays(reading.input[:, None], known.input, known.cycle)
-    if not shifts or max(_agreement(reading.input, known.input, shift) for shift in shifts) < 0.9:
+    fullest = min(shifts, key=lambda shift: abs(2 * shift + len(known.input) - len(reading.input)), default=0)
+    # The plays were found by the input's changes, whose echo may be the stronger a few steps on.
+    fits = {back: _agreement(reading.input, known.input, fullest - back) for back in range(-2, 24)}
+    back = max(fits, key=fits.__getitem__)
+    if fits[back] < 0.9:
         raise PhysrcError(
             "Cannot lock: the recorded drive does not carry the given input. "
             "Check that the trace and the stimulus belong together, and which channel is the drive."
         )
-    return shifts
+    return [shift - back for shift in shifts or [0]]
 
 
 def _agreement(read: np.ndarray, played: np.ndarray, shift: int) -> float:

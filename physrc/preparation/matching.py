@@ -1,6 +1,7 @@
 """Where a known input lies in a trace, and when the response to each step begins."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -10,6 +11,17 @@ from physrc.preparation.slots import Slots, nearest_means
 
 _PAST = 6
 _STEPS = 4000
+
+
+class Onset(NamedTuple):
+    """The first slot that answers, and the strongest answer before slot 0 as a share of the strongest of all.
+
+    An input that its own past foretells blurs the onset.
+    """
+
+    slot: int
+    early: float
+    is_sharp: bool
 
 
 def find_plays(columns: np.ndarray, input: np.ndarray, cycle: int) -> list[int]:
@@ -69,54 +81,55 @@ def find_edge(signal: np.ndarray, starts: np.ndarray, slots: Slots) -> float | N
 
 def find_onset(
     signal: np.ndarray, starts: np.ndarray, input: np.ndarray, slots: Slots, steps: range
-) -> int | None:
-    """The first slot, counted from `starts` and within `steps` of them, that answers its step's input.
+) -> Onset | None:
+    """When, within `steps` of `starts`, a (sample, channel) signal first answers each step's input.
 
     Each slot is judged by what the slots and inputs before it leave unexplained, which shows a faint
     beginning even in a device with a long memory.
     """
-    usable = np.isfinite(input)
-    middle = int(np.searchsorted(np.cumsum(usable), usable.sum() / 2))
-    reach = min(_STEPS, max(200, 2**20 // slots.count))
-    kept = slice(max(0, middle - reach // 2), middle + reach // 2)
-    starts, powers = starts[kept], _powers(input[kept])
+    reach = min(_STEPS, max(200, 2**20 // (slots.count * signal.shape[1])))
+    first = max(0, (len(starts) - reach) // 2)
+    starts, powers = starts[first : first + reach], _powers(input[first : first + reach])
     rows = len(starts) - _PAST
-    past = np.hstack([powers[_PAST - delay : len(powers) - delay] for delay in range(1, _PAST + 1)])
-    batch = min(32, rows // 10)
-    if batch < 2:
+    if rows < 20:
         return None
-    basis = np.linalg.qr(past[:, : rows // 5])[0]
-    news = powers[_PAST:] - basis @ (basis.T @ powers[_PAST:])
-    sizes = np.linalg.norm(news, axis=0)
-    news = np.linalg.qr(news[:, sizes > 0.02 * math.sqrt(rows)])[0]
+    past = np.hstack([powers[_PAST - delay : len(powers) - delay] for delay in range(1, _PAST + 1)])
+    past = np.linalg.qr(past[:, : rows // 5])[0]
+    news = powers[_PAST:] - past @ (past.T @ powers[_PAST:])
+    surprises = np.linalg.norm(news, axis=0) / math.sqrt(rows)
+    news = np.linalg.qr(news[:, surprises > 0.02])[0]
+
+    is_sharp = bool(surprises[0] > 0.5)
 
     around = np.arange(steps.start - 1, len(starts) + steps.stop)
     extended = np.interp(around, np.arange(len(starts)), starts - slots.period * np.arange(len(starts)))
-    means = nearest_means(signal, extended + slots.period * around, slots)
     onsets = []
-    for channel in means.transpose(1, 0, 2):
-        columns = centred(np.hstack([channel[_PAST + shift :][:rows] for shift in range(len(steps) + 1)]))
-        onset = _first_answer(columns, basis, news, slots.count, batch)
-        if onset is not None:
-            onsets.append(onset + (steps.start - 1) * slots.count)
+    for means in nearest_means(signal, extended + slots.period * around, slots).transpose(1, 0, 2):
+        columns = centred(np.hstack([means[_PAST + shift :][:rows] for shift in range(len(steps) + 1)]))
+        columns -= past @ (past.T @ columns)
+        strengths = np.linalg.norm(news.T @ columns, axis=0)
+        found = _first_answer(columns, news, slots.count, 0.01 * strengths.max())
+        if found is not None:
+            # With one slot, the foot of a soft edge would move the start by a whole step.
+            found += (
+                is_sharp and slots.count == 1 and strengths[found] < 0.1 * strengths[found : found + 2].max()
+            )
+            zero = (1 - steps.start) * slots.count
+            early = strengths[found:zero].max(initial=0) / strengths.max()
+            onsets.append(Onset(int(found - zero), early, is_sharp))
     return min(onsets, default=None)
 
 
-def _first_answer(
-    columns: np.ndarray, past: np.ndarray, news: np.ndarray, begin: int, batch: int
-) -> int | None:
-    columns = columns - past @ (past.T @ columns)
-    strengths = np.linalg.norm(news.T @ columns, axis=0)
-    chance = (math.sqrt(2 * math.log(columns.shape[1])) + 2.5) / math.sqrt(
-        len(columns) - past.shape[1] - 2 * batch
-    )
-    for first in range(begin, columns.shape[1], batch):
+def _first_answer(columns: np.ndarray, news: np.ndarray, begin: int, faintest: float) -> int | None:
+    """Crosstalk and the tail of a filter reach back too, so an effect below `faintest` is no answer."""
+    rows, count = columns.shape
+    batch = min(32, rows // 10)
+    chance = (math.sqrt(2 * math.log(count)) + 2.5) / math.sqrt(rows - min(2 * _PAST, rows // 5) - 2 * batch)
+    for first in range(begin, count, batch):
         earlier = min(first, batch)
         directions, sizes = np.linalg.qr(columns[:, first - earlier : first + batch])
         shares = np.linalg.norm(news.T @ directions, axis=0)[earlier:]
-        effects = shares * np.abs(np.diag(sizes))[earlier:]
-        # Crosstalk and the tail of a filter reach back too, but faintly.
-        answers = np.flatnonzero((shares > chance) & (effects > 0.01 * strengths.max()))
+        answers = np.flatnonzero((shares > chance) & (shares * np.abs(np.diag(sizes))[earlier:] > faintest))
         if len(answers):
             return first + int(answers[0])
     return None

@@ -50,7 +50,7 @@ class Slots:
     def fit_in(self, starts: np.ndarray, samples: int) -> np.ndarray:
         """Which steps have all their averages within the trace."""
         last = starts + self.lead + self.length * (self.count - 1) + self.used
-        return (starts + self.lead >= -0.5) & (last < samples + 0.5 + 2 * _STEADY)
+        return (starts + self.lead >= -0.5) & (last < samples + 0.5 - 3 * _STEADY)
 
 
 def nearest_means(signal: np.ndarray, starts: np.ndarray, slots: Slots) -> np.ndarray:

@@ -75,7 +75,7 @@ def test_a_looping_generator_gives_repeats_or_one_joined_play(folder):
     np.testing.assert_allclose(physrc.load(folder / "trace.csv").states, [truth, truth], atol=1e-7)
     play(folder, start=-0.6, plays=0.9, loops=4)
     joined = physrc.load(folder / "trace.csv")
-    rows = np.r_[0:146, 197:400]
+    rows = np.r_[0:145, 197:400]
     np.testing.assert_allclose(joined.states, truth[rows], atol=1e-7)
     np.testing.assert_array_equal(joined.segment, rows > 146)
 

@@ -268,3 +268,25 @@ def test_a_channel_that_is_no_drive_is_refused(kind):
 def test_a_response_to_another_input_is_refused():
     with pytest.raises(PhysrcError, match="does not follow the given input"):
         fold_trace(scope()[0], INPUT[1000:1500], samples_per_step=100, virtual_nodes=25)
+
+
+@pytest.mark.parametrize("mask", [PLAIN, ZERO_MEAN])
+@pytest.mark.parametrize("lost", [3, 42])
+def test_a_jump_in_timing_is_refused(mask, lost):
+    trace, drive = np.delete(scope(mask=mask, period=100.008), slice(30_000, 30_000 + lost), 1)
+    with pytest.raises(PhysrcError, match="Cannot lock"):
+        fold(trace, drive)
+
+
+@pytest.mark.parametrize("mask", [PLAIN, ZERO_MEAN])
+def test_a_glitch_on_the_drive_costs_one_step(mask):
+    trace, drive = scope(mask=mask, start=0)
+    drive[30_060:30_064] = 300
+    folded = fold(trace, drive, mask=mask)
+    np.testing.assert_allclose(folded.states, X)
+    np.testing.assert_allclose(folded.input, np.where(np.arange(600) == 300, np.nan, U), atol=1e-9)
+
+
+def test_fewer_nodes_than_the_device_has_never_reach_into_the_next_step():
+    folded = fold(*scope(period=100.008), virtual_nodes=5)
+    assert folded.lag_samples < 1
