@@ -17,7 +17,7 @@ from physrc.io.names import fitting, leaf, listed
 from physrc.io.paths import describe_files
 from physrc.io.plays import Play, as_recording, following_clock, joined, resampled
 from physrc.io.pools import Channel, as_dataset
-from physrc.io.roles import Wishes, check_units, choose_input, choose_nodes
+from physrc.io.roles import Wishes, choose_input, choose_nodes
 from physrc.io.sources import Sources
 from physrc.preparation import steps
 
@@ -135,17 +135,15 @@ def _folded_capture(pools: list[list[Channel]], stimulus: Path, request: Request
     first, *others = map(as_dataset, pools)
     if any(other.sizes != first.sizes or set(other) != set(first) for other in others):
         raise PhysrcError("The captures differ in their channels or lengths. Load each by itself.")
-    result = fold_capture(
+    return fold_capture(
         xr.concat([first, *others], "repeat", data_vars="all", join="override") if others else first,
         stimulus,
         input=request.input[0] if request.input else None,
         nodes=request.wishes.nodes or None,
         exclude=request.wishes.exclude,
+        any_units=request.wishes.any_units,
         **request.folding,
     )
-    folded = {str(node).rpartition("_")[0] for node in result.node.values}
-    check_units([channel for channel in pools[0] if channel.name in folded], pools[0], request.wishes)
-    return result
 
 
 def _tell_roles(play: Play, sources: Sources, request: Request) -> None:

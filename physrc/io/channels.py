@@ -79,5 +79,7 @@ def _blank_overflows(channels: xr.Dataset) -> None:
         variable = channels.variables[name]
         if variable._in_memory and variable.size and variable.dtype.kind == "f":
             values = variable.values
-            if not -OVERFLOW <= values.min() <= values.max() <= OVERFLOW:
-                variable.values = np.where(np.abs(values) > OVERFLOW, np.nan, values)
+            # The quickest pass over the values that neither an overflow code nor a NaN can get through.
+            with np.errstate(all="ignore"):
+                if not float(np.vdot(values, values)) < OVERFLOW**2:
+                    variable.values = np.where(np.abs(values) > OVERFLOW, np.nan, values)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import xarray as xr
+from numpy.lib.stride_tricks import as_strided
 
 from physrc.core.errors import PhysrcError, check_number
 from physrc.io.arrays.lazy import Slices, lazy
@@ -116,12 +117,7 @@ def side_by_side(parts: Sequence[Columns], dim: str, source: Path) -> xr.DataArr
     shape = (*repeats, first.steps, len(names))
 
     def fetch(key: Slices) -> np.ndarray:
-        blocks = [part.rows(key[-2]) for part in parts]
-        block = blocks[0]
-        if len(blocks) > 1:
-            # Long columns are copied far faster end to end than interleaved.
-            room = np.empty((len(block), len(names), block.shape[1]), np.result_type(*blocks))
-            block = np.concatenate(blocks, axis=2, out=room.swapaxes(1, 2))
+        block = _joined([part.rows(key[-2]) for part in parts])
         return (block[key[0]] if repeats else block[0])[..., key[-1]]
 
     if math.prod(shape) > EAGER_VALUES and not all(part.channel.values._in_memory for part in parts):
@@ -135,3 +131,19 @@ def side_by_side(parts: Sequence[Columns], dim: str, source: Path) -> xr.DataArr
     if first.channel.time is not None and len(first.channel.time) == first.steps:
         coords = coords.assign(time=("time", first.channel.time, {"units": "s"}))
     return xr.DataArray(variable, coords)
+
+
+def _joined(blocks: list[np.ndarray]) -> np.ndarray:
+    """Blocks of (repeat, time, column) side by side. Evenly spaced columns of one table are not copied."""
+    first = blocks[0]
+    if len(blocks) == 1:
+        return first
+    repeats, steps, _ = first.shape
+    columns = sum(block.shape[2] for block in blocks)
+    alike = all(block.base is first.base and block.strides[1] == first.strides[1] for block in blocks)
+    gaps = set(np.diff([block.ctypes.data for block in blocks]).tolist())
+    if alike and first.base is not None and repeats == len(gaps) == 1 and columns == len(blocks):
+        return as_strided(first, (1, steps, columns), (0, first.strides[1], gaps.pop()))
+    # Long columns are copied far faster end to end than interleaved.
+    room = np.empty((repeats, columns, steps), np.result_type(*blocks))
+    return np.concatenate(blocks, axis=2, out=room.swapaxes(1, 2))

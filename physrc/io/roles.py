@@ -76,13 +76,13 @@ def choose_nodes(
     if not parts:
         cause = f"{listed(empty)} holds no values." if empty else "No channel is left for the nodes."
         raise UnclearRoles(cause, pool)
-    check_units([part.channel for part in parts], pool, wishes)
+    _check_units([part.channel for part in parts], pool, wishes)
     if empty:
         tell(f"Left out, as they hold no values: {listed(empty)}.")
     return parts
 
 
-def check_units(nodes: Sequence[Channel], pool: Sequence[Channel], wishes: Wishes) -> None:
+def _check_units(nodes: Sequence[Channel], pool: Sequence[Channel], wishes: Wishes) -> None:
     if len(groups := by_units(nodes)) > 1 and not wishes.any_units:
         kinds = "; ".join(f"{listed(names, 3)} in {units or 'no unit'}" for units, names in groups.items())
         raise UnclearRoles(

@@ -3,7 +3,7 @@
 import re
 
 # The patterns are written so that Python and polars read them alike.
-NUMBER = r"[-+]?(?:(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:nan|inf|infinity))"
+NUMBER = r"[-+]?(?:(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:nan|inf|infinity))"
 MISSING = (
     r"(?i:|na|n/a|null|none|missing|-{2,}|-?∞|#n/a|#div/0!|#value!|#num!|#ref!|-?1\.#[a-z]+0*|-nan\(ind\))"
 )

@@ -51,7 +51,7 @@ def to_channels(columns: Sequence[Column], time: np.ndarray | None = None) -> xr
         elif time is None:
             read = (clock_from_text(column.cells) for column in text)
             time = next((_unrounded(clock) for clock in read if clock is not None), None)
-        channels = [_channel(column, time) for column in numeric]
+        channels = _on_one_clock(numeric, time)
     names = _distinct([channel.name for channel in channels])
     dataset = as_dataset([replace(channel, name=name) for channel, name in zip(channels, names, strict=True)])
     return dataset.assign_attrs(text_columns="\n".join(column.name for column in text)) if text else dataset
@@ -95,12 +95,19 @@ def _each_on_its_clock(columns: list[Column]) -> Iterable[Channel]:
             length = filled_length(column.cells)
             time = _in_seconds(replace(column, cells=column.cells.head(length))) if length else time
         else:
-            yield _channel(replace(column, cells=column.cells.head(len(time))), time)
+            yield from _on_one_clock([replace(column, cells=column.cells.head(len(time)))], time)
 
 
-def _channel(column: Column, time: np.ndarray | None) -> Channel:
-    attrs = {"units": column.units} if column.units else {}
-    return Channel(column.name, xr.Variable("time", column.values, attrs, fastpath=True), time)
+def _on_one_clock(columns: list[Column], time: np.ndarray | None) -> list[Channel]:
+    """The columns share one block of memory, so that neighbours can become states without a copy."""
+    frame = pl.DataFrame({str(position): column.cells for position, column in enumerate(columns)})
+    block = frame.to_numpy(order="fortran", writable=True)
+    return [
+        Channel(
+            column.name, xr.Variable("time", values, {"units": column.units} if column.units else {}), time
+        )
+        for column, values in zip(columns, block.T, strict=True)
+    ]
 
 
 def _in_seconds(clock: Column) -> np.ndarray:

@@ -16,7 +16,7 @@ from physrc.io.tables.layout import Layout, split_rows
 from physrc.io.tables.parsing import Text, parse
 
 _LATER_HEADERS = re.compile(
-    r"^(?:Notes|Channels|Test_\w+|UUT_\S+)[\t,].*?^(X_Value[^\n]*)", re.MULTILINE | re.DOTALL
+    r"^(?:Notes|Channels|Test_\w+|UUT_\S+)[\t,].*?(^X_Value[^\n]*|\Z)", re.MULTILINE | re.DOTALL
 )
 
 
@@ -67,7 +67,7 @@ def _without_later_headers(text: Text, layout: Layout, names: str) -> Text:
 
     def blank(found: re.Match[str]) -> str:
         if found[1].strip() != names.strip():
-            raise PhysrcError("its channels change from one block to the next. Save each block by itself.")
+            raise PhysrcError("a later block is cut short or has other channels. Save each block by itself.")
         return "\n" * found[0].count("\n")
 
     return Text((header + _LATER_HEADERS.sub(blank, body)).encode())
