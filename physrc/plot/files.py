@@ -1,0 +1,48 @@
+"""Writing a figure as journals want it."""
+
+import io
+import warnings
+from pathlib import Path
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from physrc.core.errors import check_choice
+from physrc.core.writing import PathLike, replacing
+
+FORMATS = ("pdf", "svg", "png")
+# Publishers refuse Type 3 fonts, matplotlib's default. With no date and a fixed salt, a figure repeats exactly.
+SETTINGS = {"pdf.fonttype": 42, "svg.fonttype": "path", "svg.hashsalt": "physrc", "svg.image_inline": True}
+METADATA: dict[str, dict[str, None]] = {
+    "pdf": {"CreationDate": None},
+    "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
+    "png": {},
+}
+
+
+def save(figure: Axes | Figure, path: PathLike, *, force: bool = False) -> None:
+    """Write a figure as PDF, SVG, or PNG at 600 dots per inch.
+
+    Parameters
+    ----------
+    figure
+        The axes that a plot returned, or a whole figure.
+    path
+        Its suffix gives the format.
+    force
+        Replace a file that exists.
+    """
+    content = rendered(figure, Path(path).suffix.lower().removeprefix("."))
+    with replacing(path, force) as scratch:
+        scratch.write_bytes(content)
+
+
+def rendered(figure: Axes | Figure, format: str) -> bytes:
+    check_choice("The figure's format", format, FORMATS)
+    whole, content = figure.figure.figure, io.BytesIO()
+    with rc_context(SETTINGS), warnings.catch_warnings():
+        # A letter that no installed font has is drawn as a box, which says as much.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        whole.savefig(content, format=format, dpi=600, metadata=METADATA[format])
+    return content.getvalue()

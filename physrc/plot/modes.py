@@ -1,0 +1,183 @@
+"""Figures along the modes: their energies, what they are used for, and their shapes."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from physrc.core.errors import PhysrcError, check_number
+from physrc.plot.readings import detected_degrees, in_decibels, shows_range
+from physrc.plot.style import (
+    FAINT,
+    GREY,
+    INK,
+    axes,
+    check_kind,
+    color_bar,
+    count_axis,
+    degree_color,
+    degree_legend,
+    legend,
+    log_axis,
+    name_ticks,
+    nothing,
+)
+
+# Beyond this many bars, neighbouring modes are averaged.
+MOST_BARS = 100
+
+
+def spectrum(
+    res: xr.Dataset, ax: Axes | None = None, *, label: str | None = None, color: str | None = None
+) -> Axes:
+    """The energy fraction η_i of each mode, with the noise floor.
+
+    The floor is Φ_noise shared evenly among the modes, and a band where it is known only within bounds. The
+    grey curve is the part of each mode that is noise, which follows the floor only if the noise is isotropic.
+
+    Parameters
+    ----------
+    res
+        From `physrc.analyze`.
+    ax
+        Where to draw. By default, a new figure one journal column wide.
+    label, color
+        To lay several results over each other: draw only the energies and the floor, with this name and colour.
+    """
+    check_kind(res, "result")
+    ax = axes(ax)
+    energy, alone = res.mode_energy.values, label is None and color is None
+    color, label = (INK, "mode") if alone else (color, label)
+    (line,) = ax.plot(energy, color=color, label=label, linewidth=1, zorder=3, **_dots(len(energy)))
+    shares = res.sizes["mode" if res.attrs["estimator"] == "published" else "node"]
+    floor = float(res.noise_floor) / shares
+    if alone and "residual_covariance" in res:
+        measured = "noise_covariance" in res
+        noise = energy * np.diag(res["noise_covariance" if measured else "residual_covariance"])
+        name = "its noise" if measured else "its unexplained part"
+        ax.plot(np.where(noise > 0, noise, np.nan), color=GREY, linewidth=0.8, label=name)
+    ax.axhline(floor, color=line.get_color(), linewidth=0.8, linestyle="--", label="floor" if alone else None)
+    if alone and shows_range(res):
+        ax.axhspan(float(res.noise_floor_weakest_mode) / shares, floor, color=FAINT, alpha=0.5, linewidth=0)
+    count_axis(ax, "Mode $i$", len(energy), margin=0.5 + len(energy) / 100)
+    log_axis(ax, "Energy fraction $η_i$")
+    lowest = min(floor, energy.min(), ax.dataLim.minposy)
+    ax.set_ylim(min(lowest / 2, 0.008), 2)
+    legend(ax, **({"ncols": 3} if alone else {}))
+    return ax
+
+
+def mode_usage(res: xr.Dataset, ax: Axes | None = None) -> Axes:
+    """How much of each mode each degree uses, S_{i,d}, stacked. What is left up to 1 is unexplained.
+
+    Parameters
+    ----------
+    res
+        From `physrc.analyze`.
+    ax
+        Where to draw. By default, a new figure one journal column wide.
+    """
+    check_kind(res, "result")
+    ax = axes(ax)
+    degrees = detected_degrees(res)
+    top = _stack(ax, res.mode_usage, degrees, 0)
+    ax.axhline(1, color=GREY, linewidth=0.8, linestyle=":")
+    ax.set(ylabel="Mode usage $S_{i,d}$", ylim=(0, 1.03 * max(top, 1)))
+    return ax if degrees else nothing(ax, "No capacity was detected in any mode")
+
+
+def degree_energy(res: xr.Dataset, ax: Axes | None = None) -> Axes:
+    """The energy that each degree has in each mode, φ_{i,d}, stacked under the modes' own energies.
+
+    The axis is logarithmic, so the highest degree lies at the bottom, where it can be seen.
+
+    Parameters
+    ----------
+    res
+        From `physrc.analyze`.
+    ax
+        Where to draw. By default, a new figure one journal column wide.
+    """
+    check_kind(res, "result")
+    ax = axes(ax)
+    energy, edges = _binned(res.mode_energy.values)
+    bottom = min(energy.min() / 100, 1e-3)
+    ax.stairs(energy, edges, baseline=bottom, fill=True, color=FAINT, linewidth=0)
+    degrees = detected_degrees(res)
+    _stack(ax, res.mode_degree_energy, degrees[::-1], bottom / 1000)
+    log_axis(ax, "Energy $φ_{i,d}$")
+    ax.set_ylim(bottom, 1.5)
+    return ax if degrees else nothing(ax, "No energy is explained by the input")
+
+
+def mode_shapes(res: xr.Dataset, ax: Axes | None = None, *, modes: int = 12) -> Axes:
+    """The weight of each node in the strongest modes: the paper's Q.
+
+    Parameters
+    ----------
+    res
+        From `physrc.analyze`.
+    ax
+        Where to draw. By default, a new figure one journal column wide.
+    modes
+        How many modes to show.
+    """
+    check_kind(res, "result")
+    check_number("modes", modes, 1, whole=True)
+    ax = axes(ax)
+    shapes = res.mode_shape.values[:modes].T
+    reach = np.abs(shapes).max()
+    image = ax.imshow(shapes, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto", interpolation="none")
+    color_bar(ax, image, "Weight")
+    count_axis(ax, "Mode $i$", shapes.shape[1])
+    name_ticks(ax, "y", res.node.values)
+    ax.set_ylabel("Node")
+    return ax
+
+
+def eigentasks(res: xr.Dataset, ax: Axes | None = None) -> Axes:
+    """The signal-to-noise ratio of each eigentask: the readouts whose signals and noises are uncorrelated.
+
+    Parameters
+    ----------
+    res
+        From `physrc.analyze`, of a recording with repeats or with `noise=`.
+    ax
+        Where to draw. By default, a new figure one journal column wide.
+    """
+    check_kind(res, "result")
+    if "eigentask_snr" not in res:
+        raise PhysrcError("Eigentasks need measured noise. Analyse a recording with repeats, or give noise=.")
+    ax = axes(ax)
+    ratios = res.eigentask_snr.values
+    ax.plot(np.where(ratios > 0, in_decibels(ratios), np.nan), color=INK, linewidth=1, **_dots(len(ratios)))
+    ax.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
+    count_axis(ax, "Eigentask", len(ratios), margin=0.5 + len(ratios) / 100)
+    ax.set_ylabel("Signal over noise (dB)")
+    return ax
+
+
+def _dots(count: int) -> dict:
+    return {"marker": "o" if count <= MOST_BARS else "", "markersize": 2.2}
+
+
+def _binned(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The heights and edges of bars along the modes. The first modes, which differ most, keep their own."""
+    count = len(values)
+    edges = np.arange(count + 1)
+    if count > MOST_BARS:
+        edges = np.unique(np.round(count * np.linspace(0, 1, MOST_BARS + 1) ** 1.5).astype(int))
+    return np.add.reduceat(values, edges[:-1]) / np.diff(edges), edges - 0.5
+
+
+def _stack(ax: Axes, parts: xr.DataArray, degrees: list[int], base: float) -> float:
+    """Stack the degrees from the bottom up, and return the greatest height."""
+    lower = np.array(base)
+    for degree in degrees:
+        # Subtracting chance leaves a few scores slightly below 0.
+        heights, edges = _binned(parts.sel(degree=degree).values)
+        upper = lower + heights.clip(0)
+        ax.stairs(upper, edges, baseline=lower, fill=True, color=degree_color(degree), linewidth=0)
+        lower = upper
+    count_axis(ax, "Mode $i$", parts.sizes["mode"])
+    degree_legend(ax, sorted(degrees))
+    return float(lower.max())

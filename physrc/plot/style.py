@@ -1,0 +1,209 @@
+"""What all figures share: their size, their colours, and text that stays text.
+
+Everything is set on the axes themselves, so that matplotlib's settings are never touched.
+"""
+
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib import font_manager
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from physrc.core.errors import PhysrcError, check_number
+from physrc.core.stamps import kind_of
+
+# One journal column, in inches, and the size of its text in points.
+COLUMN = (3.4, 2.5)
+FONT_SIZE = 8
+INK, GREY, FAINT = "#222222", "#777777", "#d9d9d9"
+# Okabe and Ito's colours, then Paul Tol's: both sets stay apart for colour-blind readers.
+DEGREE_COLORS = (
+    *("#0072b2", "#009e73", "#e69f00", "#d55e00", "#cc79a7", "#56b4e9"),
+    *("#332288", "#882255", "#999933", "#aa4499", "#555555"),
+)
+LONGEST_NAME = 22
+# matplotlib's own font has no Chinese, Japanese or Korean.
+EAST_ASIAN_FONTS = (
+    "Noto Sans CJK JP",
+    "Hiragino Sans",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+    "Malgun Gothic",
+)
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+MAKERS = {
+    "recording": "load",
+    "result": "analyze",
+    "forecast": "predict",
+    "tasks": "score_tasks",
+    "comparison": "compare",
+    "sweep": "sweep",
+}
+
+
+def degree_color(degree: int) -> str:
+    """The colour that a degree has in every figure.
+
+    Parameters
+    ----------
+    degree
+        From 1. Degrees above 11 share one grey.
+    """
+    check_number("degree", degree, 1, whole=True)
+    return DEGREE_COLORS[degree - 1] if degree <= len(DEGREE_COLORS) else "#aaaaaa"
+
+
+def check_kind(dataset: xr.Dataset, *kinds: str) -> None:
+    if (kind := kind_of(dataset)) not in kinds:
+        makers = " or ".join(f"physrc.{MAKERS[name]}" for name in kinds)
+        given = kind or type(dataset).__name__
+        raise PhysrcError(f"This figure draws what {makers} returns, not a {given}. Call that first.")
+
+
+def axes(ax: Axes | None) -> Axes:
+    """The user's axes as they are, or new ones that `plt.show()` and notebooks will show."""
+    if ax is not None:
+        if not isinstance(ax, Axes):
+            raise PhysrcError(f"ax is a {type(ax).__name__}; give one matplotlib Axes, or leave it out.")
+        return ax
+    from matplotlib import pyplot
+
+    return styled(pyplot.figure(figsize=COLUMN, dpi=150, layout="constrained").add_subplot())
+
+
+def column_axes() -> Axes:
+    """New axes that pyplot knows nothing of."""
+    return styled(Figure(figsize=COLUMN, layout="constrained").add_subplot())
+
+
+def styled(ax: Axes) -> Axes:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[:].set_linewidth(0.6)
+    ax.tick_params(labelsize=FONT_SIZE - 1, width=0.6, length=2.5, pad=2)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.label.set_fontsize(FONT_SIZE)
+        axis.offsetText.set_fontsize(FONT_SIZE - 1)
+    return ax
+
+
+def small(ax: Axes) -> float:
+    """The size of legends and notes, which follows that of the axis labels."""
+    return 0.875 * float(ax.xaxis.label.get_fontsize())
+
+
+@functools.cache
+def _installed_fallbacks() -> list[str]:
+    return sorted(set(EAST_ASIAN_FONTS) & set(font_manager.get_font_names()))
+
+
+def literal(ax: Axes) -> dict[str, Any]:
+    """Text properties under which a user's name is drawn as it is spelt."""
+    family = [*ax.xaxis.label.get_fontfamily(), *_installed_fallbacks()]
+    return {"parse_math": False, "usetex": False, "fontfamily": family}
+
+
+def shortened(name: object, longest: int = LONGEST_NAME) -> str:
+    """On one line, and without its middle if it is long: names tend to differ at their ends."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(name))
+    return text if len(text) <= longest else f"{text[: longest // 2 - 1]}…{text[-longest // 2 :]}"
+
+
+def name_ticks(ax: Axes, axis: str, names: Sequence[object] | np.ndarray, most: int = 16) -> None:
+    """Label positions 0, 1, 2 and so on with names, or with every few of them."""
+    places = np.arange(0, len(names), max(1, -(-len(names) // most)))
+    labels, properties = [shortened(names[place]) for place in places], literal(ax)
+    if axis == "x" and len(labels) * max(map(len, labels)) > 40:
+        properties |= {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    getattr(ax, f"{axis}axis").set_ticks(places, labels, **properties)
+
+
+def count_axis(ax: Axes, label: str, count: int, margin: float = 0.5) -> None:
+    """An x axis for things that are numbered from 0, which grows if others are already drawn on it."""
+    right = max(count - 1 + margin, -np.inf if ax.get_autoscalex_on() else ax.get_xlim()[1])
+    ax.set(xlabel=label, xlim=(-margin, right))
+    ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+
+
+def log_axis(ax: Axes, label: str) -> None:
+    ax.set(yscale="log", ylabel=label)
+    ax.yaxis.set_major_locator(LogLocator(numticks=7))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: _power_of_ten(round(np.log10(value)))))
+    ax.yaxis.set_minor_formatter(NullFormatter())
+    ax.tick_params(axis="y", which="minor", left=False)
+
+
+def _power_of_ten(exponent: int) -> str:
+    return "10" + str(exponent).translate(SUPERSCRIPTS) if exponent else "1"
+
+
+def legend(ax: Axes, handles: Sequence[Artist] | None = None, **options: Any) -> None:
+    """Above the axes, where it hides no data. Without handles, of everything that has a label."""
+    handles = ax.get_legend_handles_labels()[0] if handles is None else handles
+    if not handles:
+        return
+    labels = [str(handle.get_label()) for handle in handles]
+    columns = min(len(labels), max(1, 52 // (max(map(len, labels)) + 5)))
+    spacing = {"handlelength": 1.4, "handletextpad": 0.4, "columnspacing": 1, "labelspacing": 0.25}
+    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2, "borderpad": 0}
+    settings = {"ncols": columns, "frameon": False, "fontsize": small(ax), **spacing, **place, **options}
+    # A label is set afterwards, since one that begins with an underscore would be left out.
+    for text, label in zip(ax.legend(handles, ["-"] * len(labels), **settings).texts, labels, strict=True):
+        text.set(text=label, **literal(ax))
+
+
+def degree_legend(ax: Axes, degrees: Iterable[int]) -> None:
+    if swatches := [Patch(color=degree_color(degree), label=str(degree)) for degree in degrees]:
+        handles = [Patch(visible=False, label="Degree"), *swatches]
+        legend(ax, handles, ncols=len(handles), handlelength=0.7, handletextpad=0.2, columnspacing=0.5)
+
+
+def color_bar(ax: Axes, colors: ScalarMappable, label: str) -> Colorbar:
+    bar = ax.figure.colorbar(colors, ax=ax, fraction=0.05, pad=0.03)
+    bar.set_label(label, fontsize=ax.xaxis.label.get_fontsize())
+    bar.ax.tick_params(labelsize=small(ax), width=0.6, length=2.5, pad=2)
+    bar.ax.spines[:].set_linewidth(0.6)
+    return bar
+
+
+def remark(ax: Axes, text: str) -> None:
+    """A line above the axes, on the right."""
+    place = {"xy": (1, 1), "xycoords": "axes fraction", "xytext": (0, 2), "textcoords": "offset points"}
+    ax.annotate(text, ha="right", va="bottom", fontsize=small(ax), color=INK, **place, **literal(ax))
+
+
+def nothing(ax: Axes, why: str) -> Axes:
+    """Say why there is nothing to draw."""
+    ax.text(0.5, 0.5, why, transform=ax.transAxes, ha="center", va="center", color=GREY, fontsize=small(ax))
+    return ax
+
+
+def error_bars(ax: Axes, x: Any, y: Any, errors: Any) -> None:
+    ax.errorbar(x, y, errors, fmt="none", ecolor=INK, elinewidth=0.7, capsize=1.5, capthick=0.7, zorder=4)
+
+
+def upper_limits(ax: Axes, x: Any, y: Any, colors: Any) -> None:
+    """Open triangles that point down from each limit."""
+    if len(x):
+        style = {
+            "facecolors": "white",
+            "edgecolors": colors,
+            "linewidths": 0.9,
+            "zorder": 5,
+            "clip_on": False,
+        }
+        ax.scatter(x, y, 20, marker="v", gid="upper-limits", **style)
+
+
+def key(ax: Axes, label: str, **style: Any) -> None:
+    """An entry for the legend, once, for something that is drawn in each degree's colour."""
+    if label not in ax.get_legend_handles_labels()[1]:
+        ax.plot([], [], label=label, **{"color": GREY, **style})

@@ -1,0 +1,177 @@
+"""Figures of single targets: the memory function, where in the modes a target lies, and task scores."""
+
+import numpy as np
+import xarray as xr
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap, ListedColormap, PowerNorm
+from matplotlib.ticker import MaxNLocator
+
+from physrc.core.errors import check_number
+from physrc.core.stamps import kind_of
+from physrc.plot.style import (
+    GREY,
+    INK,
+    axes,
+    check_kind,
+    color_bar,
+    count_axis,
+    degree_color,
+    error_bars,
+    legend,
+    name_ticks,
+    nothing,
+    remark,
+    shortened,
+)
+
+MOST_NAMED = 12
+MOST_TASKS = 24
+MOST_CURVES = 40
+
+
+def memory(res: xr.Dataset, ax: Axes | None = None) -> Axes:
+    """The memory function: the capacity c_k to recall the input of k steps ago, summed over its channels.
+
+    Parameters
+    ----------
+    res
+        From `physrc.analyze`.
+    ax
+        Where to draw. By default, a new figure one journal column wide.
+    """
+    check_kind(res, "result")
+    ax = axes(ax)
+    recalled = np.flatnonzero(res.memory.values > 0)
+    shown = res.memory.values[: max(recalled.max(initial=0) + 3, 8)]
+    ax.fill_between(range(len(shown)), shown, color=degree_color(1), alpha=0.15, linewidth=0)
+    ax.plot(
+        shown,
+        color=degree_color(1),
+        linewidth=1,
+        marker="o" * (len(shown) <= 60),
+        markersize=3,
+        clip_on=False,
+    )
+    if "memory_stderr" in res and len(recalled):
+        error_bars(ax, recalled, shown[recalled], res.memory_stderr.values[recalled])
+    count_axis(ax, "Delay $k$ (steps)", len(shown))
+    ax.set(ylabel="Memory $c_k$", ylim=(0, 1.05 * max(shown.max(), 1)))
+    if 1 in res.degree:
+        linear = res.sel(degree=1)
+        total = f"{float(linear.capacity):.2f} ± {max(float(linear.capacity_stderr), 0.01):.2f}"
+        remark(ax, f"total {total}" if linear.capacity else f"total < {float(linear.capacity_upper):.2g}")
+    return ax if len(recalled) else nothing(ax, "No single delay was detected")
+
+
+def mode_scores(res: xr.Dataset, ax: Axes | None = None, *, degree: int = 1) -> Axes:
+    """The map of mode scores s_{i,k}: which modes hold each target. The colour scale is a square root.
+
+    Parameters
+    ----------
+    res
+        From `physrc.analyze`, or from `physrc.score_tasks` to show its tasks.
+    ax
+        Where to draw. By default, a new figure one journal column wide.
+    degree
+        Degree 1 shows every delay; a higher one, its 12 strongest targets.
+    """
+    scores, by_delay = _scores(res, degree)
+    ax = axes(ax)
+    count_axis(ax, "Mode $i$", res.sizes["mode"])
+    if not scores.size:
+        return nothing(ax, f"No single target of degree {degree} was detected")
+    color = degree_color(degree) if kind_of(res) == "result" else GREY
+    shades = LinearSegmentedColormap.from_list("", [(0, "white"), (0.65, color), (1, "#101820")])
+    norm = PowerNorm(0.5, 0, max(float(scores.max()), 1e-3))
+    image = ax.imshow(scores.clip(0), cmap=shades, norm=norm, aspect="auto", interpolation="none")
+    color_bar(ax, image, "Mode score $s_{i,k}$")
+    if by_delay:
+        ax.set(ylabel="Delay $k$ (steps)", ylim=(-0.5, len(scores) - 0.5))
+        ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    else:
+        name_ticks(ax, "y", scores.target.values)
+    return ax
+
+
+def cumulative_scores(res: xr.Dataset, ax: Axes | None = None, *, degree: int = 1) -> Axes:
+    """Each target's score summed over the modes up to i, S_k^i, with dots at its onset and its offset.
+
+    Parameters
+    ----------
+    res
+        From `physrc.analyze`, or from `physrc.score_tasks` to show its tasks.
+    ax
+        Where to draw. By default, a new figure one journal column wide.
+    degree
+        Degree 1 shows every delay, or 40 evenly spaced ones; a higher one, its 12 strongest targets.
+    """
+    scores, by_delay = _scores(res, degree)
+    ax = axes(ax)
+    count_axis(ax, "Mode $i$", res.sizes["mode"])
+    ax.set(ylabel="Cumulative score $S_k^i$", ylim=(0, 1.05))
+    if not scores.size:
+        return nothing(ax, f"No single target of degree {degree} was detected")
+    colors = colormaps["viridis"](np.linspace(0, 0.9, len(scores)))
+    curves = scores.values.cumsum(axis=1)
+    for row in range(0, len(scores), -(-len(scores) // MOST_CURVES)):
+        if (name := scores.target.values[row]) not in res.target.values:
+            continue
+        target = res[["onset_mode", "offset_mode", "modes_used"]].sel(target=name)
+        span = [int(target.onset_mode), int(target.offset_mode)] if target.modes_used > 0 else []
+        style = {"color": colors[row], "linewidth": 0.9, "marker": "o", "markersize": 2.2, "markevery": span}
+        ax.plot(curves[row], label=None if by_delay else shortened(name), **style)
+    if by_delay:
+        steps = BoundaryNorm(np.arange(len(scores) + 1) - 0.5, len(scores))
+        bar = color_bar(ax, ScalarMappable(steps, ListedColormap(colors)), "Delay $k$ (steps)")
+        bar.set_ticks(MaxNLocator("auto", integer=True, min_n_ticks=1))
+        bar.minorticks_off()
+    else:
+        legend(ax, ax.lines[-len(scores) :])
+    return ax
+
+
+def tasks(res: xr.Dataset, ax: Axes | None = None) -> Axes:
+    """Each task's held-out error, beside what the same readout achieves without the device.
+
+    Parameters
+    ----------
+    res
+        From `physrc.score_tasks`. The first 24 tasks are shown.
+    ax
+        Where to draw. By default, a new figure one journal column wide.
+    """
+    check_kind(res, "tasks")
+    ax = axes(ax)
+    shown = res.isel(target=slice(MOST_TASKS))
+    rows = np.arange(shown.sizes["target"])
+    ax.axvline(1, color=GREY, linewidth=0.8, linestyle=":")
+    ax.hlines(rows, shown.nmse, shown.nmse_input, color=GREY, linewidth=0.5, alpha=0.5)
+    ax.errorbar(shown.nmse, rows, xerr=shown.nmse_stderr, fmt="none", ecolor=INK, elinewidth=0.7, capsize=1.5)
+    marks = {"linestyle": "", "markersize": 4.5, "clip_on": False}
+    ax.plot(shown.nmse, rows, marker="o", color=INK, label="device", zorder=4, **marks)
+    ax.plot(shown.nmse_delay_line, rows, marker="s", color=GREY, mfc="none", label="delay line", **marks)
+    ax.plot(shown.nmse_input, rows, marker="x", color=GREY, label="input alone", **marks)
+    name_ticks(ax, "y", shown.target.values, MOST_TASKS)
+    ax.set(xlabel="Held-out NMSE (lower is better)", ylim=(len(rows) - 0.5, -0.5))
+    ax.set_xlim(left=-0.03)
+    legend(ax, ncols=3)
+    return ax
+
+
+def _scores(res: xr.Dataset, degree: int) -> tuple[xr.DataArray, bool]:
+    """The (target, mode) scores to show, and whether row k is delay k."""
+    check_kind(res, "result", "tasks")
+    check_number("degree", degree, 1, whole=True)
+    if kind_of(res) == "tasks":
+        return res.mode_score[:MOST_NAMED], False
+    # A degree's remainder has no delay.
+    chosen = (res.target_degree.values == degree) & (res.target_delay.values >= 0)
+    scores = res.mode_score[chosen]
+    if degree > 1 or res.sizes["channel"] > 1 or not scores.size:
+        return scores[np.argsort(-res.target_capacity.values[chosen], kind="stable")[:MOST_NAMED]], False
+    every_delay = np.arange(int(scores.target_delay.max()) + 1)
+    by_delay = scores.swap_dims(target="target_delay")
+    filled = by_delay.reindex(target_delay=every_delay, fill_value={"target": "", "target_degree": 1})
+    return filled.fillna(0), True
