@@ -37,7 +37,7 @@ def measure() -> Iterator[tuple[str, str, str]]:
     for steps in (10_000, 100_000, 1_000_000):
         yield scored(simulate(50, steps))
     yield scored(camera(10_000, 1_000))
-    yield scored(camera(500, 5_000))
+    yield scored(camera(500, 2_000))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "run.nc")
         simulate().to_netcdf(path)
