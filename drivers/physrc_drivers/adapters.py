@@ -8,7 +8,7 @@ import numpy as np
 from physrc.core.errors import check_choice
 from physrc_drivers.interfaces import Digitiser, Source
 
-# Called with no argument it reads a value from the instrument, and with one it sets it. QCoDeS' parameters do.
+# As in QCoDeS: called with no argument it reads a value from the instrument, and with one it sets it.
 Parameter = Callable[..., Any]
 
 

@@ -53,6 +53,7 @@ class Trace:
     interval: float
     delay: float = 0.0  # seconds by which the nodes trail the measured drive or, without one, the trigger
     guard: float = 0.25  # the share of each level that is left to settle
+    shares_clock: bool = False  # its clock is locked to the source's
     drive: np.ndarray | None = None  # (sample,): the source's output as measured
 
 

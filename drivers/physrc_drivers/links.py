@@ -3,9 +3,9 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent import futures
 from contextlib import suppress
-from typing import Any, TypeVar
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar, cast
 
 import pyvisa
 from pyvisa.constants import BufferOperation, ResourceAttribute, StatusCode
@@ -28,6 +28,7 @@ class Link:
         address = connection.address.upper()
         self.is_serial, self.is_socket = address.startswith("ASRL"), address.endswith("SOCKET")
         self._resource: Any = None
+        self._jobs: SimpleQueue[Any] = SimpleQueue()
 
     def open(self) -> None:
         self.close()
@@ -41,11 +42,14 @@ class Link:
                 f"Cannot load the VISA library {self.connection.library!r}: {_reason(error)}. "
                 "Install it, or leave `library` out to use pyvisa-py."
             ) from error
+        self._jobs = SimpleQueue()
+        threading.Thread(target=_work_through, args=[self._jobs], daemon=True).start()
         self._resource = self._within(
             self.connection.timeout, "the connection", lambda: self._connect(manager)
         )
 
     def close(self) -> None:
+        self._jobs.put(None)
         resource, self._resource = self._resource, None
         if resource is not None:
             with suppress(Exception):
@@ -132,30 +136,35 @@ class Link:
         return self._within(seconds, _shown(commands), work, halt)
 
     def _within(self, seconds: float, what: str, work: Callable[[], T], halt: Halt | None = None) -> T:
-        """VISA's timeout stops neither a trickling reply nor a blocked write, so the work gets a thread."""
-        outcome: futures.Future[T] = futures.Future()
-
-        def attempt() -> None:
-            try:
-                outcome.set_result(work())
-            except Exception as error:
-                outcome.set_exception(error)
-
+        """VISA's timeout stops neither a trickling reply nor a blocked write, so a thread does the work."""
         deadline = time.monotonic() + seconds
-        threading.Thread(target=attempt, daemon=True).start()
+        outcomes: SimpleQueue[Any] = SimpleQueue()
+        self._jobs.put((work, outcomes))
+        outcome, error = None, None
         try:
-            while not futures.wait([outcome], 0.05).done and time.monotonic() < deadline:
-                if halt is not None:
-                    halt.sleep(0)
+            while outcome is None and error is None:
+                try:
+                    outcome, error = outcomes.get(timeout=0.05)
+                except Empty:
+                    error = TimeoutError() if time.monotonic() > deadline else None
+                    if halt is not None:
+                        halt.sleep(0)
         except BaseException:
             self.close()
             raise
-        error = outcome.exception() if outcome.done() else TimeoutError()
         if isinstance(error, TimeoutError) or getattr(error, "error_code", 0) == StatusCode.error_timeout:
             raise self.glitch(f"did not answer {what} within {seconds:.3g} s")
         if error is not None:
             raise self.glitch(f"failed on {what}: {_reason(error)}") from error
-        return outcome.result()
+        return cast(T, outcome)
+
+
+def _work_through(jobs: SimpleQueue[Any]) -> None:
+    for work, outcomes in iter(jobs.get, None):
+        try:
+            outcomes.put((work(), None))
+        except Exception as error:
+            outcomes.put((None, error))
 
 
 def _shown(commands: Sequence[Command]) -> str:

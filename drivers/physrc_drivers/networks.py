@@ -10,14 +10,14 @@ from physrc_drivers.settings import Table
 class NetworkSettings(Table):
     """As for `physrc.ESN`. `noise` is the deviation, in volts, that each reading gains."""
 
-    nodes: int = Field(20, ge=1, le=5_000)
-    spectral_radius: float = Field(0.5, ge=0)
-    input_scaling: float = Field(1.0, ge=0)
-    bias_scaling: float = Field(0.5, ge=0)
+    nodes: int = Field(default=20, ge=1, le=5_000)
+    spectral_radius: float = Field(default=0.5, ge=0)
+    input_scaling: float = Field(default=1.0, ge=0)
+    bias_scaling: float = Field(default=0.5, ge=0)
     activation: str = Field("tanh", pattern="^(tanh|sin2|linear)$")
-    leak_rate: float = Field(1.0, ge=0.001, le=1)
-    seed: int = Field(0, ge=0)
-    noise: float = Field(0.003, ge=0)
+    leak_rate: float = Field(default=1.0, ge=0.001, le=1)
+    seed: int = Field(default=0, ge=0)
+    noise: float = Field(default=0.003, ge=0)
 
 
 class Network:

@@ -15,7 +15,7 @@ class OutputMayBeOn(InstrumentError):
 def shut_down(source: Source) -> bool:
     """Ramp a source to zero, switch it off and read that back. Returns whether it was on.
 
-    Each new attempt has a new connection. Where it is the ramp that keeps failing, the output goes off anyway.
+    Each new attempt has a new connection. If the ramp itself keeps failing, the output goes off anyway.
     """
     was_on, ramps, cause = False, 0, ""
     for attempt in range(ATTEMPTS):

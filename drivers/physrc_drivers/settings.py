@@ -36,7 +36,7 @@ class Limits(Table):
 
     voltage: Positive
     current: Positive
-    ramp: float = Field(1.0, ge=0, le=3600)
+    ramp: float = Field(default=1.0, ge=0, le=3600)
 
     def of(self, units: str) -> tuple[str, float]:
         """The name and value of the limit on a quantity."""
@@ -47,9 +47,9 @@ class Connection(Table):
     """How to reach an instrument. There is no default address."""
 
     address: str
-    timeout: float = Field(10.0, gt=0, le=3600)
+    timeout: float = Field(default=10.0, gt=0, le=3600)
     library: str = "@py"
-    baud_rate: int = Field(9600, gt=0)
+    baud_rate: int = Field(default=9600, gt=0)
     terminator: Literal["\n", "\r", "\r\n", "\n\r"] = "\n"
 
     @field_validator("address")

@@ -1,4 +1,4 @@
-"""The analysis that follows a growing file. It has a process of its own, so it cannot stall or crash a run."""
+"""The analysis that follows a growing file. In a process of its own, it cannot stall or crash a run."""
 
 import json
 import math
@@ -111,7 +111,7 @@ def _work(path: Path) -> None:
 
     threading.Thread(target=end_with_parent, daemon=True).start()
     if hasattr(os, "nice"):
-        os.nice(5)
+        os.nice(10)
     analysed, when = 0, time.monotonic()
     while True:
         with opened(path) as (_, steps):

@@ -2,10 +2,11 @@
 
 import math
 
+from physrc_drivers.settings import is_placeholder
+
 from physrc.acquisition.players import SteppedPlayer
 from physrc.acquisition.rigs import Goal
 from physrc.acquisition.stations import Station
-from physrc_drivers.settings import is_placeholder
 
 
 def describe(station: Station, goal: Goal, target: int) -> str:

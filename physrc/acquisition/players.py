@@ -3,22 +3,21 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
+from physrc_drivers.interfaces import Digitiser, InstrumentError, Source, Trace
 
 from physrc.acquisition.rigs import Stimulus
 from physrc.acquisition.storage import Block
-from physrc.acquisition.traces import check_drive, fold_levels
+from physrc.acquisition.traces import fold_levels
 from physrc.core.errors import PhysrcError
 from physrc.io.streams import CLIPPED, COMPLIANCE, HOLE
-from physrc_drivers.interfaces import Digitiser, Glitch, InstrumentError, Source, Trace
 
 USUAL_BLOCK, SHORTEST_BLOCK = 5_000, 200
 # A level that comes late by more than this share of its period has interrupted the drive.
 LATE = 0.25
-MOST_LATE_PERCENT = 10
+MOST_LATE = 0.05
 OVERFLOW = 9e37
 
 
@@ -69,7 +68,7 @@ class Player(ABC):
         flags = np.bitwise_or.reduce(by_step("flags")).transpose(0, 2, 1).reshape(steps, -1)
         holes = ~(np.abs(states) < OVERFLOW)
         # A step that was held too long stands alone: it is neither its neighbours' past nor their future.
-        overheld = by_step("overheld").any((0, 2))
+        overheld = np.logical_or.reduce(by_step("overheld"), (0, 2))
         breaks = overheld | np.append(not joined, overheld[:-1])
         self._unbroken = not overheld[-1]
         drive = by_step("sent")[0]
@@ -102,8 +101,6 @@ class Player(ABC):
             levels = fold_levels(found, sent, self.stimulus.level_rate)
             values, flags = levels.values, CLIPPED * levels.clipped.astype(np.int8)
             times = np.arange(len(sent)) / self.stimulus.level_rate
-            if levels.drive is not None:
-                check_drive(levels.drive, sent)
         else:
             values, times = found.values, found.times
             flags = np.broadcast_to(COMPLIANCE * found.limited[:, None].astype(np.int8), values.shape)
@@ -123,9 +120,11 @@ class ClockedPlayer(Player):
         memory = min(source.memory, digitiser.memory)
         fits = (memory - 2 * self.ramp_levels - 2) // self.slots - stimulus.washout
         if fits < (stimulus.block or SHORTEST_BLOCK):
-            remedy = "set source.sweep = false" if source is digitiser else "lower digitiser.samples"  # type: ignore[comparison-overlap]
+            remedy = (
+                "set source.sweep = false" if isinstance(source, Digitiser) else "lower digitiser.samples"
+            )
             raise PhysrcError(
-                f"stimulus.block: one play holds {memory:,} levels, or {max(fits, 0):,} steps after the washout. "
+                f"stimulus.block: a play holds {memory:,} levels, or {max(fits, 0):,} steps after washout. "
                 f"Set a block that fits, use fewer virtual nodes or less washout, or {remedy}."
             )
         self.block = min(self.block, fits)
@@ -180,12 +179,11 @@ class SteppedPlayer(Player):
         super().__init__(source, digitiser, stimulus)
         self.between_blocks = "the drive goes on at the same rate, and only a late step starts a new segment"
         self._due: float | None = None
-        self._late: deque[bool] = deque(maxlen=100)
+        self._levels = self._late = 0
 
     def restart(self) -> None:
         super().restart()
         self._due = None
-        self._late.clear()
 
     def _usual_block(self) -> int:
         if not self.is_continuous:
@@ -201,6 +199,7 @@ class SteppedPlayer(Player):
         for index, level in enumerate(levels.tolist()):
             source.halt.sleep(due - time.monotonic())
             times[index] = start = time.monotonic()
+            self._levels += 1
             overheld[max(index - 1, 0)] |= self._is_late(start - due, period)
             sent[index] = source.set_level(level)
             source.halt.sleep(start + self.stimulus.settle * period - time.monotonic())
@@ -208,7 +207,8 @@ class SteppedPlayer(Player):
             flags[index] = COMPLIANCE * source.at_limit()
             # Lost time is not made up, since that would cut the next levels short.
             due = max(due, start - 0.1 * period) + period
-        overheld[-1] |= self.paced and time.monotonic() - due > LATE * period
+        if self._is_late(time.monotonic() - due, period):
+            overheld[-1], due = True, time.monotonic()
         self._due = due
         return Play(sent, values, flags, times, overheld)
 
@@ -222,10 +222,12 @@ class SteppedPlayer(Player):
         return time.monotonic()
 
     def _is_late(self, lateness: float, period: float) -> bool:
-        self._late.append(self.paced and lateness > LATE * period)
-        if sum(self._late) >= MOST_LATE_PERCENT:
-            raise Glitch(
-                f"The instruments cannot keep {1 / period:g} levels a second: one came {lateness:.3g} s late, "
-                "and many others too. Lower stimulus.rate, stimulus.settle or nplc."
+        """A rare late level costs a segment. Many leave segments too short to analyse, and end the run."""
+        is_late = self.paced and lateness > LATE * period
+        self._late += is_late
+        if self._late >= 10 and self._late > MOST_LATE * self._levels:
+            raise InstrumentError(
+                f"The instruments cannot keep up {1 / period:g} levels a second: {self._late} of "
+                f"{self._levels:,} came late. Lower stimulus.rate, stimulus.settle or nplc."
             )
-        return self._late[-1]
+        return is_late

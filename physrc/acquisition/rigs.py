@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from pydantic import Field, ValidationError, field_validator
-
-from physrc.core.errors import PhysrcError, check_choice
-from physrc.core.writing import PathLike
-from physrc.preparation import stimuli
 from physrc_drivers.bench.devices import BenchSettings
 from physrc_drivers.catalogue import DRIVERS
 from physrc_drivers.interfaces import Digitiser, Source
 from physrc_drivers.networks import NetworkSettings
 from physrc_drivers.settings import SIMULATED, Connection, Limits, Positive, Span, Table
+from pydantic import Field, ValidationError, field_validator
+
+from physrc.core.errors import PhysrcError, check_choice
+from physrc.core.writing import PathLike
+from physrc.preparation import stimuli
 
 MOST_STEPS = 100_000_000
 LARGEST_FILE = 1_000_000
@@ -36,15 +36,15 @@ class Stimulus(Table):
     range: Span
     rate: float = Field(ge=1e-5, le=1e12)
     law: str = "uniform"
-    levels: int = Field(4, ge=2, le=65_536)
-    seed: int = Field(0, ge=0)
+    levels: int = Field(default=4, ge=2, le=65_536)
+    seed: int = Field(default=0, ge=0)
     virtual_nodes: Annotated[int, Field(ge=1, le=10_000)] | None = None
     mask: str | list[float] | None = None
     offset: float = 0.0
-    repeats: int = Field(1, ge=1, le=1_000)
-    washout: int = Field(50, ge=0, le=100_000)
+    repeats: int = Field(default=1, ge=1, le=1_000)
+    washout: int = Field(default=50, ge=0, le=100_000)
     block: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
-    settle: float = Field(0.5, ge=0, lt=1)
+    settle: float = Field(default=0.5, ge=0, lt=1)
 
     @field_validator("law", "mask")
     @classmethod
@@ -92,8 +92,8 @@ class Goal(Table):
 
     steps: Annotated[int, Field(ge=1, le=MOST_STEPS)] | None = None
     precision: Positive | None = None
-    degree: int = Field(3, ge=1)
-    retries: int = Field(3, ge=0, le=1_000)
+    degree: int = Field(default=3, ge=1)
+    retries: int = Field(default=3, ge=0, le=1_000)
 
 
 class _Tables(Table):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 import xarray as xr
+from physrc_drivers.interfaces import Digitiser, Source
 
 from physrc.acquisition.estimates import Analyst, Estimate
 from physrc.acquisition.plans import describe
@@ -20,7 +21,6 @@ from physrc.core.errors import PhysrcError, check_number
 from physrc.core.messages import tell
 from physrc.core.writing import PathLike
 from physrc.io.streams import read_stream
-from physrc_drivers.interfaces import Digitiser, Source
 
 USUAL_STEPS, USUAL_STEPS_FOR_PRECISION = 10_000, 1_000_000
 COMPLETE, PRECISE, STOPPED = "complete", "reached its precision", "stopped"
@@ -74,7 +74,7 @@ class Acquisition:
     @property
     def estimate(self) -> Estimate | None:
         """With `live` or a precision, the latest figures from the analysis that follows the run."""
-        return self._analyst and self._analyst.latest
+        return self._analyst.latest if self._analyst else None
 
     def plan(self) -> str:
         """What the run would do."""
@@ -243,7 +243,8 @@ def follow(run: Acquisition, *, live: bool) -> xr.Dataset:
                 view.show(run.steps, run.estimate if live else None)
             view.show(run.steps, run.estimate if live else None)
     except (KeyboardInterrupt, SystemExit):
-        tell(f"The source is off, and {run.path} holds {run.steps:,} steps. --resume continues it.")
+        safe = "The source is off. " * run.station.knows_source
+        tell(f"{safe}{run.path} holds {run.steps:,} steps of this run, and --resume continues it.")
         raise
     if run.goal.precision:
         verdict = "is known" if run.status == PRECISE else "was not yet seen to be known"

@@ -1,15 +1,16 @@
 """The loop of a run: play, store, and after a glitch make safe and start again."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+
+from physrc_drivers.interfaces import Glitch, Halted
 
 from physrc.acquisition.stations import Station
 from physrc.acquisition.storage import Block, StreamWriter
 from physrc.core.errors import PhysrcError
 from physrc.core.messages import tell
-from physrc_drivers.interfaces import Glitch, Halted
-from physrc_drivers.safety import shut_down
 
 
 def run_session(
@@ -25,44 +26,46 @@ def run_session(
             raise
         stored()
 
-    # Every attempt at a block, in every session, has a number of its own, and so input of its own.
     session = len(writer.sessions)
-    numbers = itertools.count(session << 32)
-    steps, failures, is_ready = writer.steps, 0, False
     writing: Future[None] | None = None
     # The disk has its own thread, so that a slow write does not hold a level too long.
-    with ThreadPoolExecutor(1) as disk:
-        try:
-            with station.connected(session):
-                while steps < target:
-                    station.halt.sleep(0)
-                    try:
-                        if not is_ready:
-                            station.set_up()
-                            is_ready = True
-                        block = station.player.record(
-                            min(station.player.block, target - steps), next(numbers)
-                        )
-                    except Glitch as glitch:
-                        is_ready, failures = False, failures + 1
-                        _recover(station, glitch, failures, retries)
-                        continue
-                    if writing is None:
-                        writer.begin(rig=station.rig.text, instruments=station.identities, target=target)
-                    else:
-                        writing.result()
-                    writing = disk.submit(store, block)
-                    steps, failures = steps + len(block.input), 0
-        except Halted:
-            pass
+    with ThreadPoolExecutor(1) as disk, station.in_use(session), suppress(Halted):
+        for block in _blocks(station, target - writer.steps, session, retries):
+            if writing is None:
+                writer.begin(rig=station.rig.text, instruments=station.identities, target=target)
+            else:
+                writing.result()
+            writing = disk.submit(store, block)
     if writing is not None:
         writing.result()
 
 
-def _recover(station: Station, glitch: Glitch, failures: int, retries: int) -> None:
-    shut_down(station.source)
-    if failures > retries:
-        tries = f"That was attempt {failures} in a row. " if retries else ""
-        raise PhysrcError(f"{glitch}\n{tries}The output is off; --resume continues the run.") from glitch
-    tell(f"{glitch} The block is discarded, and the run goes on in a new segment.")
-    station.halt.sleep(min(0.05 * 4 ** min(failures - 1, 9), 60))
+def _blocks(station: Station, steps: int, session: int, retries: int) -> Iterator[Block]:
+    # Every attempt at a block, in every session, has a number of its own, and so input of its own.
+    numbers = itertools.count(session << 32)
+    failures, is_ready = 0, False
+    while steps:
+        try:
+            if not is_ready:
+                station.set_up()
+                is_ready = True
+            station.halt.sleep(0)
+            block = station.player.record(min(station.player.block, steps), next(numbers))
+        except Glitch as glitch:
+            station.make_safe()
+            failures += 1
+            if failures > retries:
+                raise PhysrcError(f"{glitch}\n{_advice(station, failures)}") from glitch
+            tell(f"{glitch} {'The block is discarded; a new segment begins' if is_ready else 'Retrying'}.")
+            is_ready = False
+            station.halt.sleep(min(0.05 * 4 ** min(failures - 1, 9), 60))
+        else:
+            yield block
+            steps, failures = steps - len(block.input), 0
+
+
+def _advice(station: Station, failures: int) -> str:
+    if not station.knows_source:
+        return "physrc could not look at its output. Check that it is on, its cable, and source.address."
+    attempts = f"That was attempt {failures} in a row. " if failures > 1 else ""
+    return f"{attempts}The output is off. Check the instrument; --resume then continues the run."

@@ -4,11 +4,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from physrc.acquisition.players import ClockedPlayer, Player, SteppedPlayer, TimelessPlayer
-from physrc.acquisition.rigs import CUSTOM, ESN, Part, Rig
-from physrc.acquisition.storage import Layout
-from physrc.core.errors import PhysrcError
-from physrc.core.messages import tell
 from physrc_drivers.bench.servers import Bench
 from physrc_drivers.catalogue import DRIVERS
 from physrc_drivers.instruments.direct_esn import DirectEsn
@@ -16,7 +11,14 @@ from physrc_drivers.interfaces import Digitiser, Halt, Instrument, Source
 from physrc_drivers.networks import Network, NetworkSettings
 from physrc_drivers.safety import shut_down
 from physrc_drivers.scpi import ScpiInstrument
-from physrc_drivers.settings import is_placeholder
+from physrc_drivers.settings import SIMULATED, is_placeholder
+
+from physrc.acquisition.claims import claim_instrument
+from physrc.acquisition.players import ClockedPlayer, Player, SteppedPlayer, TimelessPlayer
+from physrc.acquisition.rigs import CUSTOM, ESN, Part, Rig
+from physrc.acquisition.storage import Layout
+from physrc.core.errors import PhysrcError
+from physrc.core.messages import tell
 
 MOST_BLOCK_VALUES = 200_000_000
 
@@ -27,7 +29,6 @@ class Station:
     def __init__(self, rig: Rig, source: Source | None = None, digitiser: Digitiser | None = None) -> None:
         self.rig, self.halt = rig, Halt()
         self.identities: dict[str, str] = {}
-        self.bench: Bench | None = None
         try:
             self.source: Source = _instrument(rig.source, source, Source)
             self.digitiser = self._digitiser(digitiser)
@@ -52,25 +53,37 @@ class Station:
                 )
 
     @contextmanager
-    def connected(self, session: int) -> Iterator[None]:
-        """Connect and set up. However the block ends, the source is left off."""
+    def in_use(self, session: int) -> Iterator[None]:
+        """However the block ends, the source is left off and the connections are closed."""
         with ExitStack() as stack:
             self._start_simulation(stack, session)
+            for part in self.rig.parts:
+                if part.address not in (None, SIMULATED):
+                    stack.callback(claim_instrument(str(part.address)).release)
             for instrument in self.instruments.values():
                 stack.callback(_close, instrument)
-            self.identities["source"] = self.source.open()
-            if shut_down(self.source):
-                tell("The source was on. It has been ramped down and switched off.")
-            stack.callback(shut_down, self.source)
+            stack.callback(self.make_safe)
             yield
 
     def set_up(self) -> None:
-        """Connect anew and prepare both instruments. The source must be off."""
-        for role, instrument in self.instruments.items():
-            self.identities[role] = instrument.open()
+        """Connect anew and prepare both instruments. The output is looked at before anything resets it."""
+        self.identities["source"] = self.source.open()
+        if shut_down(self.source):
+            tell("The source was on. It has been ramped down and switched off.")
+        if "digitiser" in self.instruments:
+            self.identities["digitiser"] = self.digitiser.open()
         for instrument in self.instruments.values():
             instrument.prepare(self.rig.stimulus.reach)
         self.player.restart()
+
+    def make_safe(self) -> None:
+        """An address that never answered as the rig's source is told nothing."""
+        if self.knows_source:
+            shut_down(self.source)
+
+    @property
+    def knows_source(self) -> bool:
+        return "source" in self.identities
 
     def _start_simulation(self, stack: ExitStack, session: int) -> None:
         if isinstance(self.source, DirectEsn):
@@ -78,12 +91,12 @@ class Station:
         if self.rig.bench is not None:
             drive = getattr(self.rig.parts[-1].settings, "drive", None)
             names = [part.driver for part in self.rig.parts]
-            self.bench = stack.enter_context(Bench(names, self.rig.bench, drive_channel=drive))
-            self.bench.device.restart_noise(session)
+            bench = stack.enter_context(Bench(names, self.rig.bench, drive_channel=drive))
+            bench.device.restart_noise(session)
             for name, instrument in zip(names, self.instruments.values(), strict=True):
                 assert isinstance(instrument, ScpiInstrument)
                 link = instrument.link
-                link.connection = link.connection.model_copy(update={"address": self.bench.addresses[name]})
+                link.connection = link.connection.model_copy(update={"address": bench.addresses[name]})
 
     def _digitiser(self, given: Digitiser | None) -> Digitiser:
         if self.rig.digitiser is not None and not self.source.timeless:

@@ -11,10 +11,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import filelock
 import netCDF4
 import numpy as np
 
+from physrc.acquisition.claims import claim_file
 from physrc.core.errors import PhysrcError
 from physrc.core.messages import tell
 from physrc.core.stamps import stamp
@@ -61,11 +61,11 @@ class StreamWriter:
         self._segment, self._last_time, self._log_room = -1, -np.inf, LOG_BYTES
         self._entry: dict[str, Any] | None = None
         self._files = ExitStack()
-        self._file: netCDF4.Dataset = None
+        self._file: Any = None
         self._logged = False
         check_output(path, force=True)
         self._target = self.path.resolve()
-        self._lock = _take_lock(self.path)
+        self._lock = claim_file(self.path)
         try:
             if resume and self.path.exists():
                 self._read_past()
@@ -195,37 +195,6 @@ class StreamWriter:
                 f"Cannot write {self.path}: {getattr(error, 'strerror', None) or error}. "
                 f"{kept}Free some space, then run again with --resume."
             ) from error
-
-
-def is_being_written(path: Path) -> bool:
-    lock = _lock_on(path)
-    try:
-        if os.path.exists(lock.lock_file):
-            with lock.acquire(blocking=False):
-                pass
-    except OSError as error:
-        return isinstance(error, filelock.Timeout)
-    return False
-
-
-def _lock_on(path: Path) -> filelock.BaseFileLock:
-    """The system frees such a lock when its process ends, however that happens."""
-    target = path.resolve()
-    return filelock.FileLock(target.with_name(f".{target.name}.lock"), thread_local=False)
-
-
-def _take_lock(path: Path) -> filelock.BaseFileLock:
-    lock = _lock_on(path)
-    try:
-        # Someone who only watches holds it for a moment.
-        lock.acquire(timeout=0.3)
-    except filelock.Timeout:
-        raise PhysrcError(
-            f"Another run is writing {path}. Stop that run first, or choose another name."
-        ) from None
-    except OSError as error:
-        raise PhysrcError(f"Cannot write {path}: {error.strerror}. Choose another folder.") from error
-    return lock
 
 
 def _write_header(path: Path, layout: Layout, log_bytes: int) -> None:

@@ -17,8 +17,9 @@ def command(rig: Path | None, port: int) -> None:
     They listen on this computer only, and are all wired to one ESN. A simulated RIG's [bench] table sets that
     ESN and any faults.
     """
-    from physrc.acquisition.rigs import read_rig
     from physrc_drivers.bench.servers import Bench
+
+    from physrc.acquisition.rigs import read_rig
 
     with Bench(settings=read_rig(rig).bench if rig else None, port=port) as bench:
         for name, address in bench.addresses.items():

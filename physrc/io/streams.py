@@ -5,6 +5,7 @@ first `log_length` bytes of `log`, which holds one JSON line for each start and 
 """
 
 import json
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -137,11 +138,10 @@ def _dataset(path: PathLike) -> Iterator[netCDF4.Dataset]:
 def _check_size(path: Path, file: netCDF4.Dataset, committed: int) -> None:
     """netCDF-3 gives zeros for whatever a cut file lacks, so only its size can tell."""
     per_row = (variable for variable in file.variables.values() if "time" in variable.dimensions)
-    row_bytes = sum(
-        -(-variable.dtype.itemsize * int(np.prod(variable.shape[1:])) // 4) * 4 for variable in per_row
-    )
-    header_bytes = int(file["header_bytes"][...])
-    size, needed = path.stat().st_size, header_bytes + committed * row_bytes
+    widths = [variable.dtype.itemsize * math.prod(variable.shape[1:]) for variable in per_row]
+    header_bytes, size = int(file["header_bytes"][...]), path.stat().st_size
+    # Each variable is padded to four bytes, but the very last padding is written only on closing.
+    needed = header_bytes + committed * sum(width + -width % 4 for width in widths) - (-widths[-1] % 4)
     if header_bytes <= 0 or size < needed or not 0 <= committed <= len(file.dimensions["time"]):
         raise PhysrcError(
             f"{path} is truncated: its {size:,} bytes do not hold all the steps that the run committed. "

@@ -17,11 +17,11 @@ PAUSE_STEPS = 30
 class BenchSettings(NetworkSettings):
     """The ESN, and the flaws of the bench around it. At a `pace` of 1 a sweep takes its real time."""
 
-    resistance: float = Field(1e6, gt=0)
-    trigger_delay: float = Field(0.0, ge=0)
-    clock_ppm: float = Field(0.0, ge=-1000, le=1000)
-    pace: float = Field(0.0, ge=0)
-    faults: list[Fault] = []
+    resistance: float = Field(default=1e6, gt=0)
+    trigger_delay: float = Field(default=0.0, ge=0)
+    clock_ppm: float = Field(default=0.0, ge=-1000, le=1000)
+    pace: float = Field(default=0.0, ge=0)
+    faults: list[Fault] = Field(default_factory=list)
 
 
 class Device(Network):

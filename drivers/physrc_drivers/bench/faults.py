@@ -35,9 +35,9 @@ class Fault(Table):
     kind: Kind
     instrument: str = ""
     command: str = ""
-    after: int = Field(0, ge=0)
-    times: int = Field(1, ge=1)
-    seconds: float = Field(15.0, ge=0, le=3600)
+    after: int = Field(default=0, ge=0)
+    times: int = Field(default=1, ge=1)
+    seconds: float = Field(default=15.0, ge=0, le=3600)
 
 
 class Faults:

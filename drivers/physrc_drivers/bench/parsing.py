@@ -139,7 +139,8 @@ class SimulatedInstrument:
         for key, setting in self._settings.items():
             if found := pattern(setting.spelling).fullmatch(header.removesuffix("?")):
                 channels = self._channels(found)
-                store, slot = (getattr(self, key), channels[0]) if channels else (vars(self), key)
+                store: dict[Any, Any] = getattr(self, key) if channels else vars(self)
+                slot = channels[0] if channels else key
                 if header.endswith("?"):
                     return store[slot]
                 store[slot] = setting.parse(argument)

@@ -1,4 +1,4 @@
-"""What the simulated oscilloscopes share: arming, a trigger from the generator's Sync, and an 8-bit converter."""
+"""What the simulated scopes share: arming, a trigger from the generator's Sync, and 8-bit conversion."""
 
 import time
 

@@ -107,7 +107,7 @@ class TektronixScope(Scope):
         return self.transfer((codes << 8).astype(f"{order}u2") if self.width == 2 else codes.astype("u1"), 0)
 
     def _axis(self) -> tuple[float, float]:
-        """The first sample's time, which is never a whole number of samples from the trigger, and the step."""
+        """The first sample's time, never a whole number of samples from the trigger, and the time step."""
         interval = 10 * self.time_scale / self.length
         before = self.length * (0.5 if self.delayed else self.trigger_place / 100)
         return (0.3 - before) * interval, interval

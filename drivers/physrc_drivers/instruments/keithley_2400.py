@@ -40,7 +40,7 @@ class Keithley2400(SourceMeter):
         return Readings(values[:, None], bits & IN_COMPLIANCE > 0, times - times[0])
 
     def _identify(self, *first: Command) -> str:
-        """During a sweep even *IDN? waits its turn. Only an instrument that is known, or silent, is aborted."""
+        """During a sweep even *IDN? must wait. Only a known or a silent instrument is told to abort."""
         abort = b"\x03" if self.link.is_serial else "ABOR"
         try:
             return super()._identify(*([abort] if self.identity else []))

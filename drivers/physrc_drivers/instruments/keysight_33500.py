@@ -121,8 +121,9 @@ class Keysight33500(ScpiInstrument, Source):
             self.ramp(partial(self._scale, volt, amplitude, self.ask_number(f"{volt}:OFFS?")))
 
     def _scale(self, volt: str, amplitude: float, offset: float, share: float) -> None:
-        # Near the end the instrument complains that the amplitude is too small, and takes its smallest.
-        self.errors(f"{volt} {number(share * amplitude)}", f"{volt}:OFFS {number(share * offset)}")
+        # No complaint about a level may stop a ramp.
+        smaller = max(share * amplitude, SMALLEST_AMPLITUDE)
+        self.errors(f"{volt} {number(smaller)}", f"{volt}:OFFS {number(share * offset)}")
 
     def _channels(self) -> tuple[int, ...]:
         """A reset reaches both channels, so both are shut down first. Even model numbers have two."""

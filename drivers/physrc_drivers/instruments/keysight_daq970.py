@@ -12,8 +12,8 @@ from physrc_drivers.settings import Connection, distinct
 
 class ScannerSettings(Connection):
     channels: Annotated[list[Annotated[int, Field(ge=101, le=399)]], AfterValidator(distinct)]
-    range: float = Field(10.0, gt=0, le=300)
-    nplc: float = Field(1.0, ge=0.001, le=200)
+    range: float = Field(default=10.0, gt=0, le=300)
+    nplc: float = Field(default=1.0, ge=0.001, le=200)
 
 
 class KeysightDaq970(ScpiInstrument, Digitiser):

@@ -58,6 +58,6 @@ class KeysightInfiniiVision(Scope):
         )
         form, _, points, _, dx, x0, x_zero, dy, y0, y_zero = self.ask_numbers(":WAV:PRE?", count=10).tolist()
         if form != WORD_FORMAT:
-            raise self.link.glitch(f"would send channel {channel} in another format")
-        codes = self.ask_array(":WAV:DATA?", dtype=">u2", count=self._points(channel, points))
+            raise self.link.glitch("would send its data in another format")
+        codes = self.ask_array(":WAV:DATA?", dtype=">u2", count=self._points(points))
         return Record(codes, y_zero, dy, y0, x0 - x_zero * dx, dx, RAILS, hole=0)

@@ -60,11 +60,9 @@ class Rigol(Scope):
         self.send(f":WAV:SOUR CHAN{channel}", ":WAV:MODE RAW", ":WAV:FORM BYTE")
         _, _, _, _, dx, x0, x_zero, dy, y0, y_zero = self.ask_numbers(":WAV:PRE?", count=10).tolist()
         # The preamble may describe the screen, so the memory's own depth and rate are asked for.
-        points, rate = self._points(channel, self.ask_number(":ACQ:MDEP?")), self.ask_number(":ACQ:SRAT?")
+        points, rate = self._points(self.ask_number(":ACQ:MDEP?")), self.ask_number(":ACQ:SRAT?")
         if not abs(dx * rate - 1) < 1e-3:
-            raise self.link.glitch(
-                f"gave channel {channel} a time step of {dx:g} s at {rate:g} samples a second"
-            )
+            raise self.link.glitch(f"gave a time step of {dx:g} s at {rate:g} samples a second")
         chunks = []
         for first in range(0, points, CHUNK):
             last = min(first + CHUNK, points)

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from physrc_drivers.interfaces import Digitiser, InstrumentError, Trace
+from physrc_drivers.interfaces import Digitiser, Glitch, InstrumentError, Trace
 from physrc_drivers.scpi import ScpiInstrument
 from physrc_drivers.settings import Connection, Span, distinct
 
@@ -28,10 +28,11 @@ class ScopeSettings(Connection):
     trigger: Literal["ext"] | Channel = "ext"
     trigger_level: float = 1.0
     range: Span | None = None
-    samples: int = Field(10, ge=4, le=100_000)
+    samples: int = Field(default=10, ge=4, le=100_000)
     high_resolution: bool = False
-    delay: float = Field(0.0, ge=0)
-    guard: float = Field(0.25, ge=0, lt=1)
+    shares_clock: bool = False
+    delay: float = Field(default=0.0, ge=0)
+    guard: float = Field(default=0.25, ge=0, lt=1)
 
     @model_validator(mode="after")
     def _one_job_each(self) -> Self:
@@ -90,7 +91,7 @@ class Scope(ScpiInstrument, Digitiser):
     def fetch(self) -> Trace:
         complaint = "saw no trigger: check the cable from the generator's Sync, and digitiser.trigger"
         self.wait_until(self._has_captured, 2 * self._window, complaint)
-        records = [self._checked(channel, self._read(channel)) for channel in self.recorded]
+        records = list(map(self._checked, self.recorded))
         self.send()
         first, nodes = records[0], len(self.nodes)
         if any(len(other.codes) != len(first.codes) or other.interval != first.interval for other in records):
@@ -103,11 +104,16 @@ class Scope(ScpiInstrument, Digitiser):
             if record.hole is not None:
                 holes = record.codes == record.hole
                 volts[index, holes], clipped[index, holes] = np.nan, False
-        drive = volts[nodes] if self.settings.drive else None
-        timing = first.start, first.interval, self.settings.delay, self.settings.guard
+        settings = self.settings
+        drive = volts[nodes] if settings.drive else None
+        timing = first.start, first.interval, settings.delay, settings.guard, settings.shares_clock
         return Trace(volts[:nodes].T, clipped[:nodes].T, *timing, drive)
 
-    def _checked(self, channel: int, record: Record) -> Record:
+    def _checked(self, channel: int) -> Record:
+        try:
+            record = self._read(channel)
+        except Glitch as glitch:
+            raise Glitch(f"{str(glitch)[:-1]}, for channel {channel}.") from glitch
         scales = (record.zero, record.gain, record.offset, record.start, record.interval)
         if not all(abs(value) < 9e37 for value in scales) or not record.gain or record.interval <= 0:
             raise self.link.glitch(
@@ -121,9 +127,9 @@ class Scope(ScpiInstrument, Digitiser):
             )
         return record
 
-    def _points(self, channel: int, claimed: float) -> int:
+    def _points(self, claimed: float) -> int:
         if not 1 <= claimed <= 1e9:
-            raise self.link.glitch(f"has {claimed:g} points for channel {channel}")
+            raise self.link.glitch(f"has {claimed:g} points")
         return int(claimed)
 
     def _fit_scale(self, header: str, window: float, divisions: int) -> float:

@@ -16,7 +16,7 @@ SHORTEST_DELAY = 50e-6
 
 class SourceMeterSettings(Connection):
     quantity: Literal["voltage", "current"] = "voltage"
-    nplc: float = Field(1.0, ge=0.01, le=10)
+    nplc: float = Field(default=1.0, ge=0.01, le=10)
     terminals: Literal["front", "rear"] = "front"
     four_wire: bool = False
     sweep: bool = True
@@ -77,7 +77,7 @@ class SourceMeter(ScpiInstrument, Source, Digitiser):
         found = self.ask_number(f"{self._header}?")
         if found > 1.001 * self.compliance:
             raise InstrumentError(
-                f"The {self.name} keeps a compliance of {found:g} {self.units}, above limits.{self.nodes[0]}. "
+                f"The {self.name} keeps a compliance of {found:g} {self.units}, above the rig's limit. "
                 "It cannot protect this device."
             )
 

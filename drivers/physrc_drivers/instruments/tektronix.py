@@ -53,8 +53,8 @@ class Tektronix(Scope):
         return self.link.ask("TRIG:STATE?").startswith("SAV")
 
     def _read(self, channel: int) -> Record:
-        length = self._points(channel, self.ask_number("HOR:RECO?"))
+        length = self._points(self.ask_number("HOR:RECO?"))
         self.send(f"DAT:SOU CH{channel}", "DAT:ENC RIB", "DAT:WID 2", "DAT:STAR 1", f"DAT:STOP {length}")
         points, dx, x0, x_zero, dy, y_zero, y0 = (self.ask_number(f"WFMO:{field}?") for field in FIELDS)
-        codes = self.ask_array("CURV?", dtype=">i2", count=self._points(channel, points))
+        codes = self.ask_array("CURV?", dtype=">i2", count=self._points(points))
         return Record(codes, y_zero, dy, y0, x0 - x_zero * dx, dx, RAILS)

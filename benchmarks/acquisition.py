@@ -1,0 +1,125 @@
+"""From simulated instruments to the disk: speed, memory, and agreement with the bare ESN."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+from physrc_drivers.instruments.scopes import Scope
+
+import physrc
+
+SIMULATED = Path(__file__).parents[1] / "drivers" / "rigs" / "simulated.toml"
+NETWORK = {"nodes": 10, "spectral_radius": 0.6, "seed": 1}
+NOISE, DELAYS = 0.01, {1: 12, 2: 5, 3: 4}
+SCOPES = {"keysight_infiniivision": {}, "tektronix": {}, "rigol": {"trigger": 4}}
+PEAK_MEMORY = """
+import re, sys
+from physrc.acquisition.runs import Acquisition
+with Acquisition(sys.argv[1], sys.argv[2], steps=int(sys.argv[3]), force=True) as run:
+    run.wait()
+print(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1])
+"""
+
+
+def measure() -> Iterator[tuple[str, str, str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "run.nc")
+        physrc.acquire(SIMULATED, path, steps=100)
+        for driver in SCOPES:
+            rate = scope_rate(rig_of("keysight_33500b", driver, virtual_nodes=10), path)
+            yield f"Acquire from a simulated {driver} scope to disk", f"{rate / 1e6:.1f} M samples/s", "≥ 2 M"
+        for steps in (2_000, 200_000):
+            command = [
+                sys.executable,
+                "-m",
+                "physrc",
+                "acquire",
+                SIMULATED,
+                "-o",
+                path,
+                "--force",
+                "--no-analysis",
+            ]
+            began = time.perf_counter()
+            subprocess.run([*command, "--steps", str(steps)], check=True, capture_output=True)
+            yield (
+                f"`physrc acquire simulated.toml`, {steps:,} steps",
+                f"{time.perf_counter() - began:.1f} s",
+                "",
+            )
+        if sys.platform == "linux":
+            usual, long = (peak_megabytes(path, steps) for steps in (50_000, 500_000))
+            yield "Peak memory of a run: 50,000 and 500,000 steps", f"{usual:.0f} and {long:.0f} MB", "flat"
+        yield (
+            "Capacities through each driver, against the bare ESN",
+            f"at most {worst_error(path):.1f} σ off",
+            "≤ 3 σ",
+        )
+
+
+def rig_of(source: str, digitiser: str | None, **stimulus: Any) -> dict[str, Any]:
+    rig = {
+        "source": {"driver": source, "address": "simulated"},
+        "stimulus": {"range": [-1, 1], "rate": 10_000, **stimulus},
+        "limits": {"voltage": 1, "current": 0.01, "ramp": 0},
+        "bench": {**NETWORK, "noise": NOISE},
+    }
+    if digitiser:
+        scope = {"channels": [2, 3], "drive": 1, "range": [-1, 1], **SCOPES.get(digitiser, {})}
+        settings = scope if digitiser in SCOPES else {"channels": [101, 102, 103]}
+        rig["digitiser"] = {"driver": digitiser, "address": "simulated", **settings}
+    return rig
+
+
+def scope_rate(rig: dict[str, Any], path: Path) -> float:
+    """Samples transferred, folded and committed a second, with the simulator's own work included."""
+    samples, fetch = [], Scope.fetch
+
+    def counted(scope: Scope) -> Any:
+        trace = fetch(scope)
+        samples.append(len(trace.values) * len(scope.recorded))
+        return trace
+
+    with mock.patch.object(Scope, "fetch", counted):
+        began = time.perf_counter()
+        physrc.acquire(rig, path, steps=30_000, force=True)
+        return sum(samples) / (time.perf_counter() - began)
+
+
+def peak_megabytes(path: Path, steps: int) -> float:
+    command = [sys.executable, "-c", PEAK_MEMORY, SIMULATED, path, str(steps)]
+    return int(subprocess.run(command, check=True, capture_output=True).stdout) / 1024
+
+
+def worst_error(path: Path) -> float:
+    """The largest difference at any degree, in the recording's standard errors, from 100,000 bare steps."""
+    random = np.random.default_rng(0)
+    drive = random.uniform(-1, 1, 100_000)
+    states = physrc.ESN(**NETWORK).run(drive)
+    # A scope averages its noise, and its steps of 2 V / 256, over about ten samples.
+    averaged = np.hypot(NOISE, 2 / 256 / 12**0.5) / 10**0.5
+    direct = {**rig_of("esn", None), "source": {"driver": "esn", **NETWORK, "noise": NOISE}, "bench": None}
+    cases = [
+        *((rig_of("keysight_33500b", scope), [1, 2], averaged) for scope in SCOPES),
+        *((rig_of(meter, None), [0], NOISE) for meter in ("keithley_2400", "keithley_2450")),
+        (rig_of("keithley_2450", "keysight_daq970a"), [0, 1, 2], NOISE),
+        (direct, list(range(10)), NOISE),
+    ]
+    errors = []
+    for rig, nodes, noise in cases:
+        bare = physrc.recording(states[:, nodes] + random.normal(0, noise, (len(drive), len(nodes))), drive)
+        recorded = physrc.acquire(rig, path, steps=2_000, force=True)
+        found, expected = (physrc.analyze(each, delays=DELAYS) for each in (recorded, bare))
+        errors.append(float((abs(found.capacity - expected.capacity) / found.capacity_stderr).max()))
+    return max(errors)
+
+
+if __name__ == "__main__":
+    for row in measure():
+        print(*row, sep="  |  ", flush=True)
