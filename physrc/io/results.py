@@ -7,56 +7,67 @@ import xarray as xr
 from physrc.core.recordings import check_recording
 from physrc.core.stamps import kind_of
 from physrc.core.writing import PathLike
+from physrc.io.arrays.lazy import lazy
 from physrc.io.channels import blaming, check_readable
 from physrc.io.flattening import EAGER_VALUES
 
-SIGNATURES = (b"CDF", b"\x89HD")
+SIGNATURES = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
 # Files with these suffixes begin as netCDF-4 does.
 OTHER_HDF5 = (".h5", ".hdf5", ".hdf", ".mat")
 
 
 def open_stored(path: PathLike) -> xr.Dataset | None:
     """A stored result of any kind, wholly in memory. None for a recording or any other file."""
-    dataset = _open(Path(path))
-    if dataset is None:
+    path = Path(path)
+    if not _is_netcdf(path) or _is_stream(path):
         return None
-    with blaming(Path(path)), dataset:
+    with blaming(path), _open(path) as dataset:
         return dataset.load() if kind_of(dataset) not in (None, "recording") else None
 
 
 def open_own(path: Path) -> xr.Dataset | None:
     """Whatever physrc stored, and any netCDF file that is laid out as a recording. Else None."""
-    from physrc.io.streams import is_stream, read_stream
-
-    if is_stream(path):
-        return read_stream(path)
-    if (dataset := _open(path)) is None:
+    if not _is_netcdf(path):
         return None
-    # Once closed, a file is opened again by xarray when its values are asked for.
-    with blaming(path), dataset:
+    if _is_stream(path):
+        from physrc.io.streams import read_stream
+
+        return read_stream(path)
+    with blaming(path), _open(path) as dataset:
         if kind_of(dataset) not in (None, "recording"):
             return dataset.load()
         if "input" not in dataset or not {"time", "node"} <= set(getattr(dataset.get("states"), "dims", ())):
             return None
-        dataset = dataset.assign(input=dataset.input.load())
-        if dataset.states.size <= EAGER_VALUES:
-            dataset.load()
-        result = check_recording(dataset.drop_encoding())
+        states = dataset.states.variable
+        result = dataset.drop_vars("states").load()
+        # xarray opens the closed file again. It is asked for slices alone, as netCDF is slow at lists.
+        values = lazy(path, states.shape, states.dtype, lambda key: states[key].values)
+        result["states"] = xr.Variable(states.dims, values, states.attrs)
+        if states.size <= EAGER_VALUES:
+            result.load()
+        result = check_recording(result[list(dataset.data_vars)].drop_encoding())
         return result.assign_coords(node=result.node.values.astype(str))
 
 
-def _open(path: Path) -> xr.Dataset | None:
+def _is_netcdf(path: Path) -> bool:
+    """Known from the first bytes, so that a table is read without importing the netCDF library."""
     check_readable(path)
     if path.is_dir() or path.suffix.lower() in OTHER_HDF5:
-        return None
+        return False
     with blaming(path), path.open("rb") as file:
-        if file.read(3) not in SIGNATURES:
-            return None
-    from physrc.io.arrays.netcdf_classic import check_complete
-    from physrc.io.streams import OPENING, is_stream
+        return file.read(4) in SIGNATURES
 
-    if is_stream(path):
-        return None
-    with blaming(path), OPENING:
-        check_complete(path)
+
+def _is_stream(path: Path) -> bool:
+    from physrc.io.streams import is_stream
+
+    return is_stream(path)
+
+
+def _open(path: Path) -> xr.Dataset:
+    from physrc.io.arrays.netcdf_classic import check_complete
+    from physrc.io.streams import OPENING
+
+    check_complete(path)
+    with OPENING:
         return xr.open_dataset(path.resolve(), engine="netcdf4", decode_times=False, cache=False)

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import subprocess
+import sys
 
 import click
 import numpy as np
@@ -170,6 +172,14 @@ def test_a_large_recording_stays_in_its_file(monkeypatch, name):
     loaded = load(name, input=None if name == "run.nc" else U, exclude="*1*", crop=(5, None))
     assert not loaded.states.variable._in_memory
     np.testing.assert_array_equal(loaded.states[10:20], STATES[15:25, [0, 2]])
+
+
+def test_a_table_is_loaded_without_the_heavy_libraries():
+    script = "import physrc, sys; physrc.load(sys.argv[1]); print(*sys.modules)"
+    run = subprocess.run(
+        [sys.executable, "-c", script, table({"input": U, "a": A})], capture_output=True, text=True
+    )
+    assert {"polars", "netCDF4", "h5py", "matplotlib", "scipy.io"} & set(run.stdout.split()) == {"polars"}
 
 
 def test_results_and_recordings_are_told_apart():
