@@ -81,7 +81,7 @@ def values_at(signal: np.ndarray, positions: np.ndarray) -> np.ndarray:
     return signal[left] + (place - left) * (signal[left + 1] - signal[left])
 
 
-def lock_clock(signal: np.ndarray, period: float, slots: int) -> Clock | None:
+def lock_clock(signal: np.ndarray, period: float, slots: int, is_drive: bool = False) -> Clock | None:
     """Measure the length of a step near `period`, or give None where the signal has no such rhythm.
 
     The clock's origin is arbitrary: the rhythm does not say which of a step's edges is its first.
@@ -104,7 +104,10 @@ def lock_clock(signal: np.ndarray, period: float, slots: int) -> Clock | None:
     middles = firsts + length / 2
     anchor = int(np.abs(middles - (stretch.start + stretch.stop) / 2).argmin())
     offsets, strengths = _track(rhythms * template.conj(), anchor)
-    _check_unbroken(middles[strengths > 0], rhythms[strengths > 0], rough / thinning)
+    if harmonics >= 4:
+        # A response has edges in every slot, so its rhythm is less sure of its place than a drive's.
+        used = strengths > 0
+        _check_unbroken(middles[used], rhythms[used], rough / thinning, 0.65 if is_drive else 0.2)
     clock = _fit(middles, offsets * rough, strengths, rough, thinning)
     error = abs(clock.period / period - 1)
     if error > 1.1 * RATE_RANGE + 1 / len(signal):
@@ -181,14 +184,14 @@ def _track(products: np.ndarray, anchor: int) -> tuple[np.ndarray, np.ndarray]:
     return offsets / matches.shape[1], strengths
 
 
-def _check_unbroken(middles: np.ndarray, rhythms: np.ndarray, period: float) -> None:
+def _check_unbroken(middles: np.ndarray, rhythms: np.ndarray, period: float, least: float) -> None:
     """Refuse a rhythm that jumps, as where samples were lost or a generator paused between bursts."""
     rhythms = rhythms / np.linalg.norm(rhythms, axis=1, keepdims=True)
     # The piece that holds the jump resembles both its neighbours, so compare across it.
     matches = _matches(rhythms[2:] * rhythms[:-2].conj())
     near = np.abs(fft.fftfreq(matches.shape[1])) * period < 1.3
     best = matches.max(1)
-    jumps = (best > 0.85) & (matches[:, near].max(1) < 0.65 * best)
+    jumps = (best > 0.85) & (matches[:, near].max(1) < least * best)
     if jumps.any():
         raise PhysrcError(
             f"Cannot lock: the steps' timing jumps near sample {middles[1:-1][jumps][0]:,.0f}. "

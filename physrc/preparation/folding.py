@@ -1,6 +1,5 @@
 """Folding: the raw trace of a time-multiplexed reservoir becomes one row of virtual nodes for each step."""
 
-import json
 import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -15,6 +14,7 @@ from physrc.core.messages import progress, tell
 from physrc.core.recordings import check_recording, real_array
 from physrc.core.recordings import recording as make_recording
 from physrc.core.stamps import with_history
+from physrc.preparation.accounts import account_of, excerpt_of
 from physrc.preparation.locks import FEWEST_STEPS, Known, Lock, find_lag, lock_on_drive, lock_on_response
 from physrc.preparation.repeats import find_offset
 from physrc.preparation.slots import Slots, slot_means
@@ -22,7 +22,6 @@ from physrc.preparation.steps import segment_edges
 from physrc.preparation.stimuli import check_mask
 
 GUARD = 0.25
-EXCERPT_VERSION = 1
 # Up to this many channels each has its own cable, and so its own lag. More are the pixels of one detector.
 _DETECTORS = 8
 
@@ -266,9 +265,9 @@ def _fold_segment(states: xr.DataArray, drive: xr.DataArray | None, plan: _Plan)
         "guard": slots.guard,
         **({} if lock.mask is None else {"mask": lock.mask}),
         **({} if len(traces) == 1 else {"repeat_offsets": starts[:: len(lock.steps), 0] - starts[0, 0]}),
-        "folding": _excerpt(names[0], traces[0, :, 0], drives, starts[0], lags[0], slots, means[0]),
+        "folding": excerpt_of(names[0], traces[0, :, 0], drives, starts[0], lags[0], slots, means[0]),
     }
-    account = _account(folded, lock, lags, [*alignment, *dict.fromkeys(method for _, method in averaged)])
+    account = account_of(folded, lock, lags, [*alignment, *dict.fromkeys(method for _, method in averaged)])
     tell(f"Folded into {account}.")
     return with_history(folded, f"fold: {account}")
 
@@ -297,66 +296,3 @@ def _step_times(states: xr.DataArray, first: float, rows: np.ndarray, slots: Slo
         return None
     begin, end = states.time[[0, -1]].values
     return begin + (first + (rows - rows[0]) * slots.period) * (end - begin) / (states.sizes["time"] - 1)
-
-
-def _account(folded: xr.Dataset, lock: Lock, lags: list[float], notes: list[str]) -> str:
-    found = folded.attrs
-    slot = found["samples_per_step"] / found["virtual_nodes"]
-    ppm = round(found["clock_ppm"], 1) + 0.0
-    clock = f"{ppm:+} ppm off the nominal" if lock.measured else "as given: the clock could not be measured"
-    parts = [
-        f"{folded.sizes['time']:,} steps of {found['virtual_nodes']} virtual nodes "
-        f"from sample {round(found['start_sample'], 1) + 0.0:,}",
-        f"{found['samples_per_step']:.9g} samples a step ({clock})",
-        *(
-            [f"a wander of {np.ptp(lock.clock.wander):.1f} samples was followed"]
-            if lock.clock.wander.any()
-            else []
-        ),
-        *lock.notes,
-        *(
-            [f"the response lags by {', '.join(f'{lag:.1f}' for lag in lags)} samples"]
-            if np.abs(lags).max() > 0.25
-            else []
-        ),
-        f"each node averages {found['samples_per_node']} of its slot's {round(slot, 2):g} samples",
-        *filter(None, notes),
-    ]
-    return "; ".join(parts)
-
-
-def _excerpt(
-    name: str,
-    trace: np.ndarray,
-    drives: np.ndarray | None,
-    starts: np.ndarray,
-    lag: float,
-    slots: Slots,
-    means: np.ndarray,
-) -> str:
-    """A few steps of the first channel for a figure, as JSON. Positions count samples, and null is a hole."""
-    row = len(starts) // 2
-    row = row if starts[min(row + 2, len(starts) - 1)] > starts[row] else 0
-    edges = starts[row] + slots.period * np.arange(min(3 if slots.count <= 100 else 1, len(starts) - row) + 1)
-    first = max(0, math.floor(edges[0] + min(lag, 0) - slots.period / 10))
-    stop = min(len(trace), math.ceil(edges[-1] + max(lag, 0) + slots.period / 10))
-    samples = np.arange(first, stop, math.ceil((stop - first) / 1000))
-
-    def listed(values: np.ndarray, form: str = ".5g") -> list[float | None]:
-        return [float(format(value, form)) if math.isfinite(value) else None for value in np.ravel(values)]
-
-    excerpt = {
-        "version": EXCERPT_VERSION,
-        "channel": name,
-        "position": listed(samples + 0.5, ".1f"),
-        "response": listed(trace[samples]),
-        "drive": None if drives is None else listed(drives[0, samples]),
-        "step_edges": listed(edges, ".2f"),
-        "slot_edges": listed(
-            np.linspace(edges[0], edges[-1], (len(edges) - 1) * slots.count + 1) + lag, ".2f"
-        ),
-        "window_starts": listed(slots.windows(edges[:-1] + lag), ".2f"),
-        "window_length": slots.used,
-        "node_values": listed(means[row : row + len(edges) - 1, : slots.count]),
-    }
-    return json.dumps(excerpt, separators=(",", ":"))

@@ -42,7 +42,7 @@ def lock_on_drive(
 ) -> Lock:
     """Find the steps in a one-channel drive, and read the input from it or find a known one in it."""
     count = slots.count if mask is None else len(mask)
-    found = lock_clock(drive[:, None], slots.period, count)
+    found = lock_clock(drive[:, None], slots.period, count, is_drive=True)
     if found is None and start is None:
         raise PhysrcError(
             f"Cannot lock: the drive shows no steps within {RATE_RANGE:.1%} of {slots.period:g} samples. "
