@@ -1,5 +1,6 @@
 """What one cell of a table can hold."""
 
+import math
 import re
 
 # The patterns are written so that Python and polars read them alike.
@@ -25,4 +26,6 @@ def is_text(cell: str) -> bool:
 
 
 def to_float(cell: str) -> float | None:
-    return float(cell.replace(",", ".")) if is_number(cell) else None
+    """A setting's value, or None if it is no finite number."""
+    number = float(cell.replace(",", ".")) if is_number(cell) else math.nan
+    return number if math.isfinite(number) else None
