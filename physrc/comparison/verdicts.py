@@ -1,0 +1,54 @@
+"""Where the first system of a comparison is ahead of each other one, behind it, or indistinguishable."""
+
+import numpy as np
+import xarray as xr
+
+from physrc.analysis.quantities import UPPER_LIMIT
+from physrc.comparison.measures import CLEAR
+
+# However sure, a difference under a twentieth of one target is none.
+SMALLEST_DIFFERENCE = 0.05
+# A degree that the control shows is the device's own if the device distorts this many times as much (3 dB).
+MORE_DISTORTION = 2
+
+
+def with_verdicts(table: xr.Dataset, has_control: bool) -> xr.Dataset:
+    # An undetected degree is as uncertain as its upper limit says.
+    errors = table.capacity_stderr.where(table.capacity > 0, table.capacity_upper / UPPER_LIMIT).fillna(0)
+    table = table.assign(
+        verdict=_verdict(table, "capacity", errors),
+        total_verdict=_verdict(table, "total_capacity", table.total_capacity_stderr),
+    )
+    return _with_credit(table) if has_control else table
+
+
+def _verdict(table: xr.Dataset, name: str, errors: xr.DataArray) -> xr.DataArray:
+    spread = table[f"{name}_spread"].fillna(0) if f"{name}_spread" in table else 0
+    margin = np.maximum(CLEAR * np.sqrt(errors**2 + errors[0] ** 2 + spread**2), SMALLEST_DIFFERENCE).values
+    values = table[name].values
+    lead = values[0] - values
+    # Where the noise is only bracketed, a verdict must hold at both ends.
+    other_lead = values[0] - table.get(f"{name}_least_noise", table[name]).fillna(table[name]).values
+    words = np.select(
+        [np.isnan(lead), np.minimum(lead, other_lead) > margin, np.maximum(lead, other_lead) < -margin],
+        ["", "ahead", "behind"],
+        "indistinguishable",
+    ).astype(object)
+    words[0] = ""
+    return xr.DataArray(words, dims=table[name].dims)
+
+
+def _with_credit(table: xr.Dataset) -> xr.Dataset:
+    """What the first system has beyond the control, which is the last.
+
+    Subtraction is not enough. A linear memory holds a delayed copy of the modulator's distortion for each of its
+    taps, and so multiplies the control's capacity. It leaves that degree's share of the energy as it was.
+    """
+    device, control = table.isel(system=0, drop=True), table.isel(system=-1, drop=True)
+    own, chain = (system.representation_energy for system in (device, control))
+    stronger = own * (chain.sum() - chain) > MORE_DISTORTION * chain * (own.sum() - own)
+    inherited = (table.degree > 1) & (control.capacity > 0) & ~stronger & (control.verdict == "ahead")
+    verdict = table.verdict.copy()
+    verdict[-1] = control.verdict.where(~inherited, "inherited")
+    credited = (device.capacity - control.capacity).where(verdict[-1].values == "ahead", 0)
+    return table.assign(verdict=verdict, capacity_credited=credited)

@@ -1,0 +1,125 @@
+"""Running independent jobs on dask, here or on a cluster, to the same numbers."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, contextmanager
+
+import dask
+import loky
+from dask.callbacks import Callback
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from physrc.comparison.stacks import Row
+from physrc.core.errors import PhysrcError, require
+
+CONNECTION_SECONDS = 10
+
+Job = Callable[[], Row]
+Deliver = Callable[[str, Row], None]
+
+
+class _Alone:
+    """One BLAS thread, since the order of a sum changes its last digits, for as long as any job runs."""
+
+    def __init__(self) -> None:
+        self._lock, self._running, self._restore = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._running:
+                self._restore.enter_context(threadpool_limits(1))
+                # What load says about one file would be said again about each.
+                logger = logging.getLogger("physrc")
+                self._restore.callback(logger.setLevel, logger.level)
+                logger.setLevel(logging.ERROR)
+            self._running += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._running -= 1
+                if not self._running:
+                    self._restore.close()
+
+
+_alone = _Alone()
+
+
+def run_jobs(jobs: Mapping[str, Job], deliver: Deliver, workers: int | None, scheduler: str | None) -> None:
+    """Hand each job's key and row to `deliver` as it ends. A job that fails gives a row with an `error`."""
+    if scheduler is not None:
+        _on_cluster(jobs, deliver, scheduler)
+    elif jobs:
+        _locally(jobs, deliver, min(workers or loky.cpu_count(), len(jobs)))
+
+
+def _attempt(job: Job) -> Row:
+    try:
+        with _alone():
+            return job()
+    except Exception as error:
+        return _failure(error)
+
+
+def _failure(error: BaseException) -> Row:
+    return {"error": str(error) if isinstance(error, PhysrcError) else f"{type(error).__name__}: {error}"}
+
+
+def _silence() -> None:
+    """A worker draws no bars over the sweep's, and leaves Ctrl-C to the process that started it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+    # tqdm's own lock is a semaphore, which a worker that is ended would leave behind.
+    tqdm.set_lock(threading.RLock())
+
+
+def _locally(jobs: Mapping[str, Job], deliver: Deliver, workers: int) -> None:
+    tasks = [dask.delayed(_attempt)(job, dask_key_name=key) for key, job in jobs.items()]
+    watcher = Callback(posttask=lambda key, row, *_: deliver(key, row))
+    # loky's processes do not import the user's script again, so it needs no main guard.
+    pool = loky.ProcessPoolExecutor(workers, initializer=_silence) if workers > 1 else None
+    try:
+        dask.compute(
+            *tasks,
+            scheduler=pool or "synchronous",
+            callbacks=[watcher._callback],
+            chunksize=1,
+            optimize_graph=False,
+        )
+    except BrokenExecutor as error:
+        raise PhysrcError(
+            "A worker process died, most likely for lack of memory. Run the sweep again with fewer workers."
+        ) from error
+    finally:
+        if pool:
+            pool.shutdown(kill_workers=True)
+
+
+def _on_cluster(jobs: Mapping[str, Job], deliver: Deliver, address: str) -> None:
+    distributed = require("distributed", "A sweep on a cluster")
+    try:
+        client = distributed.Client(address, timeout=CONNECTION_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise PhysrcError(
+            f"No dask scheduler answers at {address}. Give the address that `dask scheduler` printed."
+        ) from error
+    with client:
+        keys = {client.submit(_attempt, job, pure=False): key for key, job in jobs.items()}
+        for future in distributed.as_completed(keys, loop=client.loop):
+            try:
+                row = future.result()
+            except distributed.KilledWorker:
+                row = {"error": "It ended every worker that tried it, most likely for lack of memory."}
+            except Exception as error:
+                raise PhysrcError(
+                    f"The cluster at {address} failed ({_failure(error)['error']}). Check that it still runs, "
+                    "with the same physrc installed."
+                ) from error
+            deliver(keys[future], row)
