@@ -14,7 +14,7 @@ class NetworkSettings(Table):
     spectral_radius: float = Field(default=0.5, ge=0)
     input_scaling: float = Field(default=1.0, ge=0)
     bias_scaling: float = Field(default=0.5, ge=0)
-    activation: str = Field("tanh", pattern="^(tanh|sin2|linear)$")
+    activation: str = Field(default="tanh", pattern="^(tanh|sin2|linear)$")
     leak_rate: float = Field(default=1.0, ge=0.001, le=1)
     seed: int = Field(default=0, ge=0)
     noise: float = Field(default=0.003, ge=0)

@@ -115,8 +115,8 @@ def _work(path: Path) -> None:
     analysed, when = 0, time.monotonic()
     while True:
         with opened(path) as (_, steps):
-            is_due = steps >= GROWTH * analysed or time.monotonic() - when > LONGEST_PAUSE
-        if steps > analysed and is_due:
+            is_due = not analysed <= steps < GROWTH * analysed or time.monotonic() - when > LONGEST_PAUSE
+        if steps != analysed and is_due:
             found = estimate(path)
             print(json.dumps(asdict(found)), flush=True)
             analysed, when = found.steps, time.monotonic()

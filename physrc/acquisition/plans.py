@@ -37,7 +37,7 @@ def describe(station: Station, goal: Goal, target: int) -> str:
         ("Nodes", f"{len(layout.nodes)}, in {layout.units}: {names}"),
         (
             "Blocks",
-            f"{player.block:,} steps, with repeats = {stimulus.repeats} and washout = {stimulus.washout}",
+            f"block = {player.block:,}, repeats = {stimulus.repeats}, washout = {stimulus.washout}",
         ),
         ("Between", player.between_blocks),
         ("Length", f"{target:,} steps{sooner}"),

@@ -138,8 +138,9 @@ class Rig:
 def read_rig(rig: RigLike) -> Rig:
     """Read and check a rig file, or a dict with the same tables."""
     if isinstance(rig, Mapping):
-        name, tables = "The rig", dict(rig)
-        text = json.dumps(tables, default=str)
+        # By way of JSON, tuples and numpy's values become what a file would hold.
+        name, text = "The rig", json.dumps(dict(rig), default=_plain)
+        tables = json.loads(text)
     elif isinstance(rig, str | os.PathLike):
         name, text = str(rig), _text_of(Path(rig))
         try:
@@ -152,6 +153,10 @@ def read_rig(rig: RigLike) -> Rig:
         return _checked(name, text, _validated(_Tables, tables))
     except PhysrcError as error:
         raise PhysrcError(f"{name}: {error}") from None
+
+
+def _plain(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
 
 def _text_of(path: Path) -> str:
@@ -180,7 +185,6 @@ def _checked(name: str, text: str, tables: _Tables) -> Rig:
         )
     if isinstance(tables.stimulus.mask, str) and tables.stimulus.virtual_nodes is None:
         raise PhysrcError("stimulus.virtual_nodes is missing. A named mask needs it.")
-    tables.stimulus.weights  # noqa: B018
     bench = (tables.bench or BenchSettings()) if simulated == {True} else None
     return Rig(name, text, source, digitiser, tables.stimulus, tables.limits, tables.run, bench)
 

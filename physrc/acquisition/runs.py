@@ -30,7 +30,19 @@ class Acquisition:
     """A run that records in the background for as long as its `with` block lasts.
 
     Leaving the block, however that happens, stops the run and returns only once the source is off.
-    It takes the arguments of `acquire`. Making one checks the rig and sends nothing.
+    Making one checks the rig and sends nothing.
+
+    Parameters
+    ----------
+    rig, output, steps, precision, resume, force, source, digitiser
+        As for `acquire`.
+    live
+        Keep `estimate` up to date, also without a precision.
+
+    Attributes
+    ----------
+    status
+        "not started", "running", and then how the run ended.
 
     Examples
     --------
@@ -52,8 +64,6 @@ class Acquisition:
         source: Source | None = None,
         digitiser: Digitiser | None = None,
     ) -> None:
-        if resume and force:
-            raise PhysrcError("resume continues a file and force replaces it. Give only one of them.")
         self.station = Station(read_rig(rig), source, digitiser)
         self.goal = _goal(self.station.rig.goal, steps, precision)
         self.target = self.goal.steps or (USUAL_STEPS_FOR_PRECISION if self.goal.precision else USUAL_STEPS)
@@ -63,7 +73,9 @@ class Acquisition:
         # The file's length when the session began, and after each of its blocks.
         self._lengths = [0]
         self._changed = threading.Condition()
-        self._ended, self._stopping = threading.Event(), False
+        self._ended, self._signals = threading.Event(), ExitStack()
+        # Why the run was asked to stop, and whether a signal would now only get in the way.
+        self._why, self._leaving = "", True
         self._error: BaseException | None = None
 
     @property
@@ -102,8 +114,8 @@ class Acquisition:
 
     def stop(self, status: str = STOPPED) -> None:
         """Ask the run to end, with `status` in its file. The block in progress is dropped."""
-        if not self._stopping:
-            self._stopping, self._why = True, status
+        if not self._why:
+            self._why = status
             self.station.halt.set()
 
     def __iter__(self) -> Iterator[xr.Dataset]:
@@ -112,8 +124,8 @@ class Acquisition:
         given = 1
         while not self._ended.is_set() or given < len(self._lengths):
             with self._changed:
-                is_there = given < len(self._lengths) or self._changed.wait(0.2)
-            if is_there and given < len(self._lengths):
+                self._changed.wait(0 if given < len(self._lengths) else 0.2)
+            if given < len(self._lengths):
                 yield read_stream(self.path, self._lengths[given - 1], self._lengths[given])
                 given += 1
 
@@ -125,11 +137,8 @@ class Acquisition:
         self.station.check_addresses()
         writer = StreamWriter(self.path, self.station.layout, resume=self._resume, force=self._force)
         self._lengths, self.status = [writer.steps], "running"
-        self._signals = ExitStack()
-        thread = threading.Thread(target=self._record, args=[writer], name="physrc acquisition")
-        self._leaving = True
         self._signals.enter_context(raising_signals(self._on_signal))
-        thread.start()
+        threading.Thread(target=self._record, args=[writer], name="physrc acquisition").start()
         self._leaving = False
         return self
 
@@ -210,7 +219,7 @@ def acquire(
     resume
         Continue the file in a new segment, with fresh input.
     force
-        Replace the file.
+        Replace the file, unless it is resumed.
     live
         Print γ as it settles.
     source, digitiser
@@ -239,17 +248,27 @@ def follow(run: Acquisition, *, live: bool) -> xr.Dataset:
     """Carry a run through to its end, showing its progress."""
     try:
         with run, LiveView(run.steps, run.target) as view:
-            while not run.wait(0.1):
-                view.show(run.steps, run.estimate if live else None)
-            view.show(run.steps, run.estimate if live else None)
+            _show_until_ended(run, view, live)
     except (KeyboardInterrupt, SystemExit):
         safe = "The source is off. " * run.station.knows_source
-        tell(f"{safe}{run.path} holds {run.steps:,} steps of this run, and --resume continues it.")
+        kept = f"{run.path} holds {run.steps:,} steps; --resume continues it."
+        tell(safe + (kept if run.steps else "Nothing was recorded."))
         raise
     if run.goal.precision:
         verdict = "is known" if run.status == PRECISE else "was not yet seen to be known"
         tell(f"After {run.steps:,} steps, γ {verdict} to ±{run.goal.precision:g} dB.")
     return run.recording()
+
+
+def _show_until_ended(run: Acquisition, view: LiveView, live: bool) -> None:
+    has_ended = False
+    try:
+        while not has_ended:
+            has_ended = run.wait(0.1)
+            view.show(run.steps, run.estimate if live else None)
+    except (KeyboardInterrupt, SystemExit):
+        view.say("Stopping. Wait for the source to ramp down.")
+        raise
 
 
 def _goal(goal: Goal, steps: int | None, precision: float | None) -> Goal:

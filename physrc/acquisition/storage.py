@@ -133,9 +133,9 @@ class StreamWriter:
                 self._open(scratch)
                 self._file["header_bytes"][...] = scratch.stat().st_size
                 self._store(block)
-        if os.name == "posix":
-            with _descriptor(self._target.parent, os.O_RDONLY) as folder:
-                os.fsync(folder)
+        # The new name must reach the disk too. Windows and some network drives cannot flush a folder.
+        with suppress(OSError), _descriptor(self._target.parent, os.O_RDONLY) as folder:
+            os.fsync(folder)
         self._open(self._target)
 
     def _open(self, path: Path) -> None:

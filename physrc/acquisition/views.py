@@ -17,6 +17,7 @@ SHOWN_DEGREES = 5
 class LiveView:
     def __init__(self, steps: int, target: int) -> None:
         self._bar = progress(None, "Recording", total=target, unit="step")
+        self._bar.miniters, self._bar.dynamic_miniters = 0, False
         self._bar.initial = self._bar.n = self._bar.last_print_n = steps
         self._shown: Estimate | None = None
         self._said: set[str] = set()
@@ -32,27 +33,25 @@ class LiveView:
         if estimate is None or estimate is self._shown:
             return
         self._shown = estimate
-        with self._bar.external_write_mode():
-            if estimate.problem:
-                # The numbers in such a message change as the run grows, but its news does not.
-                self._say_once(estimate.problem[:12], f"No answer yet. {estimate.problem}")
-                return
-            degrees = range(1, SHOWN_DEGREES + 1)
-            self._say_once(
-                "header", _row("steps", "capacity", "floor, dB", [f"γ{each}, dB" for each in degrees])
-            )
-            cells = [
-                "{:.1f} ± {:.2f}".format(*estimate.snr[each]) if each in estimate.snr else "–"
-                for each in degrees
-            ]
-            tell(_row(f"{estimate.steps:,}", f"{estimate.capacity:.2f}", f"{estimate.floor:.1f}", cells))
-            for finding in estimate.findings:
-                self._say_once(finding["code"], f"  {finding['code']}: {finding['message']}")
+        if estimate.problem:
+            # The numbers in such a message change as the run grows, but its news does not.
+            self._say_once(estimate.problem[:12], f"No answer yet. {estimate.problem}")
+            return
+        degrees = range(1, SHOWN_DEGREES + 1)
+        self._say_once("header", _row("steps", "capacity", "floor, dB", [f"γ{each}, dB" for each in degrees]))
+        cells = [_cell(*estimate.snr[each]) if each in estimate.snr else "–" for each in degrees]
+        self.say(_row(f"{estimate.steps:,}", f"{estimate.capacity:.2f}", f"{estimate.floor:.1f}", cells))
+        for finding in estimate.findings:
+            self._say_once(finding["code"], f"  {finding['code']}: {finding['message']}")
+
+    def say(self, message: str) -> None:
+        self._bar.clear()
+        tell(message)
 
     def _say_once(self, topic: str, message: str) -> None:
         if topic not in self._said:
             self._said.add(topic)
-            tell(message)
+            self.say(message)
 
 
 def watch(path: Path, *, once: bool = False) -> xr.Dataset:
@@ -82,5 +81,9 @@ def _state(path: Path) -> tuple[int, int, str | None]:
     return steps, session["target"], session.get("status")
 
 
+def _cell(decibels: float, error: float) -> str:
+    return f"{decibels:.2f} ± {max(error, 0.01):.2f}"
+
+
 def _row(steps: str, capacity: str, floor: str, cells: list[str]) -> str:
-    return f"{steps:>10}{capacity:>10}{floor:>11}" + "".join(f"{cell:>14}" for cell in cells)
+    return f"{steps:>10}{capacity:>10}{floor:>11}" + "".join(f"{cell:>15}" for cell in cells)

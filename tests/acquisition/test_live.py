@@ -91,9 +91,9 @@ def test_the_view_shows_each_answer_and_says_a_finding_once(caplog):
     lines = [" ".join(message.split()) for message in caplog.messages]
     assert lines[0] == "No answer yet. The record has 10 steps."
     assert lines[2:] == [
-        "1,000 3.20 -31.0 30.0 ± 0.25 – – – –",
+        "1,000 3.20 -31.0 30.04 ± 0.25 – – – –",
         "clipping: CH2 clips.",
-        "2,000 3.50 -31.2 30.1 ± 0.17 – 4.0 ± 0.50 – –",
+        "2,000 3.50 -31.2 30.10 ± 0.17 – 4.00 ± 0.50 – –",
     ]
 
 

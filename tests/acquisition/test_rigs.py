@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from acquisition.rig_tables import esn_rig, simulated_rig
 
@@ -77,6 +78,12 @@ def test_a_file_that_is_no_rig_is_refused(content, words, path):
         rig.write_bytes(content)
     with pytest.raises(physrc.PhysrcError, match=words):
         Acquisition(rig, path)
+
+
+def test_a_dict_may_hold_tuples_and_arrays(path):
+    plain = esn_rig(stimulus={"range": [0, 1], "mask": [1, -1], "seed": 3})
+    mixed = esn_rig(stimulus={"range": (0, 1), "mask": np.array([1, -1]), "seed": np.int64(3)})
+    assert Acquisition(mixed, path).plan() == Acquisition(plain, path).plan()
 
 
 def test_a_rig_saved_on_windows_reads_the_same(path):

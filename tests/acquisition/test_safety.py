@@ -10,6 +10,7 @@ import pytest
 import xarray as xr
 from acquisition.rig_tables import assert_faithful, bench_rig, is_on, simulated_rig, wait_for, write_rig
 from physrc_drivers.bench.faults import Fault
+from physrc_drivers.instruments.keithley_2450 import Keithley2450
 
 import physrc
 from physrc.acquisition.runs import Acquisition
@@ -164,6 +165,15 @@ def test_the_wrong_instrument_or_dialect_is_not_driven_and_replaces_nothing(path
             physrc.acquire(rig, path, force=True)
     assert list(source.heard) == ["*IDN?", "*LANG?", "*IDN?"]
     assert path.read_text() == "precious"
+
+
+def test_another_unit_that_answers_after_a_drop_is_not_taken_for_the_source(monkeypatch):
+    with bench_rig("2450") as (_, source, rig):
+        meter = Keithley2450(Keithley2450.Settings(address=rig["source"]["address"]))
+        meter.open()
+        monkeypatch.setattr(source, "identity", source.identity.replace("SIMULATED", "04000002"))
+        with pytest.raises(physrc.PhysrcError, match=r"now answers as .*04000002"):
+            meter.open()
 
 
 @pytest.mark.parametrize("pairing", ["2400", "2450"])

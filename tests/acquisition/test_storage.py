@@ -113,7 +113,7 @@ def test_a_run_that_is_long_enough_is_left_alone(path):
     ("changes", "options", "words"),
     [
         ({}, {}, "exists. Add --resume"),
-        ({}, {"resume": True, "force": True}, "only one"),
+        ({"stimulus": {"rate": 5}}, {"resume": True, "force": True}, "other settings: stimulus.rate"),
         ({"stimulus": {"range": [0, 1]}}, {"resume": True}, "other settings: stimulus.range"),
         ({"stimulus": {"repeats": 2}}, {"resume": True}, "other settings: repeats"),
         ({"source": {"seed": 4}}, {"resume": True}, "other settings: the simulated network"),

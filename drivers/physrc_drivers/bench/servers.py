@@ -11,11 +11,12 @@ from typing import BinaryIO, Self
 from physrc.core.errors import PhysrcError, check_choice
 from physrc_drivers.bench.devices import BenchSettings, Device
 from physrc_drivers.bench.generators import Generator
+from physrc_drivers.bench.keithley_2400 import Keithley2400
+from physrc_drivers.bench.keithley_2450 import Keithley2450
 from physrc_drivers.bench.keysight_scope import KeysightScope
 from physrc_drivers.bench.parsing import SimulatedInstrument
 from physrc_drivers.bench.rigol_scope import RigolMso5074, RigolScope
 from physrc_drivers.bench.scanners import Scanner
-from physrc_drivers.bench.source_meters import Keithley2400, Keithley2450
 from physrc_drivers.bench.tektronix_scope import TektronixMso54, TektronixScope
 
 LOOPBACK = "127.0.0.1"

@@ -1,0 +1,85 @@
+"""A Keithley 2400. During a sweep it acts on nothing but an abort or a reset."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from physrc_drivers.bench.parsing import (
+    Rejected,
+    choice,
+    command,
+    real,
+    switch,
+    value,
+    word,
+)
+from physrc_drivers.bench.source_meters import MOST, OVERFLOW, SourceMeter
+
+
+class Keithley2400(SourceMeter):
+    identity = "KEITHLEY INSTRUMENTS INC.,MODEL 2400,SIMULATED,C30   Mar 17 2006 09:29:29/A02  /K/J"
+    ELEMENTS = ("VOLTage", "CURRent", "RESistance", "TIME", "STATus")
+
+    mode = choice("SOURce:Q:MODE", "FIXed", "LIST", "SWEep")
+    count = value("TRIGger:COUNt", 1.0, 1, 2500)
+    delay = value("SOURce:DELay", 0.001, 0, 9999.999)
+    remote_sense = switch("SYSTem:RSENse")
+    form = choice("FORMat[:DATA]", "ASCii", "SREal")
+    byte_order = choice("FORMat:BORDer", "NORMal", "SWAPped")
+
+    def reset(self) -> None:
+        super().reset()
+        self.elements = {word(name, self.ELEMENTS) for name in self.ELEMENTS}
+
+    def execute(self, header: str, argument: str) -> Any:
+        if not header.startswith(("ABOR", "*RST")):
+            self._wait()
+        return super().execute(header, argument)
+
+    @command("SENSe:Q:PROTection[:LEVel]")
+    def set_compliance(self, text: str) -> None:
+        self.compliance[self.quantity] = real(text, 1e-9, MOST[self.quantity])
+
+    @command("SENSe:Q:PROTection[:LEVel]?")
+    def get_compliance(self, _: str) -> float:
+        return self.compliance[self.quantity]
+
+    @command("SENSe:Q:PROTection:TRIPped?")
+    def has_tripped(self, _: str) -> bool:
+        return self.tripped
+
+    @command("SYSTem:TIME:RESet")
+    def reset_clock(self, _: str) -> None:
+        """Timestamps here always count from the sweep's start."""
+
+    @command("FORMat:ELEMents")
+    def set_elements(self, text: str) -> None:
+        self.elements = {word(part, self.ELEMENTS) for part in text.split(",")}
+
+    @command("READ?")
+    def read(self, _: str) -> bytes | str | None:
+        if not self.output:
+            raise Rejected(803, "Not permitted with OUTPUT off")
+        if self.mode == "LIST":
+            levels = np.resize(self.points, int(self.count))
+            readings, limited, times = self.sweep(levels, self.delay)
+            self._wait()
+            if not self.busy_until:
+                return None
+        else:
+            levels, times = np.array([self.levels[self.function]]), np.zeros(1)
+            readings, limited = self._measured(self.device.esn.state[:1])
+        status = 8 * limited + (readings == OVERFLOW) + (1 << 14 if self.function == "VOLT" else 1 << 15)
+        columns = {self.function: levels, self.sensed: readings, "TIME": times, "STAT": status}
+        unmeasured = np.full(len(levels), 9.91e37)
+        names = [name for name in ("VOLT", "CURR", "RES", "TIME", "STAT") if name in self.elements]
+        flat = np.column_stack([columns.get(name, unmeasured) for name in names]).ravel()
+        flat = flat[: len(flat) // 2] if self.strikes("short") else flat
+        if self.form == "ASC":
+            return ",".join(f"{number:+.6E}" for number in flat)
+        return b"#0" + flat.astype("<f4" if self.byte_order == "SWAP" else ">f4").tobytes()
+
+    def _wait(self) -> None:
+        while self.busy:
+            self.device.turn.wait(self.busy_until - time.monotonic())
