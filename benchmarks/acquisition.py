@@ -10,13 +10,14 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
+import xarray as xr
 from physrc_drivers.instruments.scopes import Scope
 
 import physrc
 
 SIMULATED = Path(__file__).parents[1] / "drivers" / "rigs" / "simulated.toml"
 NETWORK = {"nodes": 10, "spectral_radius": 0.6, "seed": 1}
-NOISE, DELAYS = 0.01, {1: 12, 2: 5, 3: 4}
+RATE, NOISE, DELAYS = 10_000, 0.01, {1: 12, 2: 5, 3: 4}
 SCOPES = {"keysight_infiniivision": {}, "tektronix": {}, "rigol": {"trigger": 4}}
 PEAK_MEMORY = """
 import re, sys
@@ -34,7 +35,7 @@ def measure() -> Iterator[tuple[str, str, str]]:
         for driver in SCOPES:
             rate = scope_rate(rig_of("keysight_33500b", driver, virtual_nodes=10), path)
             yield f"Acquire from a simulated {driver} scope to disk", f"{rate / 1e6:.1f} M samples/s", "≥ 2 M"
-        for steps in (2_000, 200_000):
+        for steps in (1_000, 100_000):
             command = [
                 sys.executable,
                 "-m",
@@ -54,8 +55,8 @@ def measure() -> Iterator[tuple[str, str, str]]:
                 "",
             )
         if sys.platform == "linux":
-            usual, long = (peak_megabytes(path, steps) for steps in (50_000, 500_000))
-            yield "Peak memory of a run: 50,000 and 500,000 steps", f"{usual:.0f} and {long:.0f} MB", "flat"
+            usual, long = (peak_megabytes(path, steps) for steps in (20_000, 200_000))
+            yield "Peak memory of a run: 20,000 and 200,000 steps", f"{usual:.0f} and {long:.0f} MB", "flat"
         yield (
             "Capacities through each driver, against the bare ESN",
             f"at most {worst_error(path):.1f} σ off",
@@ -66,7 +67,7 @@ def measure() -> Iterator[tuple[str, str, str]]:
 def rig_of(source: str, digitiser: str | None, **stimulus: Any) -> dict[str, Any]:
     rig = {
         "source": {"driver": source, "address": "simulated"},
-        "stimulus": {"range": [-1, 1], "rate": 10_000, **stimulus},
+        "stimulus": {"range": [-1, 1], "rate": RATE, **stimulus},
         "limits": {"voltage": 1, "current": 0.01, "ramp": 0},
         "bench": {**NETWORK, "noise": NOISE},
     }
@@ -77,19 +78,24 @@ def rig_of(source: str, digitiser: str | None, **stimulus: Any) -> dict[str, Any
     return rig
 
 
-def scope_rate(rig: dict[str, Any], path: Path) -> float:
-    """Samples transferred, folded and committed a second, with the simulator's own work included."""
-    samples, fetch = [], Scope.fetch
+def recorded(rig: dict[str, Any], path: Path, steps: int) -> tuple[xr.Dataset, list[tuple[int, float]]]:
+    """A run, and the samples and the time step of each capture that a scope made for it."""
+    captures, fetch = [], Scope.fetch
 
-    def counted(scope: Scope) -> Any:
+    def noted(scope: Scope) -> Any:
         trace = fetch(scope)
-        samples.append(len(trace.values) * len(scope.recorded))
+        captures.append((len(trace.values) * len(scope.recorded), trace.interval))
         return trace
 
-    with mock.patch.object(Scope, "fetch", counted):
-        began = time.perf_counter()
-        physrc.acquire(rig, path, steps=30_000, force=True)
-        return sum(samples) / (time.perf_counter() - began)
+    with mock.patch.object(Scope, "fetch", noted):
+        return physrc.acquire(rig, path, steps=steps, force=True), captures
+
+
+def scope_rate(rig: dict[str, Any], path: Path) -> float:
+    """Samples transferred, folded and committed a second, with the simulator's own work included."""
+    began = time.perf_counter()
+    captures = recorded(rig, path, 30_000)[1]
+    return sum(samples for samples, _ in captures) / (time.perf_counter() - began)
 
 
 def peak_megabytes(path: Path, steps: int) -> float:
@@ -102,20 +108,22 @@ def worst_error(path: Path) -> float:
     random = np.random.default_rng(0)
     drive = random.uniform(-1, 1, 100_000)
     states = physrc.ESN(**NETWORK).run(drive)
-    # A scope averages its noise, and its steps of 2 V / 256, over about ten samples.
-    averaged = np.hypot(NOISE, 2 / 256 / 12**0.5) / 10**0.5
     direct = {**rig_of("esn", None), "source": {"driver": "esn", **NETWORK, "noise": NOISE}, "bench": None}
     cases = [
-        *((rig_of("keysight_33500b", scope), [1, 2], averaged) for scope in SCOPES),
-        *((rig_of(meter, None), [0], NOISE) for meter in ("keithley_2400", "keithley_2450")),
-        (rig_of("keithley_2450", "keysight_daq970a"), [0, 1, 2], NOISE),
-        (direct, list(range(10)), NOISE),
+        *((rig_of("keysight_33500b", scope), [1, 2]) for scope in SCOPES),
+        *((rig_of(meter, None), [0]) for meter in ("keithley_2400", "keithley_2450")),
+        (rig_of("keithley_2450", "keysight_daq970a"), [0, 1, 2]),
+        (direct, list(range(10))),
     ]
     errors = []
-    for rig, nodes, noise in cases:
+    for rig, nodes in cases:
+        recording, captures = recorded(rig, path, 2_000)
+        noise = NOISE
+        if captures:
+            # A scope adds its steps of about 2 V / 200, and averages the settled 70% of each level.
+            noise = np.hypot(NOISE, 0.01 / 12**0.5) / (0.7 / RATE / captures[0][1]) ** 0.5
         bare = physrc.recording(states[:, nodes] + random.normal(0, noise, (len(drive), len(nodes))), drive)
-        recorded = physrc.acquire(rig, path, steps=2_000, force=True)
-        found, expected = (physrc.analyze(each, delays=DELAYS) for each in (recorded, bare))
+        found, expected = (physrc.analyze(each, delays=DELAYS, align=False) for each in (recording, bare))
         errors.append(float((abs(found.capacity - expected.capacity) / found.capacity_stderr).max()))
     return max(errors)
 

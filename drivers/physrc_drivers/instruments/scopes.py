@@ -31,7 +31,7 @@ class ScopeSettings(Connection):
     samples: int = Field(default=10, ge=4, le=100_000)
     high_resolution: bool = False
     shares_clock: bool = False
-    delay: float = Field(default=0.0, ge=0)
+    delay: float = 0.0
     guard: float = Field(default=0.25, ge=0, lt=1)
 
     @model_validator(mode="after")
@@ -81,7 +81,7 @@ class Scope(ScpiInstrument, Digitiser):
                 self._set_range(channel, span[1] - span[0], (span[0] + span[1]) / 2)
 
     def arm(self, levels: int, rate: float) -> None:
-        duration = levels / rate + self.settings.delay
+        duration = levels / rate + max(self.settings.delay, 0)
         if duration != self._duration:
             self._window = self._set_timebase(duration / (1 - 2 * MARGIN), rate * self.settings.samples)
             self._duration = duration
