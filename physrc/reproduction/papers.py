@@ -1,0 +1,78 @@
+"""The whole reproduction, written into one folder."""
+
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from physrc import plot
+from physrc.comparison.points import MAX_POINTS
+from physrc.core.errors import PhysrcError, check_number
+from physrc.core.messages import progress, tell
+from physrc.core.stamps import stamp
+from physrc.core.writing import PathLike, check_output, replacing
+from physrc.presentation.summaries import Summary
+from physrc.reproduction import tables
+from physrc.reproduction.ensembles import ESTIMATORS, FAMILIES, STEPS, ensemble
+from physrc.reproduction.figures import FIGURES
+
+MIN_STEPS = 2000
+MAX_STEPS = 1_000_000
+FORMATS = ("pdf", "png")
+KEPT = ["capacity", "capacity_share", "representation_energy", "effective_rank"]
+
+
+def reproduce(
+    folder: PathLike, *, networks: int = 200, steps: int = STEPS, force: bool = False, **running: Any
+) -> Summary:
+    """Write the paper's Figures 1 to 4 and Tables 1 and 2 into a folder, and return the tables.
+
+    Parameters
+    ----------
+    folder
+        Made if it does not exist. An interrupted run into the same folder goes on where it was.
+    networks
+        How many of each family. The paper has 10,000.
+    steps
+        The length of each network's input.
+    force
+        Replace files that exist.
+    **running
+        `workers` or `scheduler`, as for `physrc.sweep`.
+    """
+    check_number("networks", networks, 2, MAX_POINTS, whole=True)
+    check_number("steps", steps, MIN_STEPS, MAX_STEPS, whole=True)
+    folder = Path(folder)
+    if folder.is_file():
+        raise PhysrcError(f"{folder} is a file. Give a folder for the figures and tables.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in (*(f"{name}.{form}" for name in FIGURES for form in FORMATS), "tables.csv", "ensembles.nc"):
+        check_output(folder / name, force)
+
+    checkpoint = folder / "ensembles.checkpoint"
+    ensembles = _ensembles(networks, steps, checkpoint=checkpoint, **running)
+    figures = {name: draw(steps) for name, draw in progress(FIGURES.items(), "Drawing", unit="figure")}
+    for name, figure in figures.items():
+        for form in FORMATS:
+            plot.save(figure, folder / f"{name}.{form}", force=force)
+    with replacing(folder / "tables.csv", force) as scratch:
+        tables.write_csv(ensembles, scratch)
+    with replacing(folder / "ensembles.nc", force) as scratch:
+        ensembles.to_netcdf(scratch, engine="netcdf4")
+    checkpoint.unlink()
+    return tables.summarize(ensembles)
+
+
+def _ensembles(networks: int, steps: int, **running: Any) -> xr.Dataset:
+    """Every network's figures, along estimator, family and network."""
+    by_estimator = []
+    for estimator in ESTIMATORS:
+        by_family = []
+        for family in FAMILIES:
+            tell(f"{networks:,} networks with {family}, by the {estimator} estimator")
+            swept = ensemble(family, estimator, networks, steps, **running)[KEPT].rename(point="network")
+            fixed = {name: value for name, value in FAMILIES[family][1].items() if name == "bias_scaling"}
+            by_family.append(swept.assign_coords(fixed).reset_coords())
+        by_estimator.append(xr.concat(by_family, xr.Variable("family", list(FAMILIES))))
+    together = xr.concat(by_estimator, xr.Variable("estimator", list(ESTIMATORS)))
+    return together.drop_attrs().assign_attrs(stamp("ensembles"), steps=steps)
