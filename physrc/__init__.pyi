@@ -1,4 +1,5 @@
 from . import plot as plot
+from .acquisition.runs import Acquisition as Acquisition
 from .acquisition.runs import acquire as acquire
 from .analysis.analyses import analyze as analyze
 from .analysis.forecasts import predict as predict
@@ -9,7 +10,9 @@ from .core.recordings import recording as recording
 from .core.stamps import __version__ as __version__
 from .io.channels import read_channels as read_channels
 from .io.loading import load as load
+from .io.waveforms import write_stimulus as write_stimulus
 from .preparation.folding import fold as fold
+from .preparation.folding import fold_trace as fold_trace
 from .preparation.steps import average_repeats as average_repeats
 from .preparation.steps import crop as crop
 from .preparation.steps import detrend as detrend

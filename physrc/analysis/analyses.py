@@ -57,8 +57,8 @@ def analyze(
     estimator
         ``"joint"`` fits all targets at once and subtracts chance. ``"published"`` is the paper's formulas.
     noise
-        States recorded under a constant drive: a (time, node) array, a recording or a file. They set the noise
-        floor, unless the recording holds repeats, which measure it better.
+        States recorded under a constant drive: a (time, node) array, a recording or a file. They set the
+        noise floor, unless the recording holds repeats, which measure it better.
     threshold
         ε: only targets with a larger capacity count. For ``"published"`` the default is twice the score that
         chance exceeds once in 10,000. ``"joint"`` needs none.
@@ -113,7 +113,8 @@ def analyze(
     if len(silent := silent_nodes(found.fit, checked.whitening)):
         checked = review(record, names, align=align, silent=silent.tolist())
         found = _search(checked, settings)
-    return result_of(recording, checked, settings, _joint(checked, found, settings, quiet))
+    result = result_of(recording, checked, settings, _joint(checked, found, settings, quiet))
+    return result.assign_attrs(noise_file=str(noise)) if isinstance(noise, str | PathLike) else result
 
 
 def _space(checked: Review, settings: Settings) -> Space:
@@ -180,7 +181,8 @@ def _published(checked: Review, settings: Settings) -> Outcome:
         )
     if checked.whitening.left_out:
         raise PhysrcError(
-            "The published estimator needs at least 3 steps for each node. Use the default one, or fewer nodes."
+            "The published estimator needs at least 3 steps for each node. Use the default one, or fewer "
+            "nodes."
         )
     runs, findings = _space(checked, settings).windows, []
     if runs is None:

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from physrc.analysis.estimators.joint import Quiet
+from physrc.analysis.estimators.floors import Quiet
 from physrc.analysis.numerics.fits import gram_of
 from physrc.analysis.numerics.records import Record, steps_since
 from physrc.analysis.numerics.whitening import Whitening, of_nodes

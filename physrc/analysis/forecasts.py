@@ -37,9 +37,9 @@ def predict(
     Returns
     -------
     xarray.Dataset
-        By degree: `capacity` and `capacity_stderr`; `capacity_lower`, the forecast if the noise is only what the
-        weakest mode shows; `capacity_measured`; `capacity_limit`, what this record shows with the noise 40 dB
-        down; and `averages_needed`.
+        By degree: `capacity` and `capacity_stderr`; `capacity_lower`, the forecast if the noise is only
+        what the weakest mode shows; `capacity_measured`; `capacity_limit`, what this record shows with the
+        noise 40 dB down; and `averages_needed`.
 
     Examples
     --------
@@ -74,7 +74,7 @@ def predict(
     variance = np.array([model.stderr(1 / gain) ** 2 for gain in gains]) - model.stderr(1) ** 2
     variance = result.capacity_stderr.values**2 + np.maximum(variance, 0) + ((capacity - lower) / 2) ** 2
     concealed = np.array([model.concealed(1 / gain) for gain in gains]) - model.concealed(1)
-    # What is concealed is a weak response, so it is laid on the degrees that averaging has helped or not found.
+    # What is concealed is weak, so it is laid on the degrees that averaging helps or that were not found.
     weights = np.where(detected, capacity - measured, result.capacity_upper.values).clip(0) + 1e-12
     variance += (concealed[:, None] * weights / weights.sum(axis=1, keepdims=True) / 2) ** 2
 

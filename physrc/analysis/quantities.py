@@ -38,6 +38,8 @@ def degree_quantities(estimate: Estimate) -> Variables:
     upper = {name: values[name] + UPPER_LIMIT * stderr[name] for name in values}
     capacity_limit = np.maximum(estimate.measured_capacity, 0) + UPPER_LIMIT * stderr["capacity"]
     energy_limit = np.maximum(estimate.measured_energy, 0) + UPPER_LIMIT * stderr["representation_energy"]
+    capacity_limit = np.minimum(capacity_limit, len(energy_of_modes))
+    energy_limit = np.minimum(energy_limit, 1)
     share_limit = _ratio(capacity_limit, total + capacity_limit)
     snr_limit = energy_limit / floor
     limits = (capacity_limit, share_limit, energy_limit, snr_limit, share_limit * _surviving(snr_limit))

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import xarray as xr
 from physrc.analysis.arrays import node_names
 from physrc.analysis.checks.findings import Finding
 from physrc.analysis.checks.reviews import Review
-from physrc.analysis.estimators.estimates import Estimate
+from physrc.analysis.estimators.candidates import SHOWN_DEGREES
+from physrc.analysis.estimators.estimates import Estimate, score_variance
 from physrc.analysis.numerics.modes import mode_span
 from physrc.analysis.numerics.targets import label_of
 from physrc.analysis.quantities import Variables, capacity_by_nodes, degree_quantities, eigentasks
@@ -38,9 +40,7 @@ class Outcome:
 def result_of(recording: xr.Dataset, checked: Review, settings: Settings, outcome: Outcome) -> xr.Dataset:
     estimate, modes = outcome.estimate, outcome.estimate.modes
     names = np.array(node_names(recording))[checked.whitening.nodes]
-    channels = (
-        [str(name) for name in recording.channel.values] if "channel" in recording.input.dims else ["u"]
-    )
+    channels = _channel_names(recording)
     labels = [
         label_of(target, channels) if target else f"remainder of degree {degree}"
         for target, degree in zip(estimate.targets, estimate.target_degrees, strict=True)
@@ -56,6 +56,10 @@ def result_of(recording: xr.Dataset, checked: Review, settings: Settings, outcom
         "offset_mode": (("target",), offset),
         "modes_used": (("target",), used),
         "memory": (("delay",), estimate.memory),
+        "memory_stderr": (
+            ("delay",),
+            np.sqrt(score_variance(estimate.memory, len(modes.energy), estimate.rows)),
+        ),
         **{name: (MODEL_DIMENSIONS[name], values) for name, values in estimate.model.items()},
         **(eigentasks(estimate) if "noise_covariance" in estimate.model else {}),
     }
@@ -76,7 +80,7 @@ def result_of(recording: xr.Dataset, checked: Review, settings: Settings, outcom
         coords["nodes_read"] = coords["mode"] + 1
     findings = findings_of(recording) + [finding._asdict() for finding in checked.findings + outcome.findings]
     attrs = {
-        **{name: value for name, value in recording.attrs.items() if isinstance(value, str | float | int)},
+        **{name: value for name, value in recording.attrs.items() if isinstance(value, str | Real)},
         **stamp("result"),
         "estimator": settings.estimator,
         "settings": settings.to_json(),
@@ -90,7 +94,15 @@ def result_of(recording: xr.Dataset, checked: Review, settings: Settings, outcom
         "input_law": "correlated" if checked.correlated else "uniform" if checked.basis.exact else "other",
         **outcome.attrs,
     }
-    return xr.Dataset(variables, coords, attrs).merge(_preview(recording, checked, names, channels))
+    result = xr.Dataset(variables, coords, attrs).merge(_preview(recording, checked, names, channels))
+    # The search looks beyond the highest degree that it finds, and the empty ones there say nothing.
+    highest = estimate.target_degrees.max(initial=SHOWN_DEGREES)
+    return result if settings.delays else result.sel(degree=slice(highest))
+
+
+def _channel_names(recording: xr.Dataset) -> list[str]:
+    names = recording["channel"].values if "channel" in recording.input.dims else [""]
+    return [f"u{name}" if str(name).isdecimal() or not name else str(name) for name in names]
 
 
 def _preview(recording: xr.Dataset, checked: Review, names: np.ndarray, channels: list[str]) -> xr.Dataset:

@@ -29,7 +29,10 @@ def kind_of(dataset: object) -> str | None:
 
 def with_history(dataset: xr.Dataset, step: str) -> xr.Dataset:
     """A copy whose history has one more line."""
-    return dataset.assign_attrs(history="\n".join([*dataset.attrs.get("history", "").splitlines(), step]))
+    changed = dataset.assign_attrs(history="\n".join([*dataset.attrs.get("history", "").splitlines(), step]))
+    # The options that loaded the data no longer give these data.
+    changed.attrs.pop("load_options", None)
+    return changed
 
 
 def findings_of(dataset: xr.Dataset) -> list[dict[str, str]]:

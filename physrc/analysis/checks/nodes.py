@@ -31,7 +31,7 @@ def live_nodes(states: np.ndarray, names: Sequence[str]) -> tuple[np.ndarray, li
     empty = holes > min(0.9, 0.25 + 2 * np.median(holes))
     constant = ~empty & ~(high - low > rounding).any(axis=0)
     findings = [
-        dead_finding([names[node] for node in np.flatnonzero(dead)], seen)
+        dead_finding([names[node] for node in np.flatnonzero(dead).tolist()], seen)
         for dead, seen in ((constant, "never changed"), (empty, "had too many missing values"))
         if dead.any()
     ]

@@ -34,7 +34,10 @@ def residual_findings(
         noise = (plays[0] - plays[1]) @ whitening.loadings
     else:
         noise = residual
-    is_noise = len(states) > 1 or unexplained > NOTABLE_ENERGY or unexplained < 4 * estimate.weakest_floor
+    is_noise = len(states) > 1 or unexplained > NOTABLE_ENERGY or unexplained < 2 * estimate.weakest_floor
+    # Large remainders mean that the residual still holds response, which would pass for such noise.
+    remainders = estimate.scores[[not target for target in estimate.targets]] @ estimate.modes.energy
+    is_noise &= len(states) > 1 or remainders.sum() < 0.1 * unexplained
     modulated = _signal_dependence(signal, noise) if is_noise else []
     structured = _structure(residual, unexplained, estimate, bool(drift))
     return [*drift, *structured, *modulated]
@@ -66,30 +69,39 @@ def _drift(fit: Fit, whitening: Whitening, rows: np.ndarray, times: np.ndarray) 
     )
     message = (
         f"The states drift: a slow trend holds {100 * smooth.sum():.2g}% of their energy and "
-        f"{smooth.sum() / residual.sum():.0%} of what is unexplained. It stays in, as part of what the device "
-        f"delivered. Removing it (physrc.detrend with degree 3) would gain about {max(after - before, 0):.2f} "
-        "in capacity. Let the device settle for longer, and steady its temperature and bias."
+        f"{smooth.sum() / residual.sum():.0%} of what is unexplained. It stays in, as part of what the "
+        "device delivered. Removing it (physrc.detrend with degree 3) would gain about "
+        f"{max(after - before, 0):.2f} in capacity. Let the device settle for longer, and steady its "
+        "temperature and bias."
     )
     return [Finding("drift", message)]
 
 
 def _structure(residual: np.ndarray, unexplained: float, estimate: Estimate, drifts: bool) -> list[Finding]:
+    if estimate.noise_floor > 1.5 * unexplained:
+        message = (
+            f"The measured noise is {10 * np.log10(estimate.noise_floor / unexplained):.1f} dB above all "
+            "that the driven states leave unexplained, so it is not their noise and γ_d is too low. Record "
+            "it again at the same range, gain and mean drive, or use repeats."
+        )
+        return [Finding("signal_dependent_noise", message)]
     if unexplained < NOTABLE_ENERGY:
         return []
     if "noise_covariance" in estimate.model and unexplained > 2 * estimate.noise_floor:
         message = (
-            f"The unexplained energy is {10 * np.log10(unexplained / estimate.noise_floor):.1f} dB above the "
-            "measured noise. γ_d uses the measured noise; the rest is a response that no target caught, or noise "
-            "that only the drive brings out. A longer record, played several times, tells which."
+            f"The unexplained energy is {10 * np.log10(unexplained / estimate.noise_floor):.1f} dB above "
+            "the measured noise. γ_d uses the measured noise; the rest is a response that no target "
+            "caught, or noise that only the drive brings out. A longer record, played several times, tells "
+            "which."
         )
         return [Finding("structured_residual", message)]
     correlation = np.sum(residual[1:] * residual[:-1]) / np.sum(residual**2)
     if drifts or abs(correlation) < NOTABLE_CORRELATION + 4 / np.sqrt(len(residual)):
         return []
     message = (
-        f"What the targets leave unexplained is not white: it correlates {correlation:.2f} from one step to the "
-        "next. It may be slow noise, switching, or a response beyond the targets. The error bars allow for it. "
-        "Play one input several times to tell noise from response."
+        f"What the targets leave unexplained is not white: it correlates {correlation:.2f} from one step to "
+        "the next. It may be slow noise, switching, or a response beyond the targets. The error bars allow "
+        "for it. Play one input several times to tell noise from response."
     )
     return [Finding("structured_residual", message)]
 
@@ -111,8 +123,9 @@ def _signal_dependence(signal: np.ndarray, noise: np.ndarray) -> list[Finding]:
     if affected.mean() < 0.25:
         return []
     message = (
-        f"The noise follows the signal: on {affected.sum()} of {len(affected)} nodes its power varies by about "
-        f"{np.median(modulation[affected]):.0%} with their level, as gain or shot noise does. The floor is its "
-        "average and the error bars allow for it. A constant drive would misjudge it: measure it with repeats."
+        f"The noise follows the signal: on {affected.sum()} of {len(affected)} nodes its power varies by "
+        f"about {np.median(modulation[affected]):.0%} with their level, as gain or shot noise does. The "
+        "floor is its average and the error bars allow for it. A constant drive would misjudge it: measure "
+        "it with repeats."
     )
     return [Finding("signal_dependent_noise", message)]

@@ -45,7 +45,7 @@ def review(
     silent: Sequence[int] = (),
 ) -> Review:
     """Check a record and put right what can be. `silent` nodes were found dead by an earlier fit."""
-    _check_input(record.input)
+    check_input(record.input)
     tonal = is_tonal(record.input)
     record, findings = (record, []) if tonal else _without_loops(record)
     if one_play:
@@ -60,7 +60,7 @@ def review(
         raise PhysrcError("Every node is constant or missing, so there is nothing to analyse. Check `nodes`.")
     whole = np.isfinite(of_nodes(sample.states, nodes)).all(axis=(0, 2))
     drive = record.input[sample.rows]
-    _check_input(drive)
+    check_input(drive)
     basis, dependence = Basis.of(drive), strongest_dependence(drive)
     correlated = tonal or dependence is not None
     # Correlated targets are nearly dependent, which float32 cannot resolve.
@@ -102,7 +102,7 @@ def too_few_steps(usable: int, steps: int) -> PhysrcError:
     return PhysrcError(f"Too few steps: the record {seen}, and {MIN_STEPS} are the least. Record for longer.")
 
 
-def _check_input(input: np.ndarray) -> None:
+def check_input(input: np.ndarray) -> None:
     known = input[np.isfinite(input).all(axis=1)]
     if len(known) < MIN_STEPS:
         raise too_few_steps(len(known), len(input))
@@ -120,8 +120,9 @@ def _without_loops(record: Record) -> tuple[Record, list[Finding]]:
         return record, []
     if period < MIN_STEPS:
         raise PhysrcError(
-            f"The input repeats every {period} steps. Any response with that period would pass for a function of "
-            f"it, so memory and degree cannot be known. Drive with at least {MIN_STEPS} distinct random steps."
+            f"The input repeats every {period} steps. Any response with that period would pass for a "
+            f"function of it, so memory and degree cannot be known. Drive with at least {MIN_STEPS} "
+            "distinct random steps."
         )
     looped = unlooped(record, period)
     message = (
@@ -138,8 +139,8 @@ def _holes(whole: np.ndarray, drive: np.ndarray) -> list[Finding]:
         return []
     also = ", with the steps whose delays reach a missing input" if unknown.any() else ""
     message = (
-        f"Values are missing in {holes:,} of {len(whole):,} steps checked. Those steps are left out{also}; the "
-        "others keep their delays. Look for overflow or dropped samples."
+        f"Values are missing in {holes:,} of {len(whole):,} steps checked. Those steps are left out{also}; "
+        "the others keep their delays. Look for overflow or dropped samples."
     )
     return [Finding("missing_values", message)]
 
@@ -147,16 +148,17 @@ def _holes(whole: np.ndarray, drive: np.ndarray) -> list[Finding]:
 def _misaligned(lag: int) -> Finding:
     seen = "before the input that causes them" if lag < 0 else "after the input, with nothing sooner"
     message = (
-        f"The states respond {counted(abs(lag), 'step')} {seen}. The input was moved to match, and delays count "
-        "from there; align=False (--no-align) keeps the rows as given. Check the trigger and the latency."
+        f"The states respond {counted(abs(lag), 'step')} {seen}. The input was moved to match, and delays "
+        "count from there; align=False (--no-align) keeps the rows as given. Check the trigger and the "
+        "latency."
     )
     return Finding("misaligned", message)
 
 
 def _transient(washout: int) -> Finding:
     message = (
-        f"The states begin with a transient. The first {washout:,} steps of each segment are left out. Let the "
-        "drive run for that long before recording."
+        f"The states begin with a transient. The first {washout:,} steps of each segment are left out. Let "
+        "the drive run for that long before recording."
     )
     return Finding("drift", message)
 
@@ -164,17 +166,18 @@ def _transient(washout: int) -> Finding:
 def _correlation(tonal: bool, dependence: tuple[float, int] | None) -> list[Finding]:
     if tonal:
         message = (
-            "The input is little more than a sine, whose past follows from its present. The capacity of degree d "
-            "tells only whether the states hold that harmonic, at most 2 for each; memory, and the capacity under "
-            "any other drive, cannot be known. Drive with independent random values."
+            "The input is little more than a sine, whose past follows from its present. The capacity of "
+            "degree d tells only whether the states hold that harmonic, at most 2 for each; memory, and "
+            "the capacity under any other drive, cannot be known. Drive with independent random values."
         )
     elif dependence is not None:
         correlation, lag = dependence
         between = f"steps {lag} apart" if lag else "its channels"
         message = (
-            f"The input is correlated ({correlation:.2f} between {between}). Each target counts only for what it "
-            "adds to lower degrees and shorter delays, so the input's own memory is not credited to the device, "
-            "and the figures hold for this input alone. Independent random values give figures that carry over."
+            f"The input is correlated ({correlation:.2f} between {between}). Each target counts only for "
+            "what it adds to lower degrees and shorter delays, so the input's own memory is not credited "
+            "to the device, and the figures hold for this input alone. Independent random values give "
+            "figures that carry over."
         )
     else:
         return []
@@ -191,7 +194,7 @@ def _shortness(steps: int, whitening: Whitening) -> list[Finding]:
     else:
         return []
     message = (
-        f"{counted(steps, 'step')} are few for {counted(nodes, 'node')}. {done} Record at least {wanted:,} steps, "
-        "or read fewer nodes."
+        f"{counted(steps, 'step')} are few for {counted(nodes, 'node')}. {done} Record at least {wanted:,} "
+        "steps, or read fewer nodes."
     )
     return [Finding("short_record", message)]

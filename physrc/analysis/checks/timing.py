@@ -16,6 +16,8 @@ PROBE_MODES = 64
 FALSE_LAG = 1e-4
 # A response that fades in may begin this many steps before it can be seen.
 FAINT_START = 8
+# States are early only if they hold at least this much capacity for inputs still to come.
+EARLY_CAPACITY = 0.03
 
 
 def response_lag(stretch: Stretch, max_powers: tuple[int, ...], correlated: bool) -> int:
@@ -32,31 +34,35 @@ def response_lag(stretch: Stretch, max_powers: tuple[int, ...], correlated: bool
     columns = columns @ (shapes[:, moving] / np.sqrt(variances[moving])).astype(np.float32)
 
     def evidence(probes: list[Target], first: int, last: int, margin: float) -> np.ndarray:
-        """For each lag, by how much the best probe exceeds chance, or 0."""
+        """For each lag, the best probe's score beyond chance, and the same where that is significant."""
         runs = [(shifted(probe, first), last - first + 1) for probe in probes]
         statistics = np.sum(run_sums(factors, runs, columns) ** 2, axis=1).reshape(len(probes), -1)
         limit = margin * chdtri(columns.shape[1], FALSE_LAG / statistics.size)
-        best, found = statistics.max(axis=0, initial=0), np.zeros(2 * reach + 1)
-        found[first + reach : last + reach + 1] = np.where(best > limit, best - columns.shape[1], 0)
+        best, found = statistics.max(axis=0) - columns.shape[1], np.zeros((2, 2 * reach + 1))
+        found[:, first + reach : last + reach + 1] = best, np.where(best + columns.shape[1] > limit, best, 0)
         return found
 
-    linear = evidence(list(patterns(1, max_powers, 0, len(max_powers))), -reach, reach, margin=1.2)
+    faint, linear = evidence(list(patterns(1, max_powers, 0, len(max_powers))), -reach, reach, margin=1.2)
     start = int(np.argmax(linear > 0)) - reach if linear.any() else reach
     response = linear
     if start > 0 and not correlated:
         # Before calling the states late, make sure that they hold nothing nonlinear from a newer input.
         probes = [*patterns(2, max_powers, reach, 32), *patterns(3, max_powers, reach, 36)]
         if probes:
-            response = np.maximum(linear, evidence(probes, -min(reach, 64), min(start, 512), margin=2))
+            response = np.maximum(linear, evidence(probes, -min(reach, 64), min(start, 512), margin=2)[1])
     if not response.any():
         return 0
-    clear = (0.3 if correlated else 0.05) * response.max()
-    first_clear = int(np.argmax(response >= clear)) - reach
-    first_seen = int(np.argmax(response > 0)) - reach
-    if first_clear < 0:
-        return first_clear if correlated else max(first_seen, first_clear - FAINT_START)
-    sharp = first_seen == first_clear == start and response[start + reach] > 4 * columns.shape[1]
-    return first_seen if sharp else max(first_seen - FAINT_START, 0)
+    first_clear = onset = int(np.argmax(response >= (0.3 if correlated else 0.05) * response.max()))
+    while onset > 0 and response[max(onset - 2, 0) : onset].any():
+        onset -= 1
+    if onset < reach:
+        return onset - reach if response[onset:reach].sum() > EARLY_CAPACITY * len(columns) else 0
+    first_seen = reach + int(np.argmax(response[reach:] > 0))
+    # A short record can miss a real first response, so the step before must be empty and this one strong.
+    chance = chdtri(columns.shape[1], 1e-3) - columns.shape[1]
+    empty_before = faint[first_seen - 1] < chance < response[first_seen] / 10
+    sharp = first_seen == first_clear == start + reach and empty_before
+    return max(first_seen - reach - (0 if sharp else FAINT_START), 0)
 
 
 def _innovations(factors: np.ndarray, order: int = 24) -> np.ndarray:
@@ -98,7 +104,8 @@ def settling_steps(stretch: Stretch, position: np.ndarray, depth: int) -> int:
 
     smoothed = moving_sum(power) / np.maximum(moving_sum(usable.astype(float)), 1)
     early, steady = smoothed[depth:most], smoothed[most:]
-    if not len(steady) or early[:width].max() < max(4 * steady.max(), 10 * early[-1], 4):
+    # A transient towers over the rest and dies away; anything else is drift.
+    if not len(steady) or early[:width].max() < max(5 * steady.max(), 8 * early[len(early) // 2 :].max(), 5):
         return 0
     peak = int(np.argmax(early[:width]))
     settled = early[peak:] <= max(np.quantile(steady, 0.9), 1)

@@ -34,7 +34,7 @@ class BlockSums:
 
     def deviations(self, sums: np.ndarray) -> np.ndarray:
         """Each block less its share of the total, in place, scaled so that squares sum to a variance."""
-        total, blocks = sums.sum(axis=0), np.count_nonzero(self.rows)
+        total, blocks = sums.sum(axis=0), int(np.count_nonzero(self.rows))
         for block, share in enumerate(self.rows / self.rows.sum()):
             sums[block] -= share * total
         sums *= np.sqrt(blocks / max(blocks - 1, 1))

@@ -1,6 +1,6 @@
 """Which targets a search looks at, given what it has found so far."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
@@ -79,7 +79,7 @@ class Space:
 
 def _strongest_inputs(fit: Fit) -> list[tuple[int, int]]:
     """The (delay, channel) inputs of the fitted targets, by the capacity that they take part in."""
-    strength: dict[tuple[int, int], float] = Counter()
+    strength: dict[tuple[int, int], float] = defaultdict(float)
     for target, capacity in zip(fit.targets, np.sum(fit.coefficients**2, axis=1), strict=True):
         for delay, channel, _ in target:
             strength[delay, channel] += capacity

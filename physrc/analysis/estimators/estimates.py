@@ -7,9 +7,6 @@ import numpy as np
 from physrc.analysis.numerics.targets import Target
 from physrc.analysis.numerics.whitening import Modes
 
-# No floor is reported below the arithmetic's own, so that a noise-free simulation has a finite γ.
-LOWEST_FLOOR = 1e-14
-
 
 @dataclass(frozen=True)
 class Estimate:
@@ -37,6 +34,6 @@ def by_degree(values: np.ndarray, value_degrees: np.ndarray, degrees: np.ndarray
     return (degrees[:, None] == value_degrees).astype(float) @ values
 
 
-def weakest_eigenvalue_share(rank: int, freedom: float) -> float:
-    """Where the weakest sample eigenvalue of white noise lies: the Marchenko–Pastur edge."""
-    return float(1 - np.sqrt(min(rank / freedom, 0.8))) ** 2
+def score_variance(capacities: np.ndarray, rank: int, rows: int) -> np.ndarray:
+    """The sampling variance of each R², if the residual is white."""
+    return (1 - np.minimum(capacities, 1)) ** 2 * (4 * capacities / rows + 2 * rank / rows**2)

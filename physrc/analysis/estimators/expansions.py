@@ -1,6 +1,6 @@
 """The states as a sum of orthonormal targets plus a residual, with each block's share of the error."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,10 @@ class Terms:
     def __getitem__(self, part: slice) -> "Terms":
         return Terms(self.targets[part], self.values[part], self.deviations[:, part])
 
+    @property
+    def degrees(self) -> np.ndarray:
+        return np.array([degree_of(target) for target in self.targets], int)
+
     def rotated(self, rotation: np.ndarray) -> "Terms":
         deviations = self.deviations @ rotation.astype(self.deviations.dtype)
         return Terms(self.targets, self.values @ rotation, deviations)
@@ -51,6 +55,10 @@ class Expansion:
     freedom: int
     plays: int
 
+    def with_terms_rotated(self, rotation: np.ndarray) -> "Expansion":
+        remainders = {degree: terms.rotated(rotation) for degree, terms in self.remainders.items()}
+        return replace(self, fitted=self.fitted.rotated(rotation), remainders=remainders)
+
 
 def expand(record: Record, whitening: Whitening, basis: Basis, found: Found) -> Expansion:
     fit, count = found.fit, len(found.fit.targets)
@@ -72,7 +80,9 @@ def expand(record: Record, whitening: Whitening, basis: Basis, found: Found) -> 
             break
 
     freedom = rows - count
-    residual = (sums.residual.sum(axis=0) - explained.T @ explained) / freedom
+    # Without noise, rounding can leave the difference slightly negative.
+    levels, shapes = np.linalg.eigh((sums.residual.sum(axis=0) - explained.T @ explained) / freedom)
+    residual = (shapes * np.maximum(levels, 1e-16)) @ shapes.T
     if sums.gram is None:
         deviations = sums.deviations(sums.cross)
         squares = sums.squares.sum(axis=0)

@@ -41,7 +41,7 @@ class Model:
         held = np.maximum(np.diagonal(signal, axis1=1, axis2=2), 0)
         held[:, buried] = np.maximum(np.diagonal(signal, axis1=1, axis2=2)[:, buried].sum(axis=1), 0)[:, None]
         shares = held / np.maximum(held.sum(axis=0), 1e-300)
-        signal = shares[:, :, None] * np.diag(strengths) + _off_diagonal(signal, ~buried, strengths)
+        signal = shares[:, :, None] * np.diag(strengths) + _off_diagonal(signal, ~buried)
 
         rest = directions.T @ (np.eye(rank) - whitener.T @ noise @ whitener) @ directions
         levels, shapes, _ = _denoised(rest, np.sqrt(rank * noise_error))
@@ -59,17 +59,20 @@ class Model:
 
     def stderr(self, noise_left: float) -> np.ndarray:
         inverse = self._inverse(noise_left)
-        variances = np.zeros(len(self.signal))
+        # An error in a degree's covariance is one term linear in its targets' errors, and one quadratic.
+        linear = 4 * self.variance[:, None, None] * self.signal
+        quadratic = 2 * self.targets * self.variance**2 * noise_left**0.5
+        variances = []
         for degree, signal in enumerate(self.signal):
             through_total = inverse @ signal @ inverse
-            for other, other_signal in enumerate(self.signal):
-                gradient = (other == degree) * inverse - through_total
-                error = self.variance[other]
-                variances[degree] += 4 * error * abs(np.vdot(gradient @ other_signal, gradient))
-                variances[degree] += (
-                    2 * self.targets[other] * error**2 * np.sum(gradient**2) * noise_left**0.5
-                )
-            variances[degree] += 2 * np.sum((noise_left * through_total) ** 2) / self.rows
+            others, own = through_total @ through_total, (inverse - through_total) @ (inverse - through_total)
+            variance = abs(np.vdot(linear.sum(axis=0) - linear[degree], others)) + abs(
+                np.vdot(linear[degree], own)
+            )
+            variance += (quadratic.sum() - quadratic[degree]) * np.trace(others) + quadratic[
+                degree
+            ] * np.trace(own)
+            variances.append(variance + 2 * noise_left**2 * np.trace(others) / self.rows)
         return np.sqrt(variances)
 
     def concealed(self, noise_left: float) -> float:
@@ -93,6 +96,6 @@ def _denoised(matrix: np.ndarray, spread: float) -> tuple[np.ndarray, np.ndarray
     return values, vectors, buried
 
 
-def _off_diagonal(signal: np.ndarray, showing: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+def _off_diagonal(signal: np.ndarray, showing: np.ndarray) -> np.ndarray:
     """How the degrees overlap between the directions that show. These terms cancel in their sum."""
-    return signal * (np.outer(showing, showing) & ~np.eye(len(strengths), dtype=bool))
+    return signal * (np.outer(showing, showing) & ~np.eye(len(showing), dtype=bool))

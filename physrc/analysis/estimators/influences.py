@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from physrc.analysis.estimators.expansions import Expansion, Terms
+from physrc.analysis.estimators.expansions import Expansion
 from physrc.analysis.numerics.fits import gram_of
-from physrc.analysis.numerics.targets import degree_of
 from physrc.analysis.numerics.whitening import Modes
 
 
@@ -16,7 +15,7 @@ class Influences:
     energy: np.ndarray  # (block, degree), before dividing by the total
     total: np.ndarray  # (block,), of the states' variance
     noise: np.ndarray  # (block,), of the noise between plays
-    # Each degree's covariance over the modes, the part of it in the remainder, its targets and their mean g_k.
+    # Each degree's covariance over the modes, its remainder's part of that, its targets and their mean g_k.
     signal: np.ndarray
     remainder_signal: np.ndarray
     targets: np.ndarray
@@ -26,8 +25,6 @@ class Influences:
 def influences(
     expansion: Expansion,
     modes: Modes,
-    fitted: Terms,
-    remainders: dict[int, Terms],
     degrees: np.ndarray,
     in_states: np.ndarray,
     capacity: np.ndarray,
@@ -35,7 +32,8 @@ def influences(
 ) -> Influences:
     """The terms and the residual are in the modes' coordinates, where the states' covariance Σ is I."""
     sums, energy, rank = expansion.sums, modes.energy, len(modes.energy)
-    blocks, fitted_degrees = len(sums.rows), np.array([degree_of(target) for target in fitted.targets], int)
+    fitted, remainders = expansion.fitted, expansion.remainders
+    blocks, fitted_degrees = len(sums.rows), fitted.degrees
     residual_share = 1 - expansion.variances[in_states].sum()
 
     def residual_moves(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -64,24 +62,31 @@ def influences(
     chance = np.minimum(chance / np.maximum(targets, 1), 0.6)
     variance = chance / max(np.trace(modes.covariance(expansion.residual)), 1e-300)
 
+    def own_squares(deviations: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """A block's product with itself is subtracted as chance, so it does not move the estimate."""
+        return sums.deviations(np.einsum("jki,jki->ji", deviations, deviations) @ weights)
+
+    capacity_moves, energy_moves = np.zeros((2, blocks, len(degrees)))
     deviations = fitted.deviations
+    for index, degree in enumerate(degrees):
+        energy_moves[:, index] -= 2 * own_squares(deviations[:, fitted_degrees == degree], energy)
     for block, (within, downward) in zip(deviations, expansion.law_mixing, strict=False):
         block += within @ fitted.values + downward @ fitted.values
     states_values = fitted.values * in_states[:, None]
     total, noise = residual_moves(np.diag(energy))
     total += 2 * _along(deviations, states_values * energy)
-    capacity_moves, energy_moves = np.zeros((2, blocks, len(degrees)))
     for index, degree in enumerate(degrees):
         # C_d = tr(Σ⁻¹·S_d) / (1 − chance), where chance itself is g·tr(Σ⁻¹·R).
         weights = signal[index] + capacity[index] * variance[index] * residual / expansion.plays
         own_values = fitted.values * (fitted_degrees == degree)[:, None]
         capacity_moves[:, index] = 2 * _along(deviations, own_values - states_values @ weights)
         capacity_moves[:, index] -= residual_moves(weights)[0]
-        energy_moves[:, index] = 2 * _along(deviations, own_values * energy)
+        energy_moves[:, index] += 2 * _along(deviations, own_values * energy)
         if degree in remainders:
             terms = remainders[degree]
-            capacity_moves[:, index] += 2 * _along(terms.deviations, terms.values)
-            energy_moves[:, index] += 2 * _along(terms.deviations, terms.values * energy)
+            for moves, metric in ((capacity_moves, np.ones(rank)), (energy_moves, energy)):
+                along = _along(terms.deviations, terms.values * metric)
+                moves[:, index] += 2 * (along - own_squares(terms.deviations, metric))
     return Influences(
         capacity_moves / (1 - chance), energy_moves, total, noise, signal, remainder_signal, targets, variance
     )

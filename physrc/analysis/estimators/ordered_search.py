@@ -20,7 +20,7 @@ CANDIDATES = {1: 256, 2: 600, 3: 400, 4: 210, 5: 130}
 MAX_TARGETS = 1000
 SEARCH_ROWS = 2**15
 SWEEPS = 3
-LEAST_NEW = 1e-10
+LEAST_NEW = 1e-13
 LIMIT_TARGETS = 6
 
 
@@ -88,13 +88,11 @@ def _additions(
     limits = tests.limits(levels[order], fit.freedom)
 
     def passes(index: int, scores: np.ndarray) -> bool:
-        nonlocal room
-        passed = room > 0 and bool((tests.statistics(scores) > limits[index]).any())
-        room -= passed
-        return passed
+        return bool((tests.statistics(scores) > limits[index]).any())
 
-    joined = everything.kept(order)
+    joined = everything.kept(kept + untried)
     shortlist = independent(joined.gram, LEAST_NEW, tests.columns(joined.cross), passes, first=len(kept))
+    shortlist = shortlist[: len(kept) + room]
     new = shortlist[len(kept) :]
     if not new:
         return []

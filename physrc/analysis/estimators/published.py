@@ -5,7 +5,8 @@ from itertools import chain
 import numpy as np
 from scipy.special import chdtri
 
-from physrc.analysis.estimators.estimates import LOWEST_FLOOR, Estimate, by_degree, weakest_eigenvalue_share
+from physrc.analysis.estimators.estimates import Estimate, by_degree, score_variance
+from physrc.analysis.estimators.floors import LOWEST_FLOOR, weakest_eigenvalue_share
 from physrc.analysis.estimators.scans import Candidates
 from physrc.analysis.estimators.search import Found
 from physrc.analysis.numerics.bases import Basis
@@ -58,7 +59,7 @@ def estimate_published(
     window = candidates.oldest[candidates.degree == 1].max(initial=0) + 1
 
     # Sampling error alone, from the variance of R². This estimator's bias is usually larger.
-    capacity_variance = 4 * capacities * (1 - np.minimum(capacities, 1)) ** 2 / rows + 2 * rank / rows**2
+    capacity_variance = score_variance(capacities, rank, rows)
     energy_variance = 4 * (scores * (1 - np.minimum(scores, 1)) ** 2) @ modes.energy**2 / rows
     floor = max(rank * modes.energy[-1], LOWEST_FLOOR)
     errors = [np.sqrt(by_degree(v, target_degrees, degrees)) for v in (capacity_variance, energy_variance)]
@@ -87,7 +88,7 @@ def estimate_published(
 def _sums(
     record: Record, whitening: Whitening, basis: Basis, candidates: Candidates
 ) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
-    """The rows used, the states' covariance, their covariance with each target, and the targets' variances."""
+    """The rows used, the states' covariance, that with each target, and the targets' variances."""
     runs, depth, rank = candidates.runs, int(candidates.oldest.max()), whitening.rank
     dtype = np.float64 if len(candidates.run) * record.steps * rank < FLOAT64_WORK else np.float32
     powers = max(power for pattern, _ in runs for _, _, power in pattern)

@@ -1,6 +1,7 @@
 """What is left of each degree: targets too weak to pass alone, tested as a group."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -23,7 +24,6 @@ def choose_spares(scan: Scan, fit: Fit) -> dict[int, list[Target]]:
     """For each degree, the unfitted targets worth measuring as a group, the likeliest first."""
     candidates, sizes = scan.candidates, scan.tests.sizes
     likelihood = _likelihood(candidates, fit)
-    likelihood[scan.passing()] = np.inf
     available = (candidates.oldest <= fit.depth) & ~candidates.among(fit.targets)
     degrees = np.unique(candidates.degree).tolist()
     fitted = set(map(degree_of, fit.targets))
@@ -31,10 +31,14 @@ def choose_spares(scan: Scan, fit: Fit) -> dict[int, list[Target]]:
     spares = {}
     for degree in degrees:
         numbers = np.flatnonzero(available & (candidates.degree == degree))
-        numbers = numbers[np.argsort(-likelihood[numbers], kind="stable")[:most]]
+        numbers = numbers[np.argsort(-likelihood[numbers], kind="stable")]
+        # The targets' norms stray from 1 together, so the unlikeliest show best what chance gives.
+        unlikely = scan.statistics[numbers[len(numbers) // 2 :]]
+        chance = unlikely.mean(axis=0) if len(unlikely) > 500 else sizes
+        numbers = numbers[:most]
 
-        def evidence(group: slice, numbers: np.ndarray = numbers) -> np.ndarray:
-            statistics = scan.statistics[numbers[group]]
+        def evidence(group: slice, numbers: np.ndarray = numbers, chance: np.ndarray = chance) -> np.ndarray:
+            statistics = scan.statistics[numbers[group]] * sizes / (chance + 1e-30)
             means = len(statistics) * sizes
             return np.array(list(map(group_evidence, statistics.sum(axis=0), means, 2 * means)))
 
@@ -54,7 +58,7 @@ def supported_size(estimates: np.ndarray, deviations: np.ndarray, tests: Tests, 
     edges = _edges(len(estimates))
     used = [slice(*np.flatnonzero(test)[[0, -1]] + (0, 1)) for test in tests.members.T]
     grams = np.zeros((len(edges), len(used), blocks, blocks))
-    for shell, (start, stop) in enumerate(zip(edges, edges[1:], strict=False), start=1):
+    for shell, (start, stop) in enumerate(pairwise(edges), start=1):
         for test, part in enumerate(used):
             flat = columns[:, start:stop, part].reshape(blocks, -1)
             grams[shell, test] = grams[shell - 1, test] + flat @ flat.T

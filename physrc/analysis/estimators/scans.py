@@ -65,7 +65,7 @@ class Scan:
     def confirmed(self, numbers: np.ndarray) -> np.ndarray:
         """Those that still pass once their own spread is measured.
 
-        A residual that grows with the input, or a spike that meets a large value of the target, widens chance.
+        Chance is wider where the residual grows with the input, or a spike meets a large target value.
         """
         if not len(numbers):
             return numbers

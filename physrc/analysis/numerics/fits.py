@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cholesky, lapack, solve_triangular
+from scipy.linalg import cholesky, lapack
 
 from physrc.analysis.numerics.kernel import TargetRows
 from physrc.analysis.numerics.records import Stretch
@@ -38,7 +38,7 @@ class Fit:
         gram = np.vstack([np.hstack([self.gram, lower[:, :old].T]), lower])
         return Fit(self.stretch, self.depth, targets, gram, np.vstack([self.cross, cross]))
 
-    def kept(self, indices: Sequence[int] | np.ndarray) -> "Fit":
+    def kept(self, indices: Sequence[int]) -> "Fit":
         targets = [self.targets[index] for index in indices]
         return Fit(
             self.stretch, self.depth, targets, self.gram[np.ix_(indices, indices)], self.cross[indices]
@@ -117,30 +117,33 @@ def independent(
     wanted: Callable[[int, np.ndarray], bool] | None = None,
     first: int = 0,
 ) -> list[int]:
-    """Going in order, the targets of which those already kept leave more than `tolerance` unexplained.
+    """Going in order, the targets that are not nearly a combination of those already kept.
 
-    `wanted(index, its orthonormalised row of cross)` can turn a target down as well. The `first` few
-    are known to be independent and are kept.
+    `tolerance` is the least variance, as a share, of a target less its best such combination, with weights of
+    unit length. `wanted(index, its orthonormalised row of cross)` can turn a target down as well. The `first`
+    few are known to be independent and are kept.
     """
-    size, norms = len(gram), np.diag(gram)
+    size, norms = len(gram), np.sqrt(np.maximum(np.diag(gram), 1e-300))
+    gram = gram / np.outer(norms, norms)
     if wanted is None:
         root, failed = lapack.dpotrf(gram, lower=True)
-        if not failed and np.all(np.diag(root) ** 2 > tolerance * norms):
+        if not failed and np.sum(lapack.dtrtri(root, lower=True)[0] ** 2, axis=1).max() < 1 / tolerance:
             return list(range(size))
-    joined = gram if cross is None else np.hstack([gram, cross])
-    kept, rows = list(range(first)), np.empty_like(joined)
+    joined = gram if cross is None else np.hstack([gram, cross / norms[:, None]])
+    kept, rows, inverse = list(range(first)), np.empty_like(joined), np.zeros_like(gram)
     if first:
-        root = cholesky(gram[:first, :first], lower=True, check_finite=False)
-        rows[:first] = solve_triangular(root, joined[:first], lower=True, check_finite=False)
+        inverse[:first, :first] = inverse_root(gram[:first, :first])
+        rows[:first] = inverse[:first, :first] @ joined[:first]
     left = joined[:, size:] - rows[:first, :size].T @ rows[:first, size:]
-    pivots = norms - np.sum(rows[:first, :size] ** 2, axis=0)
+    pivots = 1 - np.sum(rows[:first, :size] ** 2, axis=0)
     for index in range(first, size):
-        if pivots[index] <= tolerance * norms[index]:
+        count, norm = len(kept), np.sqrt(max(pivots[index], 0))
+        if pivots[index] <= tolerance or (wanted is not None and not wanted(index, left[index] / norm)):
             continue
-        norm = np.sqrt(pivots[index])
-        if wanted is None or wanted(index, left[index] / norm):
-            done = rows[: len(kept)]
-            row = rows[len(kept)] = (joined[index] - done[:, index] @ done) / norm
+        weights = np.append(-rows[:count, index] @ inverse[:count, :count], 1) / norm
+        if weights @ weights < 1 / tolerance:
+            inverse[count, : count + 1] = weights
+            row = rows[count] = (joined[index] - rows[:count, index] @ rows[:count]) / norm
             pivots -= row[:size] ** 2
             left[index + 1 :] -= np.outer(row[index + 1 : size], row[size:])
             kept.append(index)

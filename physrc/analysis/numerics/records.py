@@ -75,8 +75,7 @@ class Stretch:
         return Stretch(self.factors[..., :rows], self.modes[:rows], self.history[:rows])
 
     def as_type(self, dtype: type) -> "Stretch":
-        factors, modes = (array.astype(dtype, copy=False) for array in (self.factors, self.modes))
-        return Stretch(factors, modes, self.history)
+        return Stretch(self.factors.astype(dtype), self.modes.astype(dtype), self.history)
 
     def deepest(self, share: float, limit: int) -> int:
         """The longest delay, up to `limit`, that leaves this share of the usable rows."""

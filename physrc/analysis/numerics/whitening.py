@@ -3,12 +3,14 @@
 All fitting happens in them, so that neither units nor the weakness of a mode costs precision.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from physrc.analysis.numerics.modes import fixed_signs
 from physrc.analysis.numerics.threads import in_parallel
+from physrc.core.errors import PhysrcError
 
 # Modes weaker than this share of the strongest one's amplitude are dropped.
 RANK_CUT = 1e-10
@@ -38,36 +40,16 @@ class Whitening:
         means = sum(in_parallel(lambda block: chosen(block).sum(axis=1, dtype=float), blocks)) / len(rows)
         means = np.asarray(means)
 
-        def covariance_after(transform: np.ndarray | None) -> np.ndarray:
-            def gram(part: np.ndarray) -> np.ndarray:
-                total = np.zeros((len(nodes), len(nodes)))
-                for index in part:
-                    values = _play_average(chosen(blocks[index]) - means[:, None])
-                    values = values if transform is None else values @ transform
-                    total += values.T @ values
-                return total
+        def centred(block: np.ndarray) -> np.ndarray:
+            return _play_average(chosen(block) - means[:, None])
 
-            return np.sum(in_parallel(gram, np.array_split(np.arange(len(blocks)), 4)), axis=0) / len(rows)
-
-        covariance = covariance_after(None)
-        spread = np.sqrt(np.diag(covariance))
-        spread[spread == 0] = spread.max()
-        variances, shapes = np.linalg.eigh(covariance / np.outer(spread, spread))
-        amplitudes = np.sqrt(np.maximum(variances, 1e-14 * variances[-1]))
-        if variances[0] < RESOLVED_VARIANCE * variances[-1]:
-            rough, turn = np.linalg.eigh(covariance_after(shapes / amplitudes / spread[:, None]))
-            root = (turn * np.sqrt(np.maximum(rough, 0))).T @ (shapes * amplitudes).T
-            _, amplitudes, rows_of_shapes = np.linalg.svd(root)
-            shapes = rows_of_shapes.T
-        else:
-            amplitudes, shapes = amplitudes[::-1], shapes[:, ::-1]
-
+        spread, amplitudes, shapes = _spectrum(centred, blocks, len(nodes))
         # A mode made only of the stored numbers' rounding error is not the device's.
         rounding = np.finfo(states.dtype).eps * (np.abs(means).max(axis=0) / spread + 1)
         real = (amplitudes > RANK_CUT * amplitudes[0]) & (amplitudes > np.sqrt(rounding**2 @ shapes**2))
         real[0] = True
         amplitudes, shapes = amplitudes[real], shapes[:, real] * fixed_signs(shapes[:, real].T)
-        scale = float(np.sqrt(np.trace(covariance)))
+        scale = float(np.linalg.norm(shapes * amplitudes * spread[:, None]))
         loadings = (shapes * amplitudes).T * spread / scale
         transform = shapes / amplitudes / spread[:, None]
         # Such modes count as noise, of which one play holds more than the average does.
@@ -123,6 +105,44 @@ class Modes:
     def covariance(self, whitened: np.ndarray) -> np.ndarray:
         """A covariance, or a stack of them, taken from whitened coordinates to the modes."""
         return self.rotation.T @ whitened @ self.rotation
+
+
+def _spectrum(
+    centred: Callable[[np.ndarray], np.ndarray], blocks: list[np.ndarray], nodes: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each node's spread, and the amplitudes and (node, mode) shapes of the standardised nodes."""
+    rows = sum(map(len, blocks))
+
+    def covariance_after(transform: np.ndarray | None) -> np.ndarray:
+        def gram(part: np.ndarray) -> np.ndarray:
+            total = np.zeros((nodes, nodes))
+            for index in part:
+                values = centred(blocks[index]) if transform is None else centred(blocks[index]) @ transform
+                total += values.T @ values
+            return total
+
+        return np.sum(in_parallel(gram, np.array_split(np.arange(len(blocks)), 2)), axis=0) / rows
+
+    def positive(spread: np.ndarray) -> np.ndarray:
+        if not spread.any():
+            raise PhysrcError("The states are constant wherever the input is known. Check `nodes`.")
+        return np.where(spread > 0, spread, spread.max())
+
+    if rows < nodes:
+        values = centred(np.concatenate(blocks))
+        spread = positive(values.std(axis=0))
+        root = values / spread / np.sqrt(rows)
+    else:
+        covariance = covariance_after(None)
+        spread = positive(np.sqrt(np.diag(covariance)))
+        variances, shapes = np.linalg.eigh(covariance / np.outer(spread, spread))
+        amplitudes = np.sqrt(np.maximum(variances, 1e-14 * variances[-1]))
+        if variances[0] > RESOLVED_VARIANCE * variances[-1]:
+            return spread, amplitudes[::-1], shapes[:, ::-1]
+        rough, turn = np.linalg.eigh(covariance_after(shapes / amplitudes / spread[:, None]))
+        root = (turn * np.sqrt(np.maximum(rough, 0))).T @ (shapes * amplitudes).T
+    _, amplitudes, directions = np.linalg.svd(root, full_matrices=False)
+    return spread, amplitudes, directions.T
 
 
 def of_nodes(states: np.ndarray, nodes: np.ndarray) -> np.ndarray:

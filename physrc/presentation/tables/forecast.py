@@ -22,14 +22,15 @@ def summarize(forecast: xr.Dataset) -> Summary:
     measured, limit = float(forecast.capacity_measured.sum()), float(forecast.capacity_limit.sum())
     rows.append(["total", f"{measured:.2f}", *(f"{total:.2f}" for total in totals), f"{limit:.2f}", ""])
     notes = [
-        "The limit is what this record shows once the noise is 40 dB down. A response too faint for the record "
-        "cannot be forecast; the error bars grow to allow for it."
+        "The limit is what this record shows once the noise is 40 dB down. A response too faint for the "
+        "record cannot be forecast; the error bars grow to allow for it."
     ]
     lower = float(table.capacity_lower.sum("degree")[-1])
     if totals[-1] - lower > max(0.05 * totals[-1], 0.25 * (totals[-1] - measured)):
         notes.append(
-            "This takes all that is unexplained as noise that averages away. If the noise is only what the weakest "
-            f"mode shows, the total for {columns[-1]} is {lower:.2f}. Two or three repeats would tell which."
+            "This takes all that is unexplained as noise that averages away. If the noise is only what the "
+            f"weakest mode shows, the total for {columns[-1]} is {lower:.2f}. Two or three repeats would "
+            "tell which."
         )
     values = values_of(forecast, ["degree", "averages", *map(str, forecast.data_vars)])
     return Summary(

@@ -5,11 +5,10 @@ import math
 import xarray as xr
 
 from physrc.core.stamps import findings_of
+from physrc.plot.readings import shows_range
 from physrc.presentation.summaries import Summary, decibels, plus_minus, values_of
 
 HEADER = ("degree", "C_d", "C̄_d", "Φ_d", "γ_d (dB)", "C̄_d^γ")
-# Floors further apart than this are shown as a range.
-AGREEING_DB = 3
 INTERNAL = ("degree_targets", "degree_variance")
 
 
@@ -29,12 +28,6 @@ def summarize(result: xr.Dataset) -> Summary:
     values |= {**about, **counts, "nodes": nodes, "findings": findings_of(result)}
     findings = [f"{finding['code']}: {finding['message']}" for finding in findings_of(result)]
     return Summary(title, HEADER, rows, _facts(result), [*_notes(result), *findings], values)
-
-
-def shows_range(result: xr.Dataset) -> bool:
-    """Whether the noise is known so loosely that γ_d and C̄_d^γ are ranges."""
-    gap = 10 * math.log10(float(result.noise_floor / result.noise_floor_weakest_mode))
-    return result.attrs["noise_source"] == "residual" and gap > AGREEING_DB
 
 
 def _row(at: xr.Dataset, as_range: bool) -> list[str]:
@@ -64,12 +57,13 @@ def _row(at: xr.Dataset, as_range: bool) -> list[str]:
             f"{index:.3f} ± {max(float(at.noise_aware_capacity_stderr), 0.001):.3f}",
         )
     energy = float(at.representation_energy)
-    energy_error = 100 * float(at.representation_energy_stderr) / energy
+    percent = max(100 * float(at.representation_energy_stderr) / energy, 0.1)
     return [
         degree,
         plus_minus(float(at.capacity), float(at.capacity_stderr)),
         f"{float(at.capacity_share):.3f}",
-        f"{energy:{'.3f' if energy >= 0.1 else '.2e'}} ± {max(energy_error, 0.1):.{0 if energy_error >= 1 else 1}f}%",
+        f"energy:{'.3f' if energy >= 0.1 else '.2e'}} ± max(energy_error, "
+        f"0.1):.{0 if energy_error >= 1 else 1}f}%",
         *noise_columns,
     ]
 
@@ -98,15 +92,24 @@ def _facts(result: xr.Dataset) -> list[tuple[str, str]]:
 
 
 def _notes(result: xr.Dataset) -> list[str]:
-    notes = ["C_d capacity, C̄_d its share, Φ_d share of the states' energy, γ_d that over the noise floor, "]
-    notes[0] += (
-        "C̄_d^γ the noise-aware index. ± is one standard error; < is a 95% limit on an undetected degree."
-    )
+    notes = [
+        "C_d is the capacity, C̄_d its share, Φ_d the share of the states' energy, γ_d that over the noise "
+        "floor, and C̄_d^γ the noise-aware index. ± is one standard error; < is a 95% upper limit on a degree "
+        "that was not detected."
+    ]
     if shows_range(result):
         notes.append(
-            "γ_d and C̄_d^γ are ranges because the floors disagree: the unexplained energy is the most that the "
-            "noise can be and the weakest mode the least, and one play cannot tell shared noise from a response "
-            "that the targets miss. Repeats, or a recording under a constant drive (--noise), close the range."
+            "γ_d and C̄_d^γ are ranges because the floors disagree: the unexplained energy is the most "
+            "that the noise can be and the weakest mode the least, and one play cannot tell shared noise "
+            "from a response that the targets miss. Repeats, or a recording under a constant drive "
+            "(--noise), close the range."
+        )
+    remainders = float((result.mode_score @ result.mode_energy).where(result.target_delay < 0).sum())
+    if result.attrs["noise_source"] == "residual" and remainders > 0.5 * result.noise_floor:
+        notes.append(
+            "Many weak responses were found only as a group, and more probably remain in the residual. "
+            "Every floor here may then overstate the noise, and γ_d is a lower limit. Repeats measure the "
+            "noise itself."
         )
     if result.attrs["estimator"] == "published":
         notes.append(

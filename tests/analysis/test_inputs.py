@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from closed_forms import INPUT_LAWS, LEAD_IN, blurred, delay_line, smoothed
+
+import physrc
+
+STEPS = 3000 + LEAD_IN
+CORRELATED = ("correlated", "correlated and skewed", "smooth", "held")
+
+
+@pytest.mark.parametrize("law", INPUT_LAWS)
+def test_a_delay_line_is_linear_under_any_input(analyze, findings, law):
+    result = analyze(*delay_line(INPUT_LAWS[law](np.random.default_rng(0), STEPS), noise=1e-6))
+    np.testing.assert_allclose(result.capacity, [8, 0, 0, 0, 0], atol=0.05)
+    assert result.memory[8:].sum() < 0.05
+    assert set(findings(result)) == ({"correlated_input"} if law in CORRELATED else set())
+
+
+def test_an_input_too_smooth_for_float64_still_keeps_its_bound(analyze):
+    result = analyze(*delay_line(blurred(np.random.default_rng(0).normal(size=STEPS), 12)))
+    assert 6 < result.capacity[0] <= result.capacity.sum() <= 8 + 1e-9
+
+
+@pytest.mark.parametrize("correlation", [0, 0.8])
+def test_a_gaussian_input_has_hermite_degrees(analyze, correlation):
+    generator = np.random.default_rng(1)
+    drive = smoothed(generator.normal(size=8000), correlation) * np.sqrt(1 - correlation**2)
+    states = np.column_stack([np.roll(drive, 1), drive, drive**2, drive**3 - 3 * drive])
+    result = analyze(states + 0.01 * generator.normal(size=states.shape), 5 + 1e-3 * drive)
+    np.testing.assert_allclose(result.capacity[:3], [2, 1, 1], atol=0.08)
+    assert (
+        abs(result.representation_energy[:3] - [0.2, 0.2, 0.6]) < 3 * result.representation_energy_stderr[:3]
+    ).all()
+
+
+def test_an_estimated_law_invents_no_lower_degree(analyze):
+    generator = np.random.default_rng(2)
+    drive = generator.normal(size=4000)
+    result = analyze(drive * np.roll(drive, 23) + 1e-3 * generator.normal(size=4000), drive)
+    np.testing.assert_allclose(result.capacity, [0, 1, 0, 0, 0], atol=1e-3)
+    assert result.noise_floor == pytest.approx(1e-6, rel=0.2)
+
+
+def test_two_channels_have_cross_terms():
+    drive = np.random.default_rng(0).uniform(-1, 1, (3000, 2))
+    first, second = drive.T
+    states = np.column_stack([first, np.roll(second, 1), first * np.roll(second, 2)])
+    result = physrc.analyze(physrc.recording(states, drive, channels=["a", "b"]))
+    assert set(result.target.values[result.target_capacity > 0.99]) == {"a(t)", "b(t-1)", "a(t)·b(t-2)"}
+    assert result.capacity.sum() == pytest.approx(3, abs=0.01)
+
+
+def test_channels_that_resemble_each_other_are_not_counted_twice(analyze):
+    drive = np.random.default_rng(0).normal(size=(STEPS, 2)) @ [[1, 1], [0, 0.3]]
+    np.testing.assert_allclose(analyze(*delay_line(drive, taps=4)).capacity, [8, 0, 0, 0, 0], atol=0.01)
+
+
+def test_a_shift_register_input_is_not_counted_twice(analyze):
+    bits = [1, 0, 0, 1, 1, 1, 0, 1, 0, 0, 0, 1, 1, 0, 1]
+    while len(bits) < STEPS:
+        bits.append(bits[-14] ^ bits[-15])
+    result = analyze(*delay_line(np.array(bits, float), noise=0.01))
+    np.testing.assert_allclose(result.capacity, [8, 0, 0, 0, 0], atol=0.05)
+
+
+@pytest.mark.parametrize("jitter", [0, 0.01])
+def test_periodic_states_are_not_credited_to_a_looped_input(analyze, findings, jitter):
+    generator = np.random.default_rng(0)
+    drive = np.tile(generator.uniform(-1, 1, 500), 20) + jitter * generator.normal(size=10_000)
+    states = np.tile(generator.normal(size=(500, 20)), (20, 1)) + 0.01 * generator.normal(size=(10_000, 20))
+    result = analyze(states, drive)
+    assert result.capacity.sum() < 0.3
+    assert "every 500 steps" in findings(result)["repeating_input"]
+    assert result.noise_floor == pytest.approx(1e-4, rel=0.1)
+
+
+def test_a_looped_input_still_gives_the_capacity(analyze):
+    drive = np.tile(np.random.default_rng(0).uniform(-1, 1, 700), 4)[:-150]
+    assert analyze(*delay_line(drive, noise=0.01)).capacity.values[0] == pytest.approx(8, abs=0.01)
+
+
+def test_a_sine_shows_only_its_harmonics(analyze, findings):
+    result = analyze(*delay_line(np.sin(0.37 * np.arange(STEPS)), noise=0.01))
+    np.testing.assert_allclose(result.capacity, [2, 0, 0, 0, 0], atol=0.01)
+    assert "cannot be known" in findings(result)["correlated_input"]
+
+
+def test_a_short_loop_is_refused(analyze):
+    with pytest.raises(physrc.PhysrcError, match="repeats every 20 steps"):
+        analyze(*delay_line(np.tile(np.random.default_rng(0).uniform(size=20), 100)))
