@@ -2,6 +2,8 @@ from .degrees import capacity as capacity
 from .degrees import noise_aware_capacity as noise_aware_capacity
 from .degrees import snr as snr
 from .files import save as save
+from .maps import sweep as sweep
+from .maps import sweep_degrees as sweep_degrees
 from .modes import degree_energy as degree_energy
 from .modes import eigentasks as eigentasks
 from .modes import mode_shapes as mode_shapes
@@ -10,6 +12,7 @@ from .modes import spectrum as spectrum
 from .outlooks import capacity_by_nodes as capacity_by_nodes
 from .outlooks import forecast as forecast
 from .style import degree_color as degree_color
+from .systems import comparison as comparison
 from .targets import cumulative_scores as cumulative_scores
 from .targets import memory as memory
 from .targets import mode_scores as mode_scores

@@ -100,7 +100,7 @@ def noise_aware_capacity(
     ax
         Where to draw. By default, a new figure one journal column wide.
     label, color
-        To lay several results over each other: draw only this one's index, as a line with this name and colour.
+        To lay several results over each other: draw only this one's index, as a line under this name.
     """
     check_kind(res, "result")
     ax = axes(ax)

@@ -1,7 +1,6 @@
 """Writing a figure as journals want it."""
 
 import io
-import warnings
 from pathlib import Path
 
 from matplotlib import rc_context
@@ -12,7 +11,7 @@ from physrc.core.errors import check_choice
 from physrc.core.writing import PathLike, replacing
 
 FORMATS = ("pdf", "svg", "png")
-# Publishers refuse Type 3 fonts, matplotlib's default. With no date and a fixed salt, a figure repeats exactly.
+# Publishers refuse Type 3 fonts, the default. With no date and a fixed salt, a figure repeats exactly.
 SETTINGS = {"pdf.fonttype": 42, "svg.fonttype": "path", "svg.hashsalt": "physrc", "svg.image_inline": True}
 METADATA: dict[str, dict[str, None]] = {
     "pdf": {"CreationDate": None},
@@ -38,11 +37,9 @@ def save(figure: Axes | Figure, path: PathLike, *, force: bool = False) -> None:
         scratch.write_bytes(content)
 
 
-def rendered(figure: Axes | Figure, format: str) -> bytes:
+def rendered(figure: Axes | Figure, format: str, dpi: int = 600) -> bytes:
     check_choice("The figure's format", format, FORMATS)
     whole, content = figure.figure.figure, io.BytesIO()
-    with rc_context(SETTINGS), warnings.catch_warnings():
-        # A letter that no installed font has is drawn as a box, which says as much.
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        whole.savefig(content, format=format, dpi=600, metadata=METADATA[format])
+    with rc_context(SETTINGS):
+        whole.savefig(content, format=format, dpi=dpi, metadata=METADATA[format])
     return content.getvalue()

@@ -10,6 +10,7 @@ from physrc.plot.style import (
     FAINT,
     GREY,
     INK,
+    MOST_EVEN_MODES,
     axes,
     check_kind,
     color_bar,
@@ -18,12 +19,12 @@ from physrc.plot.style import (
     degree_legend,
     legend,
     log_axis,
+    mode_axis,
     name_ticks,
     nothing,
 )
 
-# Beyond this many bars, neighbouring modes are averaged.
-MOST_BARS = 100
+MOST_BARS = 80
 
 
 def spectrum(
@@ -41,7 +42,7 @@ def spectrum(
     ax
         Where to draw. By default, a new figure one journal column wide.
     label, color
-        To lay several results over each other: draw only the energies and the floor, with this name and colour.
+        To lay several results over each other: draw only the energies and the floor, under this name.
     """
     check_kind(res, "result")
     ax = axes(ax)
@@ -58,7 +59,7 @@ def spectrum(
     ax.axhline(floor, color=line.get_color(), linewidth=0.8, linestyle="--", label="floor" if alone else None)
     if alone and shows_range(res):
         ax.axhspan(float(res.noise_floor_weakest_mode) / shares, floor, color=FAINT, alpha=0.5, linewidth=0)
-    count_axis(ax, "Mode $i$", len(energy), margin=0.5 + len(energy) / 100)
+    mode_axis(ax, len(energy))
     log_axis(ax, "Energy fraction $η_i$")
     lowest = min(floor, energy.min(), ax.dataLim.minposy)
     ax.set_ylim(min(lowest / 2, 0.008), 2)
@@ -126,7 +127,7 @@ def mode_shapes(res: xr.Dataset, ax: Axes | None = None, *, modes: int = 12) -> 
     ax = axes(ax)
     shapes = res.mode_shape.values[:modes].T
     reach = np.abs(shapes).max()
-    image = ax.imshow(shapes, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto", interpolation="none")
+    image = ax.imshow(shapes, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto", interpolation="nearest")
     color_bar(ax, image, "Weight")
     count_axis(ax, "Mode $i$", shapes.shape[1])
     name_ticks(ax, "y", res.node.values)
@@ -151,21 +152,21 @@ def eigentasks(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     ratios = res.eigentask_snr.values
     ax.plot(np.where(ratios > 0, in_decibels(ratios), np.nan), color=INK, linewidth=1, **_dots(len(ratios)))
     ax.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
-    count_axis(ax, "Eigentask", len(ratios), margin=0.5 + len(ratios) / 100)
+    mode_axis(ax, len(ratios), "Eigentask")
     ax.set_ylabel("Signal over noise (dB)")
     return ax
 
 
 def _dots(count: int) -> dict:
-    return {"marker": "o" if count <= MOST_BARS else "", "markersize": 2.2}
+    return {"marker": "o" if count <= MOST_EVEN_MODES else "", "markersize": 2.2}
 
 
 def _binned(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The heights and edges of bars along the modes. The first modes, which differ most, keep their own."""
+    """The heights and edges of bars along the modes. Where there are many, the later ones are averaged."""
     count = len(values)
     edges = np.arange(count + 1)
-    if count > MOST_BARS:
-        edges = np.unique(np.round(count * np.linspace(0, 1, MOST_BARS + 1) ** 1.5).astype(int))
+    if count > MOST_EVEN_MODES:
+        edges = np.unique(np.r_[0, np.geomspace(1, count, MOST_BARS).round()].astype(int))
     return np.add.reduceat(values, edges[:-1]) / np.diff(edges), edges - 0.5
 
 
@@ -178,6 +179,6 @@ def _stack(ax: Axes, parts: xr.DataArray, degrees: list[int], base: float) -> fl
         upper = lower + heights.clip(0)
         ax.stairs(upper, edges, baseline=lower, fill=True, color=degree_color(degree), linewidth=0)
         lower = upper
-    count_axis(ax, "Mode $i$", parts.sizes["mode"])
+    mode_axis(ax, parts.sizes["mode"])
     degree_legend(ax, sorted(degrees))
     return float(lower.max())

@@ -11,7 +11,7 @@ from physrc.core.stamps import kind_of
 from physrc.plot.readings import detected_degrees
 from physrc.plot.style import GREY, axes, check_kind, degree_color, degree_legend, error_bars, nothing
 
-AVERAGES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
+AVERAGES = (1, 2, 4, 8, 16, 32, 64)
 
 
 def forecast(res: xr.Dataset, ax: Axes | None = None) -> Axes:
@@ -22,7 +22,7 @@ def forecast(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     res
-        From `physrc.analyze`, for 1 to 256 averages, or from `physrc.predict`, for the averages that it holds.
+        From `physrc.analyze`, for 1 to 64 averages, or from `physrc.predict`, for those that it holds.
     ax
         Where to draw. By default, a new figure one journal column wide.
     """
@@ -42,7 +42,7 @@ def forecast(res: xr.Dataset, ax: Axes | None = None) -> Axes:
             ax.plot(averages, lower, color=color, linewidth=0.9, linestyle=":")
         ax.plot(1, float(at.capacity_measured), "o", color=color, markersize=3.5, clip_on=False)
     most = max(float(averages.max()), 2)
-    ax.set_xscale("log", base=2 if most <= 16 else 4 if most <= 4096 else 10)
+    ax.set_xscale("log", base=2 if most <= 128 else 4 if most <= 4096 else 10)
     ax.xaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_locator=NullLocator())
     ax.set(xlabel="Plays averaged", ylabel="Forecast capacity $C_d$", xlim=(most**-0.03, most**1.03))
     ax.set_ylim(bottom=0)

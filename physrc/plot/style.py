@@ -16,7 +16,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from physrc.core.errors import PhysrcError, check_number
 from physrc.core.stamps import kind_of
@@ -31,6 +31,7 @@ DEGREE_COLORS = (
     *("#332288", "#882255", "#999933", "#aa4499", "#555555"),
 )
 LONGEST_NAME = 22
+MOST_EVEN_MODES = 120
 # matplotlib's own font has no Chinese, Japanese or Korean.
 EAST_ASIAN_FONTS = (
     "Noto Sans CJK JP",
@@ -81,8 +82,15 @@ def axes(ax: Axes | None) -> Axes:
 
 
 def column_axes() -> Axes:
-    """New axes that pyplot knows nothing of."""
-    return styled(Figure(figsize=COLUMN, layout="constrained").add_subplot())
+    """New axes that pyplot knows nothing of. Call `fit` once they are drawn on."""
+    return styled(Figure(figsize=COLUMN).add_subplot())
+
+
+def fit(ax: Axes) -> None:
+    """Make room for the labels once and for all. A layout engine would draw the figure twice at each save."""
+    figure = ax.figure.figure
+    figure.tight_layout(pad=0.4)
+    figure.set_layout_engine(None)
 
 
 def styled(ax: Axes) -> Axes:
@@ -126,19 +134,28 @@ def name_ticks(ax: Axes, axis: str, names: Sequence[object] | np.ndarray, most: 
     getattr(ax, f"{axis}axis").set_ticks(places, labels, **properties)
 
 
-def count_axis(ax: Axes, label: str, count: int, margin: float = 0.5) -> None:
+def count_axis(ax: Axes, label: str, count: int) -> None:
     """An x axis for things that are numbered from 0, which grows if others are already drawn on it."""
-    right = max(count - 1 + margin, -np.inf if ax.get_autoscalex_on() else ax.get_xlim()[1])
-    ax.set(xlabel=label, xlim=(-margin, right))
+    right = max(count - 0.5, -np.inf if ax.get_autoscalex_on() else ax.get_xlim()[1])
+    ax.set(xlabel=label, xlim=(-0.5, right))
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+
+
+def mode_axis(ax: Axes, count: int, label: str = "Mode $i$") -> None:
+    """Logarithmic where there are many modes, since the first few hold most of what there is to see."""
+    count_axis(ax, label, count)
+    if count > MOST_EVEN_MODES:
+        ax.set_xscale("symlog", linthresh=10, linscale=0.7)
+        ax.set_xticks([tick for tick in (0, 5, 10, 30, 100, 300, 1000) if tick <= count])
+        ax.xaxis.set(major_formatter="{x:.0f}", minor_locator=NullLocator())
+        ax.set_xlim(right=max(count, ax.get_xlim()[1]))
 
 
 def log_axis(ax: Axes, label: str) -> None:
     ax.set(yscale="log", ylabel=label)
     ax.yaxis.set_major_locator(LogLocator(numticks=7))
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: _power_of_ten(round(np.log10(value)))))
-    ax.yaxis.set_minor_formatter(NullFormatter())
-    ax.tick_params(axis="y", which="minor", left=False)
+    ax.yaxis.set_minor_locator(NullLocator())
 
 
 def _power_of_ten(exponent: int) -> str:

@@ -20,6 +20,7 @@ from physrc.plot.style import (
     degree_color,
     error_bars,
     legend,
+    mode_axis,
     name_ticks,
     nothing,
     remark,
@@ -79,19 +80,21 @@ def mode_scores(res: xr.Dataset, ax: Axes | None = None, *, degree: int = 1) -> 
     """
     scores, by_delay = _scores(res, degree)
     ax = axes(ax)
-    count_axis(ax, "Mode $i$", res.sizes["mode"])
+    mode_axis(ax, res.sizes["mode"])
     if not scores.size:
         return nothing(ax, f"No single target of degree {degree} was detected")
     color = degree_color(degree) if kind_of(res) == "result" else GREY
     shades = LinearSegmentedColormap.from_list("", [(0, "white"), (0.65, color), (1, "#101820")])
     norm = PowerNorm(0.5, 0, max(float(scores.max()), 1e-3))
-    image = ax.imshow(scores.clip(0), cmap=shades, norm=norm, aspect="auto", interpolation="none")
+    rows, columns = (np.arange(size + 1) - 0.5 for size in scores.shape)
+    image = ax.pcolormesh(columns, rows, scores.values.clip(0), cmap=shades, norm=norm, rasterized=True)
     color_bar(ax, image, "Mode score $s_{i,k}$")
     if by_delay:
         ax.set(ylabel="Delay $k$ (steps)", ylim=(-0.5, len(scores) - 0.5))
         ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     else:
         name_ticks(ax, "y", scores.target.values)
+        ax.set_ylim(rows[-1], rows[0])
     return ax
 
 
@@ -109,7 +112,7 @@ def cumulative_scores(res: xr.Dataset, ax: Axes | None = None, *, degree: int = 
     """
     scores, by_delay = _scores(res, degree)
     ax = axes(ax)
-    count_axis(ax, "Mode $i$", res.sizes["mode"])
+    mode_axis(ax, res.sizes["mode"])
     ax.set(ylabel="Cumulative score $S_k^i$", ylim=(0, 1.05))
     if not scores.size:
         return nothing(ax, f"No single target of degree {degree} was detected")

@@ -53,7 +53,8 @@ def recording(res: xr.Dataset, ax: Axes | None = None, *, steps: int = 60) -> Ax
         ax.plot(at, row - _scaled(drive), color=INK, linewidth=0.8, drawstyle="steps-mid")
     for row, trace in enumerate(states.T, drives.shape[1]):
         ax.plot(at, row - _scaled(trace), color=ACCENT, linewidth=0.8)
-    names = [*(["input"] if drives.shape[1] == 1 else res.channel.values[:MOST_CHANNELS]), *nodes]
+    channels = res.channel.values[:MOST_CHANNELS] if drives.shape[1] > 1 else [""]
+    names = [*(f"input {channel}".strip() for channel in channels), *nodes]
     name_ticks(ax, "y", names)
     ax.set(xlabel="Step", xlim=(at[0] - 0.5, at[-1] + 0.5), ylim=(len(names) - 0.4, -0.6))
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))

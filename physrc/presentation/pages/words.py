@@ -1,0 +1,16 @@
+"""Small pieces of English."""
+
+from collections.abc import Sequence
+
+
+def joined(items: Sequence[object]) -> str:
+    """Such as "1, 2 and 3"."""
+    *others, last = map(str, items)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def degrees_named(degrees: Sequence[int]) -> str:
+    """Such as "degree 2", "degrees 2 and 4" or "degrees 2 to 6"."""
+    if len(degrees) > 2 and degrees[-1] - degrees[0] == len(degrees) - 1:
+        return f"degrees {degrees[0]} to {degrees[-1]}"
+    return f"degree{'s' * (len(degrees) > 1)} {joined(degrees)}"
