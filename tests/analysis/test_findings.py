@@ -110,7 +110,8 @@ def test_drift_stays_in_and_its_cost_is_given(analyze, findings, line):
 def test_clipping_stays_in(analyze, findings, line):
     states, drive = line
     result = analyze(states.clip(-0.8, 0.8), drive)
-    assert re.search(r"8 nodes .* up to 2[01]\.\d%", findings(result)["clipping"])
+    share = np.mean(abs(states) >= 0.8, axis=0).max()
+    assert f"8 nodes sat at a limit for up to {share:.1%}" in findings(result)["clipping"]
     assert result.capacity[2] > 0.02
 
 

@@ -62,8 +62,7 @@ def _row(at: xr.Dataset, as_range: bool) -> list[str]:
         degree,
         plus_minus(float(at.capacity), float(at.capacity_stderr)),
         f"{float(at.capacity_share):.3f}",
-        f"energy:{'.3f' if energy >= 0.1 else '.2e'}} ± max(energy_error, "
-        f"0.1):.{0 if energy_error >= 1 else 1}f}%",
+        f"{energy:{'.3f' if energy >= 0.1 else '.2e'}} ± {percent:.{int(percent < 1)}f}%",
         *noise_columns,
     ]
 
