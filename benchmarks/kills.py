@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 from unittest import mock
 
 import numpy as np
@@ -18,57 +18,65 @@ from physrc.acquisition.runs import Acquisition
 from physrc.acquisition.storage import Block, StreamWriter
 
 KILLS, KILLS_A_FILE, BLOCK = 200, 20, 100
-# A source meter over a socket. Its short blocks keep the run writing for much of the time.
-RIG = {
-    "source": {"driver": "keithley_2450", "address": "simulated"},
-    "stimulus": {"range": [-1, 1], "rate": 1000, "block": BLOCK, "washout": 5},
-    "limits": {"voltage": 1, "current": 1e-3, "ramp": 0},
-}
+BLOCK_BYTES = 16 * BLOCK
+# The direct ESN keeps a run writing for most of its time, and the source meter goes through a socket.
+SOURCES = ({"driver": "esn", "nodes": 1}, {"driver": "keithley_2450", "address": "simulated"})
 
 
 def measure() -> Iterator[tuple[str, str, str]]:
     chance = random.Random(0)
-    lost = blocks = 0
+    lost = blocks = in_writing = 0
     with tempfile.TemporaryDirectory() as folder:
-        physrc.acquire(RIG, Path(folder, "warm.nc"), steps=BLOCK)
         for kill in range(KILLS):
-            path = Path(folder, f"{kill // KILLS_A_FILE}.nc")
-            before = rows_of(physrc.load(path)) if path.exists() else b""
-            acknowledged = killed_run(path, chance.uniform(0, 0.1))
+            number = kill // KILLS_A_FILE
+            path = Path(folder, f"{number}.nc")
+            rig = {
+                "source": SOURCES[number % 2],
+                "stimulus": {"range": [-1, 1], "rate": 1000, "block": BLOCK, "washout": 5},
+                "limits": {"voltage": 1, "current": 1e-3, "ramp": 0},
+            }
+            if not path.exists():
+                physrc.acquire(rig, path, steps=BLOCK)
+            before = rows_of(physrc.load(path))
+            acknowledged = killed_run(rig, path, chance)
             after = physrc.load(path)
             lost += not rows_of(after).startswith(before + acknowledged)
             assert len(np.unique(after.input)) == after.sizes["time"]
-            blocks += len(acknowledged) // (16 * BLOCK)
-    yield (
-        f"{KILLS} kills at random times, each resumed",
-        f"{lost} lost any of {blocks:,} acknowledged blocks",
-        "0",
-    )
+            blocks += len(acknowledged) // BLOCK_BYTES
+            with xr.open_dataset(path) as file:
+                in_writing += 16 * file.sizes["time"] > len(before + acknowledged)
+    work = f"{KILLS} kills at random times ({in_writing} with a block half stored), each resumed"
+    yield work, f"{lost} lost any of {blocks:,} acknowledged blocks", "0"
 
 
 def rows_of(recording: xr.Dataset) -> bytes:
     return np.column_stack([recording.input, recording.states]).tobytes()
 
 
-def killed_run(path: Path, seconds: float) -> bytes:
-    """The rows that a run acknowledged before it was killed, so long after its first block."""
+def killed_run(rig: dict[str, Any], path: Path, chance: random.Random) -> bytes:
+    """The rows that a run acknowledged before it was killed."""
     reading, writing = os.pipe()
     if (child := os.fork()) == 0:
         try:
             with open(writing, "wb", buffering=0) as pipe:
-                record(path, pipe)
+                record(rig, path, pipe)
         finally:
             os._exit(1)
     os.close(writing)
     with open(reading, "rb") as pipe:
-        first = pipe.read(16 * BLOCK)
-        time.sleep(seconds)
+        # One in five dies while it starts, and the rest some blocks later, however long those take here.
+        first, patience = b"", 0.05
+        if chance.random() > 0.2:
+            first, began = pipe.read(BLOCK_BYTES), time.perf_counter()
+            first += pipe.read(BLOCK_BYTES)
+            patience = 3 * (time.perf_counter() - began) + 0.01
+        time.sleep(chance.uniform(0, patience))
         os.kill(child, signal.SIGKILL)
         assert os.WIFSIGNALED(os.waitpid(child, 0)[1]), "the run did not resume"
         return first + pipe.read()
 
 
-def record(path: Path, pipe: BinaryIO) -> None:
+def record(rig: dict[str, Any], path: Path, pipe: BinaryIO) -> None:
     """Each block goes down the pipe, from memory, the moment that the writer has acknowledged it."""
     append = StreamWriter.append
 
@@ -78,7 +86,7 @@ def record(path: Path, pipe: BinaryIO) -> None:
 
     with (
         mock.patch.object(StreamWriter, "append", acknowledging),
-        Acquisition(RIG, path, steps=10**8, resume=path.exists()) as run,
+        Acquisition(rig, path, steps=10**8, resume=True) as run,
     ):
         run.wait()
 

@@ -14,7 +14,9 @@ from physrc.acquisition.traces import fold_levels
 from physrc.core.errors import PhysrcError
 from physrc.io.streams import CLIPPED, COMPLIANCE, HOLE
 
-USUAL_BLOCK, SHORTEST_BLOCK = 5_000, 200
+USUAL_BLOCK, SHORTEST_BLOCK = 5_000, 100
+# About a million of a scope's samples, which even a small one holds.
+USUAL_LEVELS = 100_000
 # A level that comes late by more than this share of its period has interrupted the drive.
 LATE = 0.25
 MOST_LATE = 0.05
@@ -93,7 +95,7 @@ class Player(ABC):
 
     def _usual_block(self) -> int:
         """Long, since each segment loses its first rows, but no more than about a minute's work."""
-        return int(np.clip(60 * self.stimulus.rate / self.stimulus.repeats, 2 * SHORTEST_BLOCK, USUAL_BLOCK))
+        return int(np.clip(60 * self.stimulus.rate / self.stimulus.repeats, 4 * SHORTEST_BLOCK, USUAL_BLOCK))
 
     def _readings(self, sent: np.ndarray, began: float) -> Play:
         found = self.digitiser.fetch()
@@ -127,13 +129,14 @@ class ClockedPlayer(Player):
                 f"stimulus.block: a play holds {memory:,} levels, or {max(fits, 0):,} steps after washout. "
                 f"Set a block that fits, use fewer virtual nodes or less washout, or {remedy}."
             )
-        self.block = min(self.block, fits)
+        usual = max(USUAL_LEVELS // self.slots - stimulus.washout, 4 * SHORTEST_BLOCK)
+        self.block = stimulus.block or min(self.block, usual, fits)
 
     def restart(self) -> None:
         super().restart()
         if self.source.worst_gain > 1 and self.digitiser.measures_drive:
             # A missing load would raise the drive. It is found at a level that stays safe even then.
-            self._play(self.stimulus.draw(SHORTEST_BLOCK, 0)[1], 1 / self.source.worst_gain)
+            self._play(self.stimulus.draw(min(self.block, SHORTEST_BLOCK), 0)[1], 1 / self.source.worst_gain)
 
     def _play(self, levels: np.ndarray, share: float = 1.0) -> Play:
         # Ending on both extremes gives every block the same amplitude setting, and so the same gain.

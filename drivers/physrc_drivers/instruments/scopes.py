@@ -19,7 +19,7 @@ Channel = Annotated[int, Field(ge=1, le=8)]
 MARGIN = 0.05
 # The drive's channel shows this many times the drive's reach, so that a doubled drive is still measured.
 DRIVE_HEADROOM = 2.5
-USUAL_SAMPLES = 1_000_000
+MOST_SAMPLES = 4_000_000
 
 
 class ScopeSettings(Connection):
@@ -66,7 +66,7 @@ class Scope(ScpiInstrument, Digitiser):
         self.nodes = [f"CH{channel}" for channel in settings.channels]
         self.recorded = [*settings.channels, *([settings.drive] if settings.drive else [])]
         self.shown = [*self.recorded, *([] if settings.trigger == "ext" else [settings.trigger])]
-        self.memory = USUAL_SAMPLES // settings.samples
+        self.memory = MOST_SAMPLES // settings.samples
         self.measures_drive = settings.drive is not None
         self._duration = self._window = 0.0
 
