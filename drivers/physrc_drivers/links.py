@@ -25,10 +25,16 @@ class Link:
 
     def __init__(self, connection: Connection, name: str) -> None:
         self.connection, self.name = connection, name
-        address = connection.address.upper()
-        self.is_serial, self.is_socket = address.startswith("ASRL"), address.endswith("SOCKET")
         self._resource: Any = None
         self._jobs: SimpleQueue[Any] = SimpleQueue()
+
+    @property
+    def is_serial(self) -> bool:
+        return self.connection.address.upper().startswith("ASRL")
+
+    @property
+    def is_socket(self) -> bool:
+        return self.connection.address.upper().endswith("SOCKET")
 
     def open(self) -> None:
         self.close()

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import pyvisa
 import xarray as xr
 from acquisition.rig_tables import (
     PAIRINGS,
@@ -40,14 +41,16 @@ def test_each_pairing_records_the_networks_own_states(pairing, path):
 @pytest.mark.parametrize("pairing", ["keysight", "tektronix", "rigol", "2400", "2450", "2450 and scanner"])
 def test_each_driver_gives_the_networks_own_capacities(pairing, path):
     rig = simulated_rig(pairing, stimulus={"block": 1000})
-    recording = physrc.acquire(rig, path, steps=400 if "scanner" in pairing else 2000)
+    recording = physrc.acquire(rig, path, steps=1000 if "scanner" in pairing else 2000)
     random = np.random.default_rng(0)
     drive = random.uniform(-1, 1, 30_000)
     states = physrc.ESN(nodes=4, spectral_radius=0.6, seed=3).run(drive)[:, PAIRINGS[pairing][3]]
     # A scope averages its noise, and its steps of 2 V / 256, over about seven samples.
     noise = np.hypot(0.004, 2 / 256 / 12**0.5) / 7**0.5 if "drive" in rig.get("digitiser", {}) else 0.004
     own = physrc.recording(states + random.normal(0, noise, states.shape), drive)
-    found, expected = (physrc.analyze(each, delays={1: 10, 2: 4, 3: 3}) for each in (recording, own))
+    found, expected = (
+        physrc.analyze(each, delays={1: 10, 2: 4, 3: 3}, align=False) for each in (recording, own)
+    )
     assert found.capacity.sum() > 0.9 * states.shape[1]
     assert (abs(found.capacity - expected.capacity) <= 3 * found.capacity_stderr + 0.002).all()
 
@@ -81,6 +84,16 @@ def test_the_file_holds_the_input_and_the_levels_that_were_sent(path):
     across = drive.ravel() * 1e6 / (1e6 + 50)
     seen = np.lib.stride_tricks.sliding_window_view(bench.device.seen, len(across))
     assert np.abs(seen - across).max(1).min() < 1e-9
+
+
+def test_commands_reach_a_socket_in_one_packet(path, monkeypatch):
+    """Sent one by one, each batch would wait 40 ms for an acknowledgement."""
+    packets, write = [], pyvisa.resources.MessageBasedResource.write_raw
+    noted = lambda resource, packet: packets.append(packet) or write(resource, packet)  # noqa: E731
+    monkeypatch.setattr("pyvisa.resources.MessageBasedResource.write_raw", noted)
+    physrc.acquire(simulated_rig("2450"), path, steps=10)
+    assert b"OUTP OFF\nSYST:ERR?\n" in packets
+    assert all(b"?" in packet for packet in packets)
 
 
 def test_nanoamps_arrive_with_their_digits(path):
