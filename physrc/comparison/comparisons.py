@@ -10,7 +10,7 @@ import xarray as xr
 
 from physrc.analysis.analyses import analyze
 from physrc.comparison.benches import AGREEING_FLOORS, Bench, Noise
-from physrc.comparison.measures import Measure, measure_named
+from physrc.comparison.measures import CLEAR, Measure, measure_named
 from physrc.comparison.rivals import Contest, Rival, setting_ranges
 from physrc.comparison.searches import RANGES
 from physrc.comparison.sketches import DEGREES, MEMORY
@@ -128,12 +128,12 @@ def _check_size(recording: xr.Dataset) -> None:
     nodes, steps = recording.sizes["node"], recording.sizes["time"]
     if nodes * STEPS_PER_NODE > steps:
         raise PhysrcError(
-            f"{steps:,} steps are too few to compare {nodes:,} nodes with an ESN: that takes {STEPS_PER_NODE} "
-            "steps a node. Select fewer nodes, or record for longer."
+            f"{steps:,} steps are too few to compare {nodes:,} nodes with an ESN: that takes "
+            f"{STEPS_PER_NODE} steps a node. Select fewer nodes, or record for longer."
         )
     if nodes > MAX_NODES or recording.states.size > MAX_VALUES:
         raise PhysrcError(
-            f"ESNs are searched for up to {MAX_NODES:,} nodes and {MAX_VALUES:,} values, and the recording has "
+            f"ESNs are searched for up to {MAX_NODES:,} nodes and {MAX_VALUES:,} values; this recording has "
             f"{nodes:,} and {recording.states.size:,}. Select or bin the nodes, or crop it."
         )
 
@@ -225,9 +225,11 @@ def _fit(table: xr.Dataset) -> dict[str, Any]:
         float(abs(table[name][0] - table[name][1]).sum()) for name in ("capacity", "memory")
     )
     # A short record's error bars alone put two like systems this far apart.
-    chance = float(np.hypot(table.capacity_stderr[0], table.capacity_stderr[1]).sum())
+    pair = table.isel(system=[0, 1])
+    chance = CLEAR * np.hypot(*pair.capacity_stderr.values) * (pair.capacity > 0).any("system").values
+    allowed = np.maximum([np.nansum(chance), chance[0]], FITTING * total)
     return {
         "twin_misfit": misfit / total if total else np.nan,
         "twin_memory_misfit": memory_misfit / total if total else np.nan,
-        "twin_fits": total > 0 and max(misfit, memory_misfit) <= max(FITTING * total, chance),
+        "twin_fits": total > 0 and misfit <= allowed[0] and memory_misfit <= allowed[1],
     }

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +17,17 @@ from physrc.io.channels import blaming, check_readable
 from physrc.io.formats import READERS
 from physrc.io.names import is_called_input, listed, natural_key
 from physrc.io.paths import Files, _expanded, as_names
-from physrc.io.tables.delimited import named_columns
-from physrc.io.tables.parsing import Text, layout_of
+from physrc.io.tables.cells import is_missing, is_number
+from physrc.io.tables.layout import split_rows
+from physrc.io.tables.parsing import Text
 
 Table = PathLike | Mapping[str, Sequence[Any]]
 
 # File names often spell a decimal point as p or as a comma.
 NUMBER = r"[-+]?\d+(?:[.,p]\d+)?(?:[eE][-+]?\d{1,2}(?!\d))?"
 FIELD = re.compile(r"\{([^\W\d]\w*)\}")
+# In the order that they are tried: a comma may also mark decimals, and a space be part of a name.
+SEPARATORS = "\t;|, "
 FILE_COLUMNS = ("file", "files", "filename", "file name", "file_name", "path")
 
 
@@ -76,11 +80,7 @@ def _read_table(table: Table) -> tuple[Columns, Path]:
     if isinstance(table, str | os.PathLike):
         check_readable(path := Path(table))
         with blaming(path):
-            read = named_columns(Text(path), layout_of(Text(path)))
-            filled = [column for column in read if column.cells.count()]
-            if not all(column.name for column in filled):
-                raise PhysrcError("a column has no name. Give the table a row of names.")
-        columns, folder = {column.name: column.cells.to_list() for column in filled}, path.parent
+            columns, folder = _columns_of(path), path.parent
     elif hasattr(table, "items"):
         columns, folder = {str(name): list(values) for name, values in table.items()}, Path()
     else:
@@ -91,6 +91,28 @@ def _read_table(table: Table) -> tuple[Columns, Path]:
                 f"The table's column {name!r} has an empty cell. Fill it in, or remove its row."
             )
     return columns, folder
+
+
+def _columns_of(path: Path) -> Columns:
+    """Unlike a recording, this table may hold nothing but words. Its names are in its first full row."""
+    with Text(path).open() as file:
+        lines = file.readlines()
+    splits = ([row for row in split_rows(lines, mark) if not row.comment] for mark in SEPARATORS)
+    rows = next((rows for rows in splits if rows and len(rows[-1].cells) > 1), [])
+    width = max((row.width for row in rows), default=0)
+    rows = list(dropwhile(lambda row: row.width < width, rows))
+    if len(rows) < 2 or any(map(is_number, rows[0].cells)):
+        raise PhysrcError("it needs a row of names, such as file and bias, and then a row for each file.")
+    columns: Columns = {}
+    for place, name in enumerate(rows[0].cells):
+        cells = [row.cell(place) for row in rows[1:]]
+        if name.casefold() in FILE_COLUMNS:
+            columns[name] = [cell or None for cell in cells]
+        elif name in columns:
+            raise PhysrcError(f"two columns are called {name!r}. Give each its own name.")
+        elif name and any(cells):
+            columns[name] = [None] if any(map(is_missing, cells)) else _values(cells)
+    return columns
 
 
 def _one_row_each(columns: Columns, count: int) -> Columns:
@@ -137,7 +159,7 @@ def _without_strays(paths: list[Path], found: Collection[Path], fault: str) -> l
 
 
 def _differing_numbers(paths: list[Path]) -> Columns:
-    """Where names differ only in numbers, each such number is a coordinate, named after the word beside it."""
+    """Where names differ only in numbers, each of those is a coordinate, named after the word beside it."""
     if len(paths) < 2:
         return {}
     root = os.path.commonpath([path.absolute().parent for path in paths])
@@ -163,7 +185,7 @@ def _differing_numbers(paths: list[Path]) -> Columns:
 
 
 def _values(texts: list[str]) -> list[Any]:
-    if not all(re.fullmatch(NUMBER, text) for text in texts):
+    if not all(is_number(text) or re.fullmatch(NUMBER, text) for text in texts):
         return texts
     if all(re.fullmatch(r"[-+]?\d{1,18}", text) for text in texts):
         return [int(text) for text in texts]

@@ -21,7 +21,8 @@ GENERATION = 64
 USUAL_NODES = 30
 SMALLEST_GENERATION = 8
 SIBLINGS = 24
-FINALISTS = 3
+FINALISTS = 4
+WIDENINGS = 3
 # Each generation's step, and its share of new seeds.
 SCHEDULE = ((0.15, 0.7), (0.08, 0.5), (0.04, 0.2))
 MEMORY_WEIGHT = 0.5
@@ -60,7 +61,8 @@ class Contest:
             sketch_of(device),
             np.isin(DEGREES, list(analysis.get("delays") or DEGREES)),
         )
-        self._sketcher = Sketcher(bench, int(device.attrs["steps_used"]))
+        remembered = int(np.flatnonzero(self._device.memory).max(initial=0))
+        self._sketcher = Sketcher(bench, int(device.attrs["steps_used"]), remembered)
         self._population = Population(self._sketcher, bench.nodes, np.random.default_rng(seed))
         self._generation = max(int(GENERATION * min(USUAL_NODES / bench.nodes, 1)), SMALLEST_GENERATION)
         self._population.scatter(3 * self._generation)
@@ -82,7 +84,7 @@ class Contest:
         population, device = self._population, self._device
         self._evolve(self._twin_loss)
         finalists: dict[Network, float] = {}
-        for _ in range(FINALISTS + 1):
+        for _ in range(FINALISTS):
             network = next(n for n in population.ranked(self._twin_loss) if n not in finalists)
             measured, sketched = sketch_of(self.analysed(network)), population.tried[network]
             finalists[network] = unlikeness(measured, device)
@@ -102,7 +104,7 @@ class Contest:
         loss = partial(self._shortfall, measure)
         self._evolve(loss)
         # Networks that were analysed already, such as the twin, compete too.
-        finalists = dict.fromkeys([*self._population.ranked(loss)[:FINALISTS], *self._results])
+        finalists = [self._population.ranked(loss)[0], *self._results]
         return self._rival(max(finalists, key=lambda network: float(measure.of(self.analysed(network))[0])))
 
     def smallest(self) -> tuple[Network, xr.Dataset] | None:
@@ -132,12 +134,19 @@ class Contest:
         return champions[nodes], self._results[champions[nodes]]
 
     def plausible(self, twin: Rival) -> list[Network]:
-        """The networks tried that are as like the device as a typical other network at the twin's settings."""
+        """The networks tried that are as like the device as nine in ten at the twin's settings are."""
         population, loss = self._population, self._twin_loss
         siblings = [n for n in population.tried if n.place == twin.network.place and n != twin.network]
-        typical = np.median([loss(population.tried[network]) for network in siblings])
+        typical = np.quantile([loss(population.tried[network]) for network in siblings], 0.9)
         limit = max(typical, loss(population.tried[twin.network])) + CLOSE * self._device.capacity.sum()
-        return [network for network, sketch in population.tried.items() if loss(sketch) <= limit]
+
+        def fitting() -> list[Network]:
+            return [network for network, sketch in population.tried.items() if loss(sketch) <= limit]
+
+        # The search closed in on one spot, so the edges of what fits have yet to be looked for.
+        for _ in range(WIDENINGS):
+            population.explore(fitting(), self._generation)
+        return fitting()
 
     def _total(self, network: Network) -> float:
         return float(self.analysed(network).total_capacity)

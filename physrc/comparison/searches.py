@@ -75,6 +75,22 @@ class Population:
             children.append(self._network(moved, parent.activation, seed))
         self.add(children)
 
+    def explore(self, networks: Sequence[Network], count: int) -> None:
+        """Try new networks just beyond the extremes that these reach in each setting."""
+        places = np.array([network.place for network in networks])
+        children = []
+        for index in range(count):
+            outward = np.eye(len(RANGES))[index // 2 % len(RANGES)] * (-1) ** index
+            outermost = np.argsort(-places @ outward)[:PARENTS]
+            parent = networks[outermost[int(len(outermost) * self.random.random() ** 2)]]
+            moved = (
+                parent.place
+                + self.random.uniform(0.02, 0.2) * outward
+                + self.random.normal(0, 0.05, len(RANGES))
+            )
+            children.append(self._network(moved, parent.activation, self._seed()))
+        self.add(children)
+
     def siblings(self, network: Network, count: int) -> list[Network]:
         """Other networks at the same settings."""
         return [replace(network, seed=self._seed(), nodes=self.nodes) for _ in range(count)]

@@ -8,19 +8,21 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from physrc.analysis.numerics.bases import MAX_POWER, Basis
-from physrc.analysis.numerics.kernel import products
+from physrc.analysis.numerics.products import Products
 from physrc.analysis.numerics.targets import Target, degree_of, in_order, oldest, targets_of, window_runs
 from physrc.comparison.benches import Bench, Settings
-from physrc.simulation.simulations import simulate_many
+from physrc.simulation.esn import ESN, run_together
 
 ROWS = 3000
+LEAD_IN = 200
+BATCH_VALUES = 8_000_000
 ROWS_PER_NODE = 10
 ROWS_PER_TARGET = 5
 MAX_TARGETS = 1500
 # The share of the targets that each degree may have.
 SHARES = {1: 0.08, 2: 0.24, 3: 0.38, 4: 0.12, 5: 0.12, 6: 0.03, 7: 0.03}
 DEGREES = np.arange(1, MAX_POWER + 1)
-MEMORY = 40
+MEMORY = 500
 
 
 @dataclass(frozen=True)
@@ -37,15 +39,18 @@ class Sketch:
 
 
 class Sketcher:
-    def __init__(self, bench: Bench, steps_used: int) -> None:
+    def __init__(self, bench: Bench, steps_used: int, memory: int = 0) -> None:
+        """`memory` is how many steps back the device itself remembers."""
         self._bench = bench
         # A looped input has no more distinct steps than the analysis could use.
         known = bench.drive[np.isfinite(bench.drive).all(axis=1)]
         self._drive = known[: min(steps_used, max(ROWS, ROWS_PER_NODE * bench.nodes))]
         basis = Basis.of(self._drive)
-        targets = _targets(min(len(self._drive) // ROWS_PER_TARGET, MAX_TARGETS), basis.max_powers)
-        self._start = max(map(oldest, targets))
-        values = products(basis.factors(self._drive, np.float64), targets, self._start, len(self._drive))
+        count = min(len(self._drive) // ROWS_PER_TARGET, MAX_TARGETS)
+        reach = min(max(memory, bench.nodes) * 3 // 2, count // (2 * len(basis.channels)), MEMORY)
+        targets = _targets(count, reach, basis.max_powers)
+        start = max(map(oldest, targets))
+        values = Products(targets)(basis.factors(self._drive, np.float64), start, len(self._drive))
         self.rows = values.shape[1]
         values = (values - values.mean(axis=1, keepdims=True)) / np.sqrt(self.rows)
         # Each target keeps only what it adds to those before it. The ridge silences any that add nothing.
@@ -57,8 +62,13 @@ class Sketcher:
         self._delays = np.array([oldest(target) for target in targets])
 
     def __call__(self, networks: Sequence[Settings]) -> list[Sketch]:
-        made = simulate_many(networks, input=self._drive, nodes=self._bench.nodes, snr_db=None)
-        return [self._sketch(recording.variables["states"].values[self._start :]) for recording in made]
+        played = np.pad(self._drive, ((LEAD_IN, 0), (0, 0)), mode="reflect")
+        size = max(BATCH_VALUES // (len(played) * self._bench.nodes), 1)
+        sketches = []
+        for first in range(0, len(networks), size):
+            batch = [ESN(**own, channels=played.shape[1]) for own in networks[first : first + size]]
+            sketches += [self._sketch(states[-self.rows :]) for states in run_together(batch, played)]
+        return sketches
 
     def _sketch(self, clean: np.ndarray) -> Sketch:
         """The noise enters through its covariance alone, so it adds no scatter."""
@@ -82,13 +92,13 @@ class Sketcher:
         return Sketch(*(np.maximum(values, 0) for values in (capacity, snr, memory)))
 
 
-def _targets(count: int, max_powers: tuple[int, ...]) -> list[Target]:
-    """For each degree, the widest window that its share of `count` holds."""
+def _targets(count: int, reach: int, max_powers: tuple[int, ...]) -> list[Target]:
+    """For each degree, the widest window that its share of `count` holds. Degree 1's is at least `reach`."""
     windows, channels = {}, len(max_powers)
     for degree, share in SHARES.items():
         window = 0
         while math.comb((window + 1) * channels + degree - 1, degree) <= share * count:
             window += 1
         if window or degree == 1:
-            windows[degree] = max(window, 4 if degree == 1 else 1)
+            windows[degree] = max(window, reach, 1) if degree == 1 else window
     return in_order(targets_of(window_runs(windows, max_powers, count)))

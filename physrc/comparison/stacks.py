@@ -44,15 +44,17 @@ def stacked(rows: Sequence[Row], dimension: str) -> xr.Dataset:
             shapes[name] = dims
             for dim, size in zip(dims, np.shape(values), strict=True):
                 sizes[dim] = max(sizes.get(dim, 0), size)
-    arrays = {name: np.full([len(rows), *map(sizes.get, dims)], np.nan) for name, dims in shapes.items()}
+    arrays = {
+        name: np.full([len(rows), *(sizes[dim] for dim in dims)], np.nan) for name, dims in shapes.items()
+    }
     for index, row in enumerate(rows):
         for name, (dims, values) in row.get("variables", {}).items():
-            spans = [np.arange(size) for size in np.shape(values)]
+            spans: list[Any] = [np.arange(size) for size in np.shape(values)]
             if row["searched"] and dims in (["degree"], ["delay"]) and not name.endswith("_upper"):
                 arrays[name][index] = 0
             if "degree" in dims:
                 spans[dims.index("degree")] = np.searchsorted(degrees, row["degree"])
-            arrays[name][(index, *np.ix_(*spans))] = values
+            arrays[name][np.ix_([index], *spans)] = values
     return xr.Dataset(
         {name: ((dimension, *shapes[name]), array) for name, array in arrays.items()}
         | {name: ((dimension,), np.array([row.get(name, "") for row in rows], object)) for name in TEXTS},

@@ -48,15 +48,15 @@ def sweep(
     files
         Files, a folder or a pattern with `*`, each file one point; or a list of recordings or results.
     pattern
-        Where the coordinates stand in the files' names, as in ``"bias{bias}V_gain{gain}.csv"``. Left out, they
-        are the numbers in which the names differ.
+        Where the coordinates stand in the files' names, as in ``"bias{bias}V_gain{gain}.csv"``. Left out,
+        they are the numbers in which the names differ.
     table
-        The coordinates as a file, a DataFrame or a dict of columns. Its column `file` names the files; without
-        one it has a row for each of `files`, in the order given.
+        The coordinates as a file, a DataFrame or a dict of columns. Its column `file` names the files;
+        without one it has a row for each of `files`, in the order given.
     grid
         Settings of `physrc.simulate`, each with a list of values. Every combination is a point.
     draw, draws
-        Settings to draw at random, each from a range ``(low, high)`` or a list of choices, and how many times.
+        Settings to draw at random, each from a range ``(low, high)`` or a list of choices, and how often.
     measure
         What the best point has most of: "total_capacity", "linear_capacity", "nonlinear_capacity",
         "noise_aware_capacity", or one degree's, as in "capacity_3", "noise_aware_capacity_3" and "snr_3".
@@ -65,7 +65,7 @@ def sweep(
     scheduler
         The address of a dask scheduler, whose workers then do the work. They must see the same files.
     checkpoint
-        A file that keeps each finished point. Given the same file, an interrupted sweep goes on where it was.
+        A file that keeps each finished point. Given the same file, an interrupted sweep goes on from there.
     seed
         Fixes the draws, and the network of a grid.
     **options

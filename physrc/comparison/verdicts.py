@@ -14,7 +14,9 @@ MORE_DISTORTION = 2
 
 def with_verdicts(table: xr.Dataset, has_control: bool) -> xr.Dataset:
     # An undetected degree is as uncertain as its upper limit says.
-    errors = table.capacity_stderr.where(table.capacity > 0, table.capacity_upper / UPPER_LIMIT).fillna(0)
+    # One beyond those that a result lists has no limit, and takes the result's smallest error.
+    errors = table.capacity_stderr.where(table.capacity > 0, table.capacity_upper / UPPER_LIMIT)
+    errors = errors.fillna(errors.min("degree"))
     table = table.assign(
         verdict=_verdict(table, "capacity", errors),
         total_verdict=_verdict(table, "total_capacity", table.total_capacity_stderr),
@@ -41,8 +43,8 @@ def _verdict(table: xr.Dataset, name: str, errors: xr.DataArray) -> xr.DataArray
 def _with_credit(table: xr.Dataset) -> xr.Dataset:
     """What the first system has beyond the control, which is the last.
 
-    Subtraction is not enough. A linear memory holds a delayed copy of the modulator's distortion for each of its
-    taps, and so multiplies the control's capacity. It leaves that degree's share of the energy as it was.
+    Subtraction is not enough. A linear memory holds a delayed copy of the modulator's distortion for each
+    of its taps, and so multiplies the control's capacity. It leaves that degree's share of the energy alone.
     """
     device, control = table.isel(system=0, drop=True), table.isel(system=-1, drop=True)
     own, chain = (system.representation_energy for system in (device, control))

@@ -17,6 +17,7 @@ from tqdm import tqdm
 
 from physrc.comparison.stacks import Row
 from physrc.core.errors import PhysrcError, require
+from physrc.core.messages import tell
 
 CONNECTION_SECONDS = 10
 
@@ -111,6 +112,8 @@ def _on_cluster(jobs: Mapping[str, Job], deliver: Deliver, address: str) -> None
             f"No dask scheduler answers at {address}. Give the address that `dask scheduler` printed."
         ) from error
     with client:
+        if not client.nthreads():
+            tell(f"The scheduler at {address} has no workers yet. Waiting for one.")
         keys = {client.submit(_attempt, job, pure=False): key for key, job in jobs.items()}
         for future in distributed.as_completed(keys, loop=client.loop):
             try:
@@ -119,7 +122,7 @@ def _on_cluster(jobs: Mapping[str, Job], deliver: Deliver, address: str) -> None
                 row = {"error": "It ended every worker that tried it, most likely for lack of memory."}
             except Exception as error:
                 raise PhysrcError(
-                    f"The cluster at {address} failed ({_failure(error)['error']}). Check that it still runs, "
+                    f"The cluster at {address} failed ({_failure(error)['error']}). Check that it runs, "
                     "with the same physrc installed."
                 ) from error
             deliver(keys[future], row)

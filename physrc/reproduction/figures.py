@@ -33,7 +33,7 @@ def analysed(steps: int, delays: dict[int, int] = WINDOWS, **settings: Any) -> x
 def spectra(steps: int) -> Figure:
     figure, (*panels, rank) = _panels(1, 3)
     for ax, name, held in zip(panels, SYMBOLS, ("ι = 1", "ρ = 0.5"), strict=True):
-        for value, color in zip(TENTHS[::2], _colors(5), strict=True):
+        for value, color in zip((0.1, 0.3, 0.5, 0.7, 0.9), _colors(5), strict=True):
             result = analysed(steps, {1: 1}, bias_scaling=0.0, **{name: value})
             plot.spectrum(result, ax, label=f"{SYMBOLS[name]} = {value:g}", color=color)
         ax.set_xlabel(f"{ax.get_xlabel()}, at {held}")
@@ -61,7 +61,7 @@ def usage(steps: int) -> Figure:
     figure, panels = _panels(2, 4)
     for name, (totals, *by_mode) in zip(SYMBOLS, (panels[:4], panels[4:]), strict=True):
         for value, ax in zip((0.1, 0.5, 0.9), by_mode, strict=True):
-            result = analysed(steps, **{name: value})
+            result = analysed(steps, WINDOWS, **{name: value})
             plot.mode_usage(result, ax)
             ax.set_xlabel(f"{ax.get_xlabel()}, at {SYMBOLS[name]} = {value}")
             capacity, colors = result.capacity.values, [plot.degree_color(degree) for degree in WINDOWS]

@@ -11,7 +11,7 @@ from physrc.presentation.summaries import Summary
 
 SYMBOLS = {"representation_energy": "Φ", "capacity_share": "C̄"}
 AGREEING = 1.5
-# Mean and standard deviation for degrees 1 to 5, as printed. With None for the latter, the mean is an upper limit.
+# Mean and standard deviation for degrees 1 to 5, as printed. None marks an upper limit.
 PRINTED: dict[str, dict[str, list[tuple[float, float | None]]]] = {
     "biased tanh": {
         "Φ": [(0.997, 3.5e-3), (2.29e-3, 2.75e-3), (1.45e-3, 1.25e-3), (7.32e-4, 2.93e-4), (7.46e-4, 2.5e-4)],
@@ -78,9 +78,13 @@ def summarize(ensembles: xr.Dataset) -> Summary:
         (f"{symbol}_d within {AGREEING} of the paper's standard deviations", f"{sum(agree)} of {len(agree)}")
         for symbol, agree in zip(SYMBOLS.values(), counts, strict=True)
     ]
-    title = f"Tables 1 and 2, from {ensembles.sizes['network']:,} networks a family and {ensembles.attrs['steps']:,} steps"
+    networks, steps = ensembles.sizes["network"], ensembles.attrs["steps"]
+    title = f"Tables 1 and 2, from {networks:,} networks a family and {steps:,} steps"
     header = ["family", "quantity", "paper", "published estimator", "joint estimator", "apart"]
-    note = "Mean ± standard deviation. `apart` is from the paper to the published estimator; docs/paper.md explains each *."
+    note = (
+        "Mean ± standard deviation. `apart` is the published estimator less the paper, in the paper's "
+        "standard deviations. docs/paper.md explains the rows marked *."
+    )
     return Summary(title, header, rows, facts, [note], {"entries": found})
 
 

@@ -70,7 +70,7 @@ def _row(label: str, at: xr.Dataset, prefix: str) -> list[str]:
             cell = plus_minus(value, float(system[f"{prefix}capacity_stderr"]))
         else:
             limit = 0.0 if prefix else float(system.capacity_upper)
-            cell = "" if math.isnan(value) else f"< {limit:.2g}" if limit > 0 else "0"
+            cell = "" if math.isnan(value) else f"< {limit:.2g}" if limit > 0 else "none found"
         row.append(cell + f" ({spread:.2f})" * (spread >= 0))
         row += [system[f"{prefix}verdict"].item()] * (index > 0)
     return row
@@ -97,7 +97,8 @@ def _standing(comparison: xr.Dataset, name: str) -> str:
     first, other = comparison.isel(system=0), comparison.sel(system=name)
     by_degree = " and ".join(parts) or "neither ahead nor behind at any degree"
     totals = f"{float(first.total_capacity):.2f} against {float(other.total_capacity):.2f}"
-    return f"Against {name}, {first.system.item()} is {by_degree}; in total, {other.total_verdict.item()} ({totals})."
+    in_total = f"in total, {other.total_verdict.item()} ({totals})"
+    return f"Against {name}, {first.system.item()} is {by_degree}; {in_total}."
 
 
 def _settings(system: xr.Dataset) -> str:
@@ -130,9 +131,7 @@ def _esn_facts(comparison: xr.Dataset) -> list[tuple[str, str]]:
 
 def _esn_notes(comparison: xr.Dataset) -> list[str]:
     if not comparison.total_capacity[0] > 0:
-        return [
-            "The device shows no capacity, so no ESN is its twin. Check that the input is the one that drove it."
-        ]
+        return ["The device shows no capacity, so no ESN is its twin. Check that this input drove it."]
     apart = (
         f"from the device by {float(comparison.twin_misfit):.0%} of its total over the degrees, and by "
         f"{float(comparison.twin_memory_misfit):.0%} along the memory curve"
@@ -141,15 +140,14 @@ def _esn_notes(comparison: xr.Dataset) -> list[str]:
         notes = [f"The twin differs {apart}. {_ranges(comparison)}"]
     else:
         tried = comparison.attrs["networks_tried"]
-        notes = [
-            f"No ESN fits. The nearest of {tried:,} differs {apart}, so its settings do not describe the device."
-        ]
+        notes = [f"No ESN fits. The nearest of {tried:,} differs {apart}, so its settings mean little."]
     if "total_capacity_least_noise" in comparison:
         twin, best = comparison.total_capacity_least_noise.values[1:3]
+        least = decibels(float(comparison.noise_floor_weakest_mode[0]))
         notes.append(
-            "One play only brackets the device's noise, and the ESNs got the most that it can be. With the least "
-            f"({decibels(float(comparison.noise_floor_weakest_mode[0]))} dB) the twin totals {twin:.2f} and the "
-            f"best {best:.2f}. Every verdict holds at both ends. Two or three repeats would measure the noise."
+            "One play only brackets the device's noise, and the ESNs got the most that it can be. With the "
+            f"least, a floor of {least} dB, the twin totals {twin:.2f} and the best {best:.2f}. Ahead and "
+            "behind hold at both ends. Two or three repeats would measure the noise."
         )
     return notes
 

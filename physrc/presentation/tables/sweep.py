@@ -12,6 +12,7 @@ from physrc.presentation.summaries import Summary, decibels, plus_minus, values_
 
 SHOWN_POINTS = 20
 SHOWN_DEGREES = 5
+SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
 def summarize(swept: xr.Dataset) -> Summary:
@@ -20,7 +21,7 @@ def summarize(swept: xr.Dataset) -> Summary:
     order = np.argsort(-points.score.values, kind="stable")[: points.sizes["point"] - len(failed)]
     best, labels = points.isel(point=order[0]), axes or ["source"]
     degrees = points.degree.values[:SHOWN_DEGREES]
-    header = [*labels, measure, *(f"C_{degree}" for degree in degrees), "floor (dB)", ""]
+    header = [*labels, measure, *(f"C{degree}".translate(SUBSCRIPTS) for degree in degrees), "floor (dB)", ""]
     rows = [_row(points.isel(point=index), labels) for index in order[:SHOWN_POINTS]]
     place = {name: best[name].values.tolist() for name in [*axes, "source"]}
     facts = [("best", ", ".join(f"{name} = {_text(place[name])}" for name in labels))]

@@ -1,0 +1,182 @@
+import json
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import physrc
+from physrc.comparison.benches import Bench, Noise
+from physrc.comparison.sketches import Sketcher
+
+DRIVE = np.random.default_rng(0).uniform(-1, 1, 3000)
+WINDOWS = {1: 20, 2: 6, 3: 4}
+
+
+def taps(signal, delays):
+    return np.column_stack([np.roll(signal, delay) for delay in delays])
+
+
+def measured(states, deviation=0.02, seed=1, drive=DRIVE, **options):
+    noise = np.random.default_rng(seed).normal(0, deviation, states.shape)
+    return physrc.recording(states + noise, drive, **options)
+
+
+@pytest.fixture(scope="module")
+def hidden():
+    device = physrc.simulate(20, 5000, spectral_radius=0.55, input_scaling=0.8, snr_db=28, seed=71)
+    return device, physrc.compare(device)
+
+
+def test_the_twin_of_a_hidden_network_computes_what_it_does(hidden):
+    found = hidden[1]
+    assert found.system.values.tolist() == ["device", "twin", "best"]
+    assert abs(found.capacity[0] - found.capacity[1]).sum() < 0.1 * found.capacity[0].sum()
+    assert found.twin_fits
+    assert set(found.verdict.sel(system="twin").values) == {"indistinguishable"}
+    for name, truth in {
+        "spectral_radius": 0.55,
+        "input_scaling": 0.8,
+        "bias_scaling": 0.5,
+        "leak_rate": 1,
+    }.items():
+        assert found.setting_low.sel(setting=name) <= truth <= found.setting_high.sel(setting=name)
+    assert "not measurements" in " ".join(physrc.summary(found).notes)
+
+
+def test_the_networks_have_the_size_length_and_noise_of_the_device(hidden):
+    found = hidden[1]
+    assert (found.node_count == 20).all()
+    np.testing.assert_allclose(found.steps_used, 5000, rtol=0.03)
+    assert float(found.snr_db) == pytest.approx(28, abs=0.5)
+    assert found.total_verdict.sel(system="best") == "behind"
+    assert found.total_capacity[1] + 3 < found.total_capacity_noiseless <= 20 + 1e-6
+
+
+def test_the_twin_and_the_smallest_match_can_be_simulated_again(hidden):
+    device, found = hidden
+    drive = (device.input.values - json.loads(found.input_offset)) / json.loads(found.input_scale)
+    twin = found.sel(system="twin")
+    names = ("spectral_radius", "input_scaling", "bias_scaling", "leak_rate", "activation")
+    settings = {name: twin[name].item() for name in names} | {"nodes": 20, "seed": int(twin.seed)}
+    again, small = (
+        physrc.analyze(physrc.simulate(input=drive, snr_db=float(found.snr_db), **own))
+        for own in (settings, json.loads(found.matching_network))
+    )
+    assert float(again.total_capacity) == pytest.approx(float(twin.total_capacity))
+    assert found.total_capacity[0] <= small.total_capacity <= small.sizes["node"] == found.matching_nodes < 20
+
+
+def test_a_comparison_survives_saving(hidden, tmp_path):
+    hidden[1].to_netcdf(tmp_path / "saved.nc")
+    saved, kept = physrc.summary(xr.load_dataset(tmp_path / "saved.nc")), physrc.summary(hidden[1])
+    assert (str(saved), saved.to_json()) == (str(kept), kept.to_json())
+
+
+def test_no_esn_fits_a_line_that_skips_most_delays():
+    found = physrc.compare(measured(taps(DRIVE, [0, 9, 18])), delays=WINDOWS, measure="capacity_2")
+    assert not found.twin_fits
+    assert "No ESN fits" in str(physrc.summary(found))
+    assert found.verdict.sel(system="best", degree=[1, 2]).values.tolist() == ["ahead", "behind"]
+
+
+def test_a_device_that_ignores_its_input_has_no_twin():
+    found = physrc.compare(measured(np.zeros((500, 2)), drive=DRIVE[:500]), delays={1: 5})
+    assert not found.twin_fits
+    assert "no capacity" in str(physrc.summary(found))
+
+
+def test_an_untidy_record_in_any_units_is_copied_to_the_networks():
+    random = np.random.default_rng(2)
+    drive = np.column_stack([random.normal(0, 0.5, 1500), random.choice([-0.6, 0.6], 1500)])
+    states = physrc.simulate(5, input=drive, snr_db=20, noise="unequal", repeats=2).states.values * 1e-9
+    states[0, 700:800, 1], drive[300] = np.nan, np.nan
+    states = np.concatenate([states, np.ones((2, 1500, 1))], axis=2)
+    device = physrc.recording(states, drive * [1e4, 1e-3] + [5e4, 7], segment=np.arange(1500) // 500)
+    found = physrc.compare(device, delays={1: 8, 2: 3})
+    assert found.node_count.values.tolist() == [5, 5, 5]
+    assert len(set(found.steps_used.values)) == 1
+    np.testing.assert_allclose(found.noise_floor, 1 / 101, rtol=0.1)
+    assert found.twin_misfit < 0.1
+
+
+def test_the_nanowire_network_has_the_memory_of_an_esn_and_little_of_its_nonlinearity(shared_data):
+    path = next((shared_data / "nanowire").glob("011_*"))
+    device = physrc.load(path, input="8_V[V]", nodes="*_V[V]", exclude="17_V[V]")
+    found = physrc.compare(device, delays=WINDOWS)
+    assert found.verdict.sel(system="best", degree=2) == found.total_verdict.sel(system="best") == "behind"
+    assert found.twin_memory_misfit < 0.1
+    assert 4 <= found.matching_nodes < 10
+    assert (found.total_capacity_least_noise[1:] > found.total_capacity[1:]).all()
+    assert "only brackets" in str(physrc.summary(found))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sketch_gives_the_closed_form_of_a_linear_network(seed):
+    settings = {"activation": "linear", "spectral_radius": 0.7, "nodes": 6, "seed": seed}
+    network = physrc.ESN(**settings)
+    responses = np.hstack(
+        [np.linalg.matrix_power(network.weights, k) @ network.input_weights for k in range(80)]
+    )
+    signal = responses @ responses.T
+    truth = np.trace(np.linalg.solve(signal + np.eye(6) * np.trace(signal) / 6 / 99, signal))
+    device = measured(taps(DRIVE, range(6)))
+    bench = Bench.of(device, physrc.analyze(device, delays={1: 6}), Noise(0.01))
+    (sketch,) = Sketcher(bench, 3000)([settings])
+    np.testing.assert_allclose(sketch.capacity, [truth, *[0] * 10], atol=0.08)
+
+
+def test_noise_that_nodes_share_is_copied_with_its_shape():
+    shared = np.random.default_rng(3).normal(0, 0.2, (3000, 1))
+    device = measured(taps(DRIVE, range(4)) + shared)
+    noise = Noise.of(physrc.analyze(device, delays={1: 6}))
+    gains, covariance = noise.on(np.ones(4))
+    np.testing.assert_allclose(covariance / gains[0] ** 2, 3 * (0.2**2 + 0.02**2 * np.eye(4)), rtol=0.1)
+
+
+def test_recordings_and_results_are_judged_degree_by_degree():
+    linear, again = (measured(taps(DRIVE, range(3)), seed=seed) for seed in (1, 2))
+    square = physrc.analyze(measured(np.column_stack([DRIVE, DRIVE**2])), delays={1: 5, 2: 2})
+    found = physrc.compare(linear, again, square, names=["a", "b", "c"], delays=WINDOWS)
+    np.testing.assert_allclose(found.capacity, [[3, 0, 0], [3, 0, 0], [1, 1, np.nan]], atol=0.02)
+    assert found.verdict.values.tolist() == [[""] * 3, ["indistinguishable"] * 3, ["ahead", "behind", ""]]
+    assert "differ in their number of live nodes" in str(physrc.summary(found))
+
+
+def test_a_modulators_distortion_is_not_credited_to_the_memory_behind_it():
+    light = np.sin(1.5 * DRIVE)
+    control, line = measured(light[:, None], 1e-3), taps(light, range(4))
+    # Some nodes see the input another way, so that the line can tell the distortion from the signal.
+    linear = measured(np.hstack([line, taps(DRIVE, range(4))[:, :2] * 0.1]), 1e-3)
+    found = physrc.compare(linear, control=control, esn=False, delays=WINDOWS)
+    assert found.capacity.sel(degree=3).values == pytest.approx([2, 0], abs=0.1)
+    assert found.verdict.sel(system="control", degree=3) == "inherited"
+    assert found.capacity_credited.values == pytest.approx([3, 0, 0], abs=0.1)
+
+    cubic = measured(np.hstack([line, line[:, :1] * line[:, 1:2] * line[:, 2:3]]), 1e-3)
+    found = physrc.compare(cubic, control=control, esn=False, delays=WINDOWS)
+    assert found.capacity_credited.sel(degree=3) == pytest.approx(1, abs=0.1)
+
+
+def test_mistakes_are_named():
+    device = measured(taps(DRIVE, range(2)))
+    for systems, options, message in [
+        ((), {}, "nothing to compare"),
+        ((physrc.analyze(device, delays={1: 3}),), {}, "Give its recording"),
+        ((device, "b.csv"), {}, "needs a recording"),
+        ((device, device), {"names": ["a", "a"]}, "its own name"),
+        ((device,), {"measure": "capacity_0"}, "capacity_3"),
+        ((device,), {"nodes": 3}, "An option"),
+        ((physrc.recording(np.zeros((100, 40)), DRIVE[:100]),), {}, "too few"),
+    ]:
+        with pytest.raises(physrc.PhysrcError, match=message):
+            physrc.compare(*systems, **options)
+
+
+def test_the_command_compares_files_with_a_control(cli, tmp_path):
+    for name, count in {"long": 4, "short": 2, "bypassed": 1}.items():
+        measured(taps(DRIVE, range(count)), source=name).to_netcdf(tmp_path / f"{name}.nc")
+    run = cli("compare", "long.nc", "short.nc", "--control", "bypassed.nc", "--delays", "1:6", "--json")
+    found = json.loads(run.stdout)
+    assert found["system"] == ["long", "short", "control"]
+    assert found["total_capacity"] == pytest.approx([4, 2, 1], abs=0.02)
+    assert found["capacity_credited"] == pytest.approx([3], abs=0.02)
