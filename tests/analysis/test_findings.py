@@ -119,7 +119,7 @@ def test_more_nodes_than_steps_gives_a_lower_limit(analyze, findings, generator)
     states, drive = delay_line(generator.uniform(-1, 1, 200 + LEAD_IN), taps=4)
     result = analyze(states @ generator.normal(size=(4, 900)) + generator.normal(size=(200, 900)), drive)
     np.testing.assert_allclose(result.capacity, [4, 0, 0, 0, 0], atol=0.1)
-    assert decibels(result.noise_floor) == pytest.approx(decibels(1 / 5), abs=1)
+    assert decibels(result.noise_floor) == pytest.approx(decibels(1 / (1 + 4 / 3)), abs=1)
     assert "lower limits" in findings(result)["short_record"]
 
 

@@ -5,8 +5,9 @@ import pytest
 from closed_forms import INPUT_LAWS, polynomial
 
 from physrc.analysis.numerics.bases import Basis
-from physrc.analysis.numerics.kernel import TargetRows, run_sums
+from physrc.analysis.numerics.kernel import run_sums
 from physrc.analysis.numerics.modes import mode_span
+from physrc.analysis.numerics.products import TargetRows
 from physrc.analysis.numerics.targets import patterns, targets_of, window_runs
 
 

@@ -72,7 +72,8 @@ def review(
         if usable.sum() < MIN_STEPS:
             raise too_few_steps(int(usable.sum()), record.steps)
         whitening = Whitening.of(sample.states, usable, nodes, min(int(usable.sum()) // 3, MAX_MODES))
-        modes, _ = whitening.average(sample.states, dtype)
+        modes = np.empty((len(usable), whitening.rank), dtype)
+        whitening.average_into(modes, sample.states)
         modes[~usable] = 0
         return whitening, Stretch(basis.factors(record.input[sample.rows], dtype), modes, history)
 

@@ -22,12 +22,14 @@ EARLY_CAPACITY = 0.03
 
 def response_lag(stretch: Stretch, max_powers: tuple[int, ...], correlated: bool) -> int:
     """The delay of the newest input that the states answer to: negative if they are early."""
-    head = stretch.head(PROBE_ROWS).as_type(np.float64)
+    head = stretch.head(PROBE_ROWS)
     reach = min(MAX_LAG, len(head.history) // 3)
     # Bounded values keep one spike from passing for a response.
     columns = head.modes[:, :PROBE_MODES].clip(-4, 4)
     columns = ((columns - columns.mean(axis=0)) * (head.history >= 0)[:, None]).astype(np.float32)
-    factors = (_innovations(head.factors) if correlated else head.factors).clip(-4, 4).astype(np.float32)
+    factors = (
+        (_innovations(head.factors) if correlated else head.factors[:, :4]).clip(-4, 4).astype(np.float32)
+    )
     factors -= factors.mean(axis=2, keepdims=True)
     variances, shapes = np.linalg.eigh(gram_of(columns))
     moving = variances > 1e-6 * variances[-1]

@@ -7,7 +7,7 @@ import numpy as np
 from physrc.analysis.estimators.search import Found
 from physrc.analysis.numerics.bases import Basis
 from physrc.analysis.numerics.fits import gram_of
-from physrc.analysis.numerics.kernel import TargetRows
+from physrc.analysis.numerics.products import TargetRows
 from physrc.analysis.numerics.records import Record
 from physrc.analysis.numerics.targets import Target
 from physrc.analysis.numerics.threads import in_parallel

@@ -70,7 +70,7 @@ class Space:
         if found:
             spans = [oldest(target) - newest(target) for target in found]
             span = min(int(1.15 * np.quantile(spans, 0.99)) + 2, self.max_delay)
-            yield from patterns(degree, self.max_powers, span, MAX_PATTERNS)
+            yield from patterns(degree, self.max_powers, span, MAX_PATTERNS // (1 if degree <= 5 else 3))
             yield from map(pattern_of, found)
         for inputs in combinations_with_replacement(strong[: STRONG_INPUTS.get(degree, 0)], degree):
             if exists(target := product_of(inputs), self.max_powers):

@@ -62,7 +62,7 @@ class Expansion:
 
 def expand(record: Record, whitening: Whitening, basis: Basis, found: Found) -> Expansion:
     fit, count = found.fit, len(found.fit.targets)
-    spares = [target for targets in found.spares.values() for target in targets]
+    spares = [target for group in found.spares.values() for target in group.targets]
     coefficients = fit.coefficients
     # Each pass corrects the coefficients with the sample's Gram matrix, which saves K² work on every row.
     left = record.steps / len(fit.valid) - 1
@@ -110,8 +110,10 @@ def expand(record: Record, whitening: Whitening, basis: Basis, found: Found) -> 
 def _remainders(spares: Terms, found: Found, tests: Tests) -> tuple[dict[int, Terms], frozenset[int]]:
     fitted = set(map(degree_of, found.fit.targets))
     remainders, undetected = {}, set(found.unconfirmed)
-    for degree, targets in found.spares.items():
+    for degree, (targets, weights) in found.spares.items():
         group, spares = spares[: len(targets)], spares[len(targets) :]
+        for part in (group.values, group.deviations):
+            part *= np.sqrt(weights)[:, None]
         size = supported_size(group.values, group.deviations, tests, alone=degree not in fitted)
         if size:
             remainders[degree] = group[:size]

@@ -10,7 +10,7 @@ import numpy as np
 from physrc.analysis.estimators.candidates import Space
 from physrc.analysis.estimators.search import Found
 from physrc.analysis.numerics.fits import Fit, independent
-from physrc.analysis.numerics.kernel import TargetRows
+from physrc.analysis.numerics.products import TargetRows
 from physrc.analysis.numerics.records import Stretch
 from physrc.analysis.numerics.significance import Tests, candidate_levels
 from physrc.analysis.numerics.targets import Target, degree_of, in_order, oldest, targets_of, window_runs

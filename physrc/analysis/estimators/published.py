@@ -1,5 +1,6 @@
 """The paper's estimator: each target scored alone against the modes of the centred states."""
 
+from collections.abc import Iterator
 from itertools import chain
 
 import numpy as np
@@ -30,7 +31,7 @@ def default_threshold(rank: int, rows: int) -> float:
 def runs_around(found: Found, max_powers: tuple[int, ...]) -> list[Run]:
     """Windows from a search: each pattern that it met, as far back as it met it."""
     counts = dict.fromkeys(patterns(1, max_powers, 0, len(max_powers)), found.fit.depth + 1)
-    for target in chain(found.fit.targets[1:], *found.spares.values()):
+    for target in chain(found.fit.targets[1:], *(group.targets for group in found.spares.values())):
         pattern = pattern_of(target)
         counts[pattern] = max(counts.get(pattern, 0), newest(target) + 1)
     return [(pattern, counts[pattern]) for pattern in in_order(counts)]
@@ -46,14 +47,31 @@ def estimate_published(
 ) -> tuple[Estimate, float]:
     """The estimate from the first play, and the threshold that it used."""
     candidates = Candidates(runs)
-    rows, covariance, cross, norms = _sums(record, whitening, basis, candidates)
-    modes = Modes.of(covariance, whitening)
+    depth = int(candidates.oldest.max())
+    dtype = np.float64 if len(candidates.run) * record.steps * whitening.rank < FLOAT64_WORK else np.float32
+    powers = max(power for pattern, _ in runs for _, _, power in pattern)
+    gram, sums, blocks = np.zeros((whitening.rank + 1,) * 2), np.zeros((len(candidates.run), 1), dtype), []
+    for rows_read, columns in _blocks(record, whitening, depth, dtype):
+        gram += gram_of(columns)
+        sums = sums + run_sums(basis.factors(record.input[rows_read], dtype, powers), runs, columns)
+        blocks.append((rows_read, columns[:, -1:].copy()))
+    rows = round(gram[-1, -1])
+    means, target_means = gram[-1, :-1] / rows, sums[:, -1] / rows
+    modes = Modes.of(gram[:-1, :-1] / rows - np.outer(means, means), whitening)
     rank = len(modes.energy)
-    scores = np.square(cross @ modes.rotation.astype(cross.dtype), dtype=float) / norms[:, None]
-    capacities = scores.sum(axis=1)
     threshold = default_threshold(rank, rows) if threshold is None else threshold
-    kept = np.flatnonzero(capacities > threshold)
-    scores, capacities, target_degrees = scores[kept], capacities[kept], candidates.degree[kept]
+    cross = sums @ (np.vstack([modes.rotation, -means @ modes.rotation]) / rows).astype(dtype)
+
+    # A Legendre target's variance is so near 1 that most can be ruled out before it is measured.
+    least_variance = max(1 - 8 * np.sqrt(2.0 ** degrees.max() / rows), 0) if basis.exact else 0
+    near = np.flatnonzero(np.einsum("ki,ki->k", cross, cross) > threshold * least_variance)
+    variances = (
+        _sum_of_squares(candidates, near, record, basis, powers, blocks) / rows - target_means[near] ** 2
+    )
+    scores = np.square(cross[near], dtype=float) / np.maximum(variances, 1e-12)[:, None]
+    passed = (scores.sum(axis=1) > threshold) & (variances > 1e-6)
+    kept, scores = near[passed], scores[passed]
+    capacities, target_degrees = scores.sum(axis=1), candidates.degree[kept]
     energies = scores @ modes.energy
     linear = target_degrees == 1
     window = candidates.oldest[candidates.degree == 1].max(initial=0) + 1
@@ -85,30 +103,37 @@ def estimate_published(
     return estimate, threshold
 
 
-def _sums(
-    record: Record, whitening: Whitening, basis: Basis, candidates: Candidates
-) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
-    """The rows used, the states' covariance, that with each target, and the targets' variances."""
-    runs, depth, rank = candidates.runs, int(candidates.oldest.max()), whitening.rank
-    dtype = np.float64 if len(candidates.run) * record.steps * rank < FLOAT64_WORK else np.float32
-    powers = max(power for pattern, _ in runs for _, _, power in pattern)
-    gram, cross = np.zeros((rank + 1, rank + 1)), np.zeros((len(candidates.run), rank + 1))
-    squares = np.zeros(len(cross))
+def _blocks(
+    record: Record, whitening: Whitening, depth: int, dtype: type
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """Rows, and their whitened states beside a column of ones. The first `depth` rows only lend their input."""
     length = max(READ_VALUES // record.nodes, 4096)
     for start in progress(range(depth, record.steps, length), "scoring", unit="block"):
-        rows = slice(start, min(start + length, record.steps))
-        modes, whole = whitening.average(record.read(rows), dtype)
-        valid = whole & (record.history[rows] >= depth)
-        # A column of ones gives the means, for centring. The first rows only lend their input.
-        columns = np.zeros((depth + len(valid), rank + 1), dtype)
-        columns[depth:, :rank], columns[depth:, rank] = modes, 1
-        columns[depth + np.flatnonzero(~valid)] = 0
-        factors = basis.factors(record.input[start - depth : rows.stop], dtype, powers)
-        gram += gram_of(columns)
-        cross += run_sums(factors, runs, columns)
-        squares += run_sums(factors**2, runs, columns[:, rank:])[:, 0]
-    count = round(gram[-1, -1])
-    means, target_means = gram[-1, :-1] / count, cross[:, -1] / count
-    covariance = gram[:-1, :-1] / count - np.outer(means, means)
-    variances = np.maximum(squares / count - target_means**2, 1e-12)
-    return count, covariance, cross[:, :-1] / count - np.outer(target_means, means), variances
+        rows = slice(start - depth, min(start + length, record.steps))
+        columns = np.ones((rows.stop - rows.start, whitening.rank + 1), dtype)
+        valid = whitening.average_into(columns[:, :-1], record.read(rows)) & (record.history[rows] >= depth)
+        valid[:depth] = False
+        columns[~valid] = 0
+        yield rows, columns
+
+
+def _sum_of_squares(
+    candidates: Candidates,
+    numbers: np.ndarray,
+    record: Record,
+    basis: Basis,
+    powers: int,
+    blocks: list[tuple[slice, np.ndarray]],
+) -> np.ndarray:
+    """Σz² of these candidates, over the rows that each block marks with a one."""
+    if not len(numbers):
+        return np.zeros(0)
+    counts = np.zeros(len(candidates.runs), int)
+    np.maximum.at(counts, candidates.run[numbers], candidates.shift[numbers] + 1)
+    runs = [
+        (pattern, int(count)) for (pattern, _), count in zip(candidates.runs, counts, strict=True) if count
+    ]
+    total = np.zeros(counts.sum())
+    for rows, valid in blocks:
+        total += run_sums(basis.factors(record.input[rows], valid.dtype, powers) ** 2, runs, valid)[:, 0]
+    return total[(np.cumsum(counts) - counts)[candidates.run[numbers]] + candidates.shift[numbers]]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,21 +14,28 @@ from physrc.analysis.numerics.targets import Target, degree_of
 FIRST_GROUP = 16
 # A degree with nothing fitted takes its upper limit from this many of its likeliest targets.
 LIMIT_GROUP = 64
-MAX_GROUP = 4096
-MAX_SPARE_VALUES = 2**22
+MAX_GROUP = 16_384
+# A group with more targets than these allow is measured on an even sample of them.
+MEASURED_TARGETS = (256, 2048)
+MEASURED_WORK = 6e9  # targets × rows × modes
 # In standard deviations: to add to a degree that has fitted targets, and to stand for one that has none.
 EVIDENCE_TO_ADD = 3.3
 EVIDENCE_TO_DETECT = 4.5
 
 
-def choose_spares(scan: Scan, fit: Fit) -> dict[int, list[Target]]:
+class Group(NamedTuple):
+    targets: list[Target]
+    weights: np.ndarray  # how many targets each stands for
+
+
+def choose_spares(scan: Scan, fit: Fit) -> dict[int, Group]:
     """For each degree, the unfitted targets worth measuring as a group, the likeliest first."""
     candidates, sizes = scan.candidates, scan.tests.sizes
     likelihood = _likelihood(candidates, fit)
     available = (candidates.oldest <= fit.depth) & ~candidates.among(fit.targets)
     degrees = np.unique(candidates.degree).tolist()
     fitted = set(map(degree_of, fit.targets))
-    most = int(np.clip(MAX_SPARE_VALUES // (len(fitted) * sizes[0]), LIMIT_GROUP, MAX_GROUP))
+    most = int(np.clip(MEASURED_WORK / fit.stretch.modes.size, *MEASURED_TARGETS))
     spares = {}
     for degree in degrees:
         numbers = np.flatnonzero(available & (candidates.degree == degree))
@@ -35,7 +43,7 @@ def choose_spares(scan: Scan, fit: Fit) -> dict[int, list[Target]]:
         # The targets' norms stray from 1 together, so the unlikeliest show best what chance gives.
         unlikely = scan.statistics[numbers[len(numbers) // 2 :]]
         chance = unlikely.mean(axis=0) if len(unlikely) > 500 else sizes
-        numbers = numbers[:most]
+        numbers = numbers[:MAX_GROUP]
 
         def evidence(group: slice, numbers: np.ndarray = numbers, chance: np.ndarray = chance) -> np.ndarray:
             statistics = scan.statistics[numbers[group]] * sizes / (chance + 1e-30)
@@ -43,8 +51,19 @@ def choose_spares(scan: Scan, fit: Fit) -> dict[int, list[Target]]:
             return np.array(list(map(group_evidence, statistics.sum(axis=0), means, 2 * means)))
 
         size = _group_size(len(numbers), evidence, EVIDENCE_TO_ADD)
-        spares[degree] = candidates.targets(numbers[: size if degree in fitted else max(size, LIMIT_GROUP)])
-    return {degree: targets for degree, targets in spares.items() if targets}
+        if len(numbers := numbers[: size if degree in fitted else max(size, LIMIT_GROUP)]):
+            places, weights = _sampled(len(numbers), most)
+            spares[degree] = Group(candidates.targets(numbers[places]), weights)
+    return spares
+
+
+def _sampled(count: int, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """At most so many places in a list, and how many each stands for. They thin out as the targets weaken."""
+    if count <= most:
+        return np.arange(count), np.ones(count)
+    thinning = np.linspace(0, 1, most + 1) ** 4
+    edges = np.arange(most + 1) + np.round((count - most) * thinning).astype(int)
+    return (edges[:-1] + edges[1:]) // 2, np.diff(edges)
 
 
 def supported_size(estimates: np.ndarray, deviations: np.ndarray, tests: Tests, alone: bool) -> int:

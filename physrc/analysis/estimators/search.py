@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from physrc.analysis.estimators.candidates import Space
-from physrc.analysis.estimators.remainders import choose_spares
+from physrc.analysis.estimators.remainders import Group, choose_spares
 from physrc.analysis.estimators.scans import Scan
 from physrc.analysis.numerics.fits import Fit, independent
 from physrc.analysis.numerics.records import Stretch
@@ -24,7 +24,7 @@ LEAST_NEW = 0.02
 class Found:
     fit: Fit
     ordered: bool = False  # the targets are correlated, and count for what each adds to those before it
-    spares: dict[int, list[Target]] = field(default_factory=dict)  # tested as a group, by degree
+    spares: dict[int, Group] = field(default_factory=dict)  # tested as a group, by degree
     unconfirmed: frozenset[int] = frozenset()  # degrees that are fitted only to give an upper limit
     candidates: int = 0
     exhausted: bool = False  # more targets passed than could be fitted
@@ -80,8 +80,9 @@ def _room(fit: Fit, space: Space) -> int:
 def _is_settled(before: Fit, after: Fit, added: int, space: Space) -> bool:
     """Whether another sweep would see much the same residual and candidates."""
     was, now = (np.diag(fit.residual_covariance) + ARITHMETIC_FLOOR for fit in (before, after))
-    few = added <= len(after.targets) / 5 and len(after.targets) > 50
-    return before.depth == after.depth and (few or not _room(after, space)) and np.mean(was / now) < 1.15
+    change = np.mean(was / now) - 1
+    few = added <= len(after.targets) / 5 or not _room(after, space)
+    return before.depth == after.depth and len(after.targets) > 50 and change < (0.15 if few else 0.02)
 
 
 def _grown(fit: Fit, new: list[Target], space: Space) -> Fit:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import cholesky, lapack
 
-from physrc.analysis.numerics.kernel import TargetRows
+from physrc.analysis.numerics.products import TargetRows
 from physrc.analysis.numerics.records import Stretch
 from physrc.analysis.numerics.targets import Target
 from physrc.analysis.numerics.threads import in_parallel
@@ -98,11 +98,16 @@ class Fit:
 
 def gram_of(rows: np.ndarray) -> np.ndarray:
     """rowsᵀ·rows in float64, without a float64 copy of all the rows."""
-    total = np.zeros((rows.shape[1], rows.shape[1]))
-    for start in range(0, len(rows), 8192):
-        block = rows[start : start + 8192].astype(np.float64, copy=False)
-        total += block.T @ block
-    return total
+
+    def gram(starts: np.ndarray) -> np.ndarray:
+        total = np.zeros((rows.shape[1], rows.shape[1]))
+        for start in starts:
+            block = rows[start : start + 2048].astype(np.float64, copy=False)
+            total += block.T @ block
+        return total
+
+    starts = np.arange(0, len(rows), 2048)
+    return np.add(*in_parallel(gram, np.array_split(starts, 2))) if len(rows) > 16_384 else gram(starts)
 
 
 def inverse_root(gram: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ A *run* is a target with its next few shifts into the past. The kernel scores a 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import combinations_with_replacement, islice, product
+from itertools import islice
 
 # (delay, channel, power), newest first. The empty target is the constant 1.
 Target = tuple[tuple[int, int, int], ...]
@@ -14,7 +14,7 @@ Run = tuple[Target, int]
 
 
 def degree_of(target: Target) -> int:
-    return sum(power for _, _, power in target)
+    return sum([power for _, _, power in target])
 
 
 def newest(target: Target) -> int:
@@ -26,7 +26,7 @@ def oldest(target: Target) -> int:
 
 
 def shifted(target: Target, steps: int) -> Target:
-    return tuple((delay + steps, channel, power) for delay, channel, power in target)
+    return tuple([(delay + steps, channel, power) for delay, channel, power in target]) if steps else target
 
 
 def pattern_of(target: Target) -> Target:
@@ -49,25 +49,33 @@ def exists(target: Target, max_powers: Sequence[int]) -> bool:
     return all(power <= max_powers[channel] for _, channel, power in target)
 
 
-@lru_cache(maxsize=256)
-def patterns(degree: int, max_powers: tuple[int, ...], span: int, limit: int) -> tuple[Target, ...]:
+def patterns(degree: int, max_powers: tuple[int, ...], span: int, limit: int) -> list[Target]:
     """Up to `limit` targets that start at delay 0 and end by delay `span`, the shortest first."""
-    return tuple(islice(_patterns(degree, max_powers, span), limit))
+    found: list[Target] = []
+    for last in range(span + 1 if degree > 1 else 1):
+        if len(found) >= limit:
+            break
+        found += _ending_at(degree, max_powers, last, limit)
+    return found[:limit]
 
 
-def _patterns(degree: int, max_powers: tuple[int, ...], span: int) -> Iterator[Target]:
-    channels = range(len(max_powers))
-    if degree == 1:
-        yield from (((0, channel, 1),) for channel in channels)
-        return
-    for last in range(span + 1):
-        inputs = list(product(range(last + 1), channels))
-        for first_channel, last_channel in product(channels, channels):
-            start, end = first_channel, last * len(channels) + last_channel
-            for middle in combinations_with_replacement(inputs[start : end + 1], degree - 2):
-                target = product_of((inputs[start], *middle, inputs[end]))
-                if start <= end and exists(target, max_powers):
-                    yield target
+@lru_cache(maxsize=4096)
+def _ending_at(degree: int, max_powers: tuple[int, ...], last: int, limit: int) -> tuple[Target, ...]:
+    channels = len(max_powers)
+    end = (last + 1) * channels
+
+    def tails(place: int, degree: int) -> Iterator[Target]:
+        """Products whose first factor is the input at this place, counted by delay and then channel."""
+        delay, channel = divmod(place, channels)
+        if delay == last and degree <= max_powers[channel]:
+            yield ((delay, channel, degree),)
+        for power in range(min(degree - 1, max_powers[channel]), 0, -1):
+            head, left = ((delay, channel, power),), degree - power
+            for following in range(place + 1 if left > 1 else max(place + 1, end - channels), end):
+                for tail in tails(following, left):
+                    yield head + tail
+
+    return tuple(islice((target for first in range(channels) for target in tails(first, degree)), limit))
 
 
 def window_runs(delays: dict[int, int], max_powers: tuple[int, ...], limit: int) -> list[Run]:

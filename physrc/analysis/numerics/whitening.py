@@ -16,7 +16,7 @@ from physrc.core.errors import PhysrcError
 RANK_CUT = 1e-10
 # A Gram matrix squares the condition number. Below this share, its weak modes need a second pass.
 RESOLVED_VARIANCE = 1e-8
-BLOCK_ROWS = 4096
+BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -62,22 +62,23 @@ class Whitening:
 
     def plays(self, states: np.ndarray, dtype: type | np.dtype) -> tuple[np.ndarray, np.ndarray]:
         """Each play whitened, as (play, row, mode), and which rows have no hole. The others are zero."""
-        centred = of_nodes(states, self.nodes) - self.means[:, None]
-        whole = np.isfinite(centred).all(axis=(0, 2))
-        centred[:, ~whole] = 0
-        return (centred @ self.transform).astype(dtype, copy=False), whole
+        with np.errstate(invalid="ignore"):
+            modes = (of_nodes(states, self.nodes) - self.means[:, None]) @ self.transform
+        # A hole in any node spoils every mode.
+        whole = np.isfinite(modes[..., 0]).all(axis=0)
+        modes[:, ~whole] = 0
+        return modes.astype(dtype, copy=False), whole
 
-    def average(self, states: np.ndarray, dtype: type | np.dtype) -> tuple[np.ndarray, np.ndarray]:
-        """The same for the average over plays, as (row, mode)."""
-        modes, whole = np.empty((states.shape[1], self.rank), dtype), np.empty(states.shape[1], bool)
+    def average_into(self, modes: np.ndarray, states: np.ndarray) -> np.ndarray:
+        """Fill (row, mode) with the average over plays, and return which rows have no hole."""
 
-        def fill(start: int) -> None:
+        def fill(start: int) -> np.ndarray:
             rows = slice(start, start + BLOCK_ROWS)
-            plays, whole[rows] = self.plays(states[:, rows], dtype)
+            plays, whole = self.plays(states[:, rows], np.float64)
             modes[rows] = _play_average(plays)
+            return whole
 
-        in_parallel(fill, range(0, len(modes), BLOCK_ROWS))
-        return modes, whole
+        return np.concatenate(in_parallel(fill, range(0, len(modes), BLOCK_ROWS)))
 
 
 @dataclass(frozen=True)
