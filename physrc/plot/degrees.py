@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.patches import Patch
 
 from physrc.plot.readings import in_decibels, shows_range
@@ -149,7 +150,7 @@ def _line(ax: Axes, degrees: object, values: object, label: str | None, color: s
     if label is None and color is None:
         return None
     (line,) = ax.plot(np.asarray(degrees), np.asarray(values), label=label, color=color, linewidth=1)
-    return str(line.get_color()) if color is None else color
+    return to_hex(line.get_color())
 
 
 def _limits(ax: Axes, missed: xr.Dataset, limits: object, color: str | None = None) -> None:

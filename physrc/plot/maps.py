@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from physrc.comparison.measures import measure_named
 from physrc.comparison.sweeps import points_of
 from physrc.core.errors import PhysrcError, check_choice
+from physrc.plot.readings import measure_in_words
 from physrc.plot.style import (
     FAINT,
     INK,
@@ -45,8 +46,8 @@ def sweep(
     ax
         Where to draw. By default, a new figure one journal column wide.
     measure
-        By default the sweep's own. Any that `physrc.sweep` takes, such as "capacity_2", or a variable with one
-        value for each point, such as "effective_rank". The star stays on the sweep's best point.
+        By default the sweep's own. Any that `physrc.sweep` takes, such as "capacity_2", or a variable with
+        one value for each point, such as "effective_rank". The star stays on the sweep's best point.
     over
         One or two of the swept settings. By default the first two.
     """
@@ -57,7 +58,8 @@ def sweep(
     ax = axes(ax)
     as_cells = len(names) == 2 and "point" not in res.dims
     x = _places(ax, "x", points[names[0]], as_cells)
-    label = measure.replace("_", " ").capitalize().replace("Snr", "SNR at degree").replace("y ", "y, degree ")
+    label = measure_in_words(measure)
+    label = label[0].upper() + label[1:]
     if len(names) == 1:
         y, shown = values, _greatest(values, x)
         joined = points[names[0]].dtype.kind in "if"
@@ -85,7 +87,7 @@ def sweep(
 
 
 def sweep_degrees(res: xr.Dataset, ax: Axes | None = None, *, over: str | None = None) -> Axes:
-    """Capacity by degree along one swept setting, with the other settings at their best for each of its values.
+    """Capacity by degree along one swept setting, with the others at their best for each of its values.
 
     Parameters
     ----------

@@ -28,9 +28,11 @@ def forecast(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     """
     check_kind(res, "result", "forecast")
     ahead = predict(res, AVERAGES) if kind_of(res) == "result" else res
+    measured = ahead.capacity_measured
     ahead = ahead.sortby("averages") if "averages" in ahead.dims else ahead.expand_dims("averages")
     ax = axes(ax)
-    degrees, averages = ahead.degree.values[ahead.capacity_measured.values > 0], ahead.averages.values
+    degrees, averages = ahead.degree.values[measured.values > 0], ahead.averages.values
+    bracketed = bracketed_degrees(ahead)
     for degree in degrees:
         at, color = ahead.sel(degree=degree), degree_color(degree)
         mean, error, lower = at.capacity.values, at.capacity_stderr.values, at.capacity_lower.values
@@ -38,9 +40,9 @@ def forecast(res: xr.Dataset, ax: Axes | None = None) -> Axes:
         ax.plot(averages, mean, color=color, linewidth=1.2, marker="_" * (len(averages) == 1))
         if len(averages) == 1:
             error_bars(ax, averages, mean, error)
-        if np.any(mean - lower > 0.02 * float(ahead.capacity.max())):
+        if degree in bracketed:
             ax.plot(averages, lower, color=color, linewidth=0.9, linestyle=":")
-        ax.plot(1, float(at.capacity_measured), "o", color=color, markersize=3.5, clip_on=False)
+        ax.plot(1, float(measured.sel(degree=degree)), "o", color=color, markersize=3.5, clip_on=False)
     most = max(float(averages.max()), 2)
     ax.set_xscale("log", base=2 if most <= 128 else 4 if most <= 4096 else 10)
     ax.xaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_locator=NullLocator())
@@ -48,6 +50,12 @@ def forecast(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     ax.set_ylim(bottom=0)
     degree_legend(ax, degrees)
     return ax if len(degrees) else nothing(ax, "No capacity was detected, so none can be forecast")
+
+
+def bracketed_degrees(ahead: xr.Dataset) -> list[int]:
+    """Those whose forecast visibly depends on how much of the unexplained energy is noise."""
+    gaps = (ahead.capacity - ahead.capacity_lower).values.reshape(-1, ahead.sizes["degree"]).max(axis=0)
+    return ahead.degree.values[gaps > 0.02 * float(ahead.capacity.max())].tolist()
 
 
 def capacity_by_nodes(res: xr.Dataset, ax: Axes | None = None) -> Axes:

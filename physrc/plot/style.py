@@ -30,7 +30,7 @@ DEGREE_COLORS = (
     *("#0072b2", "#009e73", "#e69f00", "#d55e00", "#cc79a7", "#56b4e9"),
     *("#332288", "#882255", "#999933", "#aa4499", "#555555"),
 )
-LONGEST_NAME = 22
+LONGEST_NAME = 20
 MOST_EVEN_MODES = 120
 # matplotlib's own font has no Chinese, Japanese or Korean.
 EAST_ASIAN_FONTS = (
@@ -168,7 +168,7 @@ def legend(ax: Axes, handles: Sequence[Artist] | None = None, **options: Any) ->
     if not handles:
         return
     labels = [str(handle.get_label()) for handle in handles]
-    columns = min(len(labels), max(1, 52 // (max(map(len, labels)) + 5)))
+    columns = min(len(labels), max(2, 52 // (max(map(len, labels)) + 5)))
     spacing = {"handlelength": 1.4, "handletextpad": 0.4, "columnspacing": 1, "labelspacing": 0.25}
     place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2, "borderpad": 0}
     settings = {"ncols": columns, "frameon": False, "fontsize": small(ax), **spacing, **place, **options}

@@ -32,12 +32,12 @@ WORTH_SHOWING = 0.01
 
 
 def comparison(res: xr.Dataset, ax: Axes | None = None, *, show: str = "capacity") -> Axes:
-    """The first system against the others. Grey bars and bands are the spread over other networks like an ESN.
+    """The first system against the others. Grey bars and bands are the spread over similar ESNs.
 
     Parameters
     ----------
     res
-        From `physrc.compare`.
+        From `physrc.compare`. The first 11 systems are shown.
     ax
         Where to draw. By default, a new figure one journal column wide.
     show
@@ -47,7 +47,7 @@ def comparison(res: xr.Dataset, ax: Axes | None = None, *, show: str = "capacity
     figures = {"capacity": _capacities, "memory": _memories, "spectrum": _spectra}
     check_choice("show", show, figures)
     ax = axes(ax)
-    figures[show](res, ax)
+    figures[show](res.isel(system=slice(len(MARKERS) + 1)), ax)
     return ax
 
 
@@ -59,7 +59,7 @@ def _capacities(res: xr.Dataset, ax: Axes) -> None:
     degrees, width = res.degree.values, 0.8 / res.sizes["system"]
     colors = np.array([degree_color(degree) for degree in degrees])
     keys: list = []
-    for index, marker in zip(range(res.sizes["system"]), cycle(MARKERS[-1] + MARKERS[:-1])):
+    for index in range(res.sizes["system"]):
         system = res.isel(system=index)
         x, values, name = (
             degrees - 0.4 + width * (index + 0.5),
@@ -74,7 +74,7 @@ def _capacities(res: xr.Dataset, ax: Axes) -> None:
         else:
             ax.bar(x, values, width, color=colors, alpha=0.25)
             mark = {
-                "marker": marker,
+                "marker": MARKERS[index - 1],
                 "markersize": 3.2,
                 "mfc": "white",
                 "mew": 0.7,
@@ -116,7 +116,7 @@ def _curves(curves: xr.DataArray, ax: Axes, first_color: str) -> None:
     (first, *others), names = curves.values, [shortened(name) for name in curves.system.values]
     marks = {"markersize": 3, "markevery": max(1, len(first) // 20)}
     lines = ax.plot(first, color=first_color, linewidth=1.6, label=names[0], marker=".", zorder=3, **marks)
-    for curve, name, marker, dashes in zip(others, names[1:], cycle(MARKERS), cycle(DASHES)):
+    for curve, name, marker, dashes in zip(others, names[1:], MARKERS, cycle(DASHES), strict=False):
         style = {"color": GREY, "linewidth": 0.9, "linestyle": dashes, "mfc": "white", "mew": 0.7, "mec": INK}
         lines += ax.plot(curve, marker=marker, label=name, **style, **marks)
     legend(ax, lines)

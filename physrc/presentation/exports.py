@@ -68,14 +68,15 @@ def latex_table(dataset: xr.Dataset) -> str:
         _with_symbols(cell) if kind_of(dataset) == "result" else _escaped(cell) for cell in table.header
     ]
     rows = [[_escaped(row[0]), *map(_numbers, row[1:])] for row in table.rows]
-    facts = "".join(
-        f" {name[0].upper()}{name[1:]}: {' '.join(value.split())}." for name, value in table.facts
-    )
+    facts = "".join(f"; {name}: {' '.join(value.split())}" for name, value in table.facts)
+    key = f" {table.notes[0]}" if kind_of(dataset) == "result" else ""
+    title = _escaped(", ".join(table.title.splitlines()))
+    caption = title + _with_symbols(f"{facts}.{key}")
     lines = [
         r"% Needs \usepackage{booktabs}",
         r"\begin{table}",
         r"  \centering\small",
-        rf"  \caption{{{_escaped(': '.join(table.title.splitlines()))}.{_with_symbols(facts)}}}",
+        rf"  \caption{{{caption}}}",
         rf"  \begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
         r"    \toprule",
         rf"    {' & '.join(header)} \\",

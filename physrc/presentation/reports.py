@@ -61,8 +61,8 @@ def check_report(path: Path, folder: Path | None, force: bool) -> None:
     """Refuse before the work starts."""
     if path.suffix.lower() not in (*PAGE_SUFFIXES, *TABLES):
         raise PhysrcError(
-            f"A report cannot be a {path.suffix} file. Name it .html (a browser prints that to PDF), or .csv or "
-            ".tex for the table alone."
+            f"A report cannot be a {path.suffix} file. Name it .html (a browser prints that to PDF), or .csv "
+            "or .tex for the table alone."
         )
     if path.parent != folder or path.parent.exists():
         check_output(path, force)

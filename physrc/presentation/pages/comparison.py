@@ -6,8 +6,9 @@ from functools import partial
 import xarray as xr
 
 from physrc import plot
+from physrc.plot.readings import measure_in_words
 from physrc.presentation.pages.layout import Page, Panel
-from physrc.presentation.pages.methods import SOURCE
+from physrc.presentation.pages.methods import opening
 from physrc.presentation.pages.words import joined
 from physrc.presentation.summaries import summary
 
@@ -27,8 +28,8 @@ def page_of(comparison: xr.Dataset) -> Page:
     notes = summary(comparison).notes
     context = [note for note in notes[others:] if not note.startswith(("Entries are", "The checks found"))]
     rivals = [
-        "The twin is the echo state network (ESN) that comes nearest to the device, and the best is the strongest one "
-        "found. Both have the device's number of nodes, its input and its noise."
+        "The twin is the echo state network (ESN) that comes nearest to the device, and the best is the "
+        "strongest one found. Both have the device's number of nodes, its input and its noise."
     ]
     answer = {"How it stands": notes[:others], "What that rests on": rivals * against_esn + context}
     spread = " Grey bars are the standard deviation over other networks at the same settings." * against_esn
@@ -87,13 +88,14 @@ def _headline(comparison: xr.Dataset, against_esn: bool) -> str:
 
 def _methods(comparison: xr.Dataset, against_esn: bool) -> str:
     attrs = comparison.attrs
-    text = f"We used physrc {attrs['physrc_version']} to compute {SOURCE}, with the {comparison.estimator.values[0]} estimator. "
+    text = f"{opening(comparison)}, with the {comparison.estimator.values[0]} estimator. "
     if against_esn:
         text += (
-            f"The device was compared with echo state networks of {int(comparison.node_count[0]):,} nodes, driven by "
-            f"the same input and read at a signal-to-noise ratio of {float(comparison.snr_db):.1f} dB. Among "
-            f"{attrs['networks_tried']:,} networks we sought the one nearest to the device in capacity by degree and in "
-            f"memory, and the one with the greatest {attrs['measure'].replace('_', ' ')}. "
+            f"The device was compared with echo state networks of {int(comparison.node_count[0]):,} nodes, "
+            f"driven by the same input and read at a signal-to-noise ratio of {float(comparison.snr_db):.1f} "
+            f"dB. Among {attrs['networks_tried']:,} networks we sought the one nearest to the device in "
+            "capacity by degree and in memory, and the one with the greatest "
+            f"{measure_in_words(attrs['measure'])}. "
         )
     spread = ", together with the spread over other networks at the same settings" * against_esn
     return f"{text}A difference was counted if it exceeded twice the combined standard errors{spread}."

@@ -3,8 +3,9 @@
 import xarray as xr
 
 from physrc.presentation.pages.layout import Page
-from physrc.presentation.pages.methods import SOURCE
+from physrc.presentation.pages.methods import opening
 from physrc.presentation.pages.result import forecast_panel
+from physrc.presentation.pages.words import rounded
 
 
 def page_of(forecast: xr.Dataset) -> Page:
@@ -17,19 +18,23 @@ def page_of(forecast: xr.Dataset) -> Page:
     quieter = f" and {attrs['noise_reduction_db']:g} dB less noise" if attrs["noise_reduction_db"] else ""
     change = f"{count:g} play{'s' * (count != 1)}{quieter}"
     methods = (
-        f"We used physrc {attrs['physrc_version']} to compute {SOURCE}, and to forecast it for {change} by scaling "
+        f"{opening(forecast)}, and to forecast it for {change} by scaling "
         "the noise's covariance in the fitted model of the states."
     )
     if not measured:
         answer = {"The forecast": ["The record shows no response to build a forecast on. Record more steps."]}
         return Page(forecast, "No capacity was detected, so none can be forecast", answer, {}, methods)
-    span = f"about {most:.3g}" if most - least < 0.05 * most else f"between {least:.3g} and {most:.3g}"
+    span = (
+        f"about {rounded(most)}"
+        if most - least < 0.05 * most
+        else f"between {rounded(least)} and {rounded(most)}"
+    )
     answer = {
-        "The forecast": [f"One play has a capacity of {measured:.3g}. With {change}, expect {span}."],
+        "The forecast": [f"One play has a capacity of {rounded(measured)}. With {change}, expect {span}."],
         "How far it can go": [
-            f"With almost no noise, this record points to {float(forecast.capacity_limit.sum()):.3g}. A response too "
-            "faint for the record cannot be forecast, and would come on top."
+            f"With almost no noise, this record points to {rounded(forecast.capacity_limit.sum())}. A "
+            "response too faint for the record cannot be forecast, and would come on top."
         ],
     }
-    headline = f"With {change}, the capacity would go from {measured:.3g} to {span}"
+    headline = f"With {change}, the capacity would go from {rounded(measured)} to {span}"
     return Page(forecast, headline, answer, {"The forecast by degree": [forecast_panel(forecast)]}, methods)

@@ -14,15 +14,12 @@ from physrc.presentation.pages.words import joined
 from physrc.presentation.summaries import decibels
 from physrc.simulation.simulations import simulate
 
-SOURCE = (
-    "the information processing capacity (Dambre et al., 2012) resolved by mode (Abdalla and Rontani, 2026)"
-)
 TARGETS = {
     "uniform": "Legendre polynomials of delayed inputs",
     "other": "polynomials of delayed inputs, orthonormal under the input's distribution",
     "correlated": (
-        "polynomials of delayed inputs, orthogonalised in order of degree and then delay because the input was "
-        "correlated"
+        "polynomials of delayed inputs, orthogonalised in order of degree and then delay because the input "
+        "was correlated"
     ),
 }
 FLOORS = {
@@ -31,6 +28,13 @@ FLOORS = {
     "constant drive": "measured under a constant drive",
     "weakest mode": "the energy of the weakest mode times the number of modes",
 }
+
+
+def opening(dataset: xr.Dataset) -> str:
+    return (
+        f"We used physrc {dataset.attrs['physrc_version']} to compute the information processing capacity "
+        "(Dambre et al., 2012), resolved by mode (Abdalla and Rontani, 2026)"
+    )
 
 
 def methods_of(res: xr.Dataset) -> str:
@@ -42,8 +46,9 @@ def methods_of(res: xr.Dataset) -> str:
         if windows
         else "Delays and degrees were found by search"
     )
+    least = decibels(float(res.noise_floor_weakest_mode))
     sentences = [
-        f"We used physrc {attrs['physrc_version']} to compute {SOURCE}, from {counted(res.sizes['node'], 'node')} "
+        f"{opening(res)}, from {counted(res.sizes['node'], 'node')} "
         f"over {attrs['steps_used']:,} input steps{plays}.",
         attrs["lag"]
         and f"A lag of {counted(abs(attrs['lag']), 'step')} between input and states was corrected.",
@@ -51,8 +56,8 @@ def methods_of(res: xr.Dataset) -> str:
         and f"The first {attrs['washout']:,} steps of each segment were left out as a transient.",
         f"States were centred, and targets were products of {TARGETS[attrs['input_law']]}.",
         f"{chosen} ({attrs['candidates']:,} candidate targets).",
-        "Targets that passed a significance test, corrected for the number of candidates, were fitted jointly by least "
-        "squares, and the part due to chance was subtracted from every capacity and energy."
+        "Targets that passed a significance test, corrected for the number of candidates, were fitted "
+        "jointly by least squares, and the part due to chance was subtracted from every capacity and energy."
         if attrs["estimator"] == "joint"
         else "Each target was scored alone, by the published formulas and with no correction for chance.",
         attrs["threshold"]
@@ -60,8 +65,8 @@ def methods_of(res: xr.Dataset) -> str:
         f"The noise floor, {decibels(float(res.noise_floor))} dB relative to the states' variance, was "
         f"{FLOORS[attrs['noise_source']]}.",
         shows_range(res)
-        and f"The weakest mode of the residual gave a lower bound of {decibels(float(res.noise_floor_weakest_mode))} "
-        "dB, so signal-to-noise ratios are given as ranges.",
+        and f"The weakest mode of the residual gave a lower bound of {least} dB, "
+        "so signal-to-noise ratios are given as ranges.",
         "Errors are one standard error, and degrees that were not detected are given as 95% upper limits.",
     ]
     return " ".join(filter(None, sentences))

@@ -10,9 +10,10 @@ from physrc import plot
 from physrc.analysis.checks.findings import counted
 from physrc.comparison.sweeps import points_of
 from physrc.plot.maps import swept_settings
+from physrc.plot.readings import measure_in_words
 from physrc.presentation.pages.layout import Page, Panel
-from physrc.presentation.pages.methods import SOURCE
-from physrc.presentation.pages.words import joined
+from physrc.presentation.pages.methods import opening
+from physrc.presentation.pages.words import joined, rounded
 from physrc.presentation.summaries import plus_minus, summary
 
 MOST_PROFILES = 4
@@ -22,21 +23,21 @@ def page_of(swept: xr.Dataset) -> Page:
     points, table, settings = points_of(swept), summary(swept), swept_settings(swept)
     best, measure = (
         points.isel(point=int(points.best.argmax("point"))),
-        swept.attrs["measure"].replace("_", " "),
+        measure_in_words(swept.attrs["measure"]),
     )
     place, score = dict(table.facts)["best"], plus_minus(float(best.score), float(best.score_stderr))
     count = counted(points.sizes["point"], "point")
-    span = f"Over the {count}, the {measure} runs from {float(points.score.min()):.3g} to {float(best.score):.3g}."
+    span = f"Over the {count}, it runs from {rounded(points.score.min())} to {rounded(best.score)}."
     answer = {
-        "The best point": [f"{place}, with {score}.", span] if best.score > 0 else [],
+        "The best point": [f"At {place}, the {measure} is {score}.", span] if best.score > 0 else [],
         "Bear in mind": [
             note for note in table.notes[1:] if not note.startswith(("left out", "The checks found"))
         ],
     }
     methods = (
-        f"We used physrc {swept.attrs['physrc_version']} to compute {SOURCE} with the {best.estimator.item()} "
-        f"estimator, at {count} that differed in {joined(settings)}, and ranked them by {measure}. Points within two "
-        "standard errors of the best were counted as tied with it."
+        f"{opening(swept)}, with the {best.estimator.item()} "
+        f"estimator, at {count} that differed in {joined(settings)}, and ranked them by {measure}. Points "
+        "within two standard errors of the best were counted as tied with it."
     )
     headline = f"The {measure} is greatest at {place}" if best.score > 0 else f"No point has any {measure}"
     panels = _panels(swept, settings) if points.total_capacity.max() > 0 else {}
@@ -56,7 +57,7 @@ def _panels(swept: xr.Dataset, settings: list[str]) -> dict[str, list[Panel]]:
     maps = [
         Panel(
             name,
-            name.replace("_", " ").capitalize(),
+            f"The {measure_in_words(name)}",
             reading + hidden,
             partial(plot.sweep, swept, measure=name),
         )

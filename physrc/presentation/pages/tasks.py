@@ -26,8 +26,8 @@ def page_of(tasks: xr.Dataset) -> Page:
         if chosen.any()
     }
     errors = (
-        "0 is perfect, and 1 no better than the target's mean. The device earns its place where its dot lies left of "
-        "both other marks."
+        "0 is perfect, and 1 no better than the target's mean. The device earns its place where its dot lies "
+        "left of both other marks."
     )
     scores = "Dark cells are the modes that hold each task, strongest on the left."
     cumulative = "Each task's capacity as modes are added. A late rise is the first to be lost to noise."
@@ -41,10 +41,10 @@ def page_of(tasks: xr.Dataset) -> Page:
     }
     methods = (
         f"We used physrc {attrs['physrc_version']} to train a linear ridge readout on "
-        f"{counted(int(attrs['nodes']), 'node')} for each task. Errors are normalised mean squared errors on held-out "
-        f"steps, in {attrs['folds']}-fold cross-validation, with one standard error. The baselines are the same readout "
-        f"on the newest input and on a delay line of {attrs['taps']} taps. Tasks were projected onto the modes of the "
-        "states (Abdalla and Rontani, 2026)."
+        f"{counted(int(attrs['nodes']), 'node')} for each task. Errors are normalised mean squared errors on "
+        f"held-out steps, in {attrs['folds']}-fold cross-validation, with one standard error. The baselines "
+        f"are the same readout on the newest input and on a delay line of {attrs['taps']} taps. Tasks were "
+        "projected onto the modes of the states (Abdalla and Rontani, 2026)."
     )
     headline = f"The device beats a delay line on {wins.sum()} of {counted(len(names), 'task')}"
     return Page(tasks, headline, answer, panels, methods)

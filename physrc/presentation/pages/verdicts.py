@@ -9,7 +9,7 @@ import xarray as xr
 from physrc.analysis.checks.findings import counted
 from physrc.core.stamps import findings_of
 from physrc.plot.readings import shows_range
-from physrc.presentation.pages.words import degrees_named, joined
+from physrc.presentation.pages.words import degrees_named, joined, rounded
 from physrc.presentation.summaries import plus_minus
 
 # Standard errors from which a capacity, or a gain, is called clear.
@@ -64,12 +64,13 @@ def _headline(res: xr.Dataset) -> str:
         return f"{amount}, at the edge of detection"
     if res.degree.values.tolist() == [1]:
         return f"{amount} in linear memory, the only degree sought"
-    share = _nonlinear_share(res)
-    if share == 0:
+    if not _nonlinear_share(res):
         return f"{amount}, with no clear nonlinear part"
-    return f"{amount}, " + (
-        "mostly linear" if share < 0.4 else "mostly nonlinear" if share > 0.6 else "half nonlinear"
-    )
+    return f"{amount}, {_percent(_nonlinear_share(res))} of it nonlinear"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else "under 1%"
 
 
 def _amounts(res: xr.Dataset, codes: set[str]) -> Iterator[str]:
@@ -81,20 +82,21 @@ def _amounts(res: xr.Dataset, codes: set[str]) -> Iterator[str]:
         )
 
     if 1 in degrees and res.capacity.sel(degree=1) > 0:
-        yield f"Its linear memory has a capacity of {amount(1)}. {'' if 'correlated_input' in codes else _recall(res)}".strip()
+        recall = "" if "correlated_input" in codes else f" {_recall(res)}"
+        yield f"Its linear memory has a capacity of {amount(1)}.{recall}"
     elif 1 in degrees:
-        yield f"No linear response was detected: it is below {float(res.capacity_upper.sel(degree=1)):.2g}."
+        yield f"No linear response was detected: it is below {rounded(res.capacity_upper.sel(degree=1), 2)}."
     nonlinear = res.capacity[(degrees > 1) & clear]
     if nonlinear.size:
         largest = np.sort(nonlinear.sortby(-nonlinear).degree.values[:NAMED_DEGREES])
         parts = [f"{amount(degree)} at degree {degree}" for degree in largest]
         if (rest := nonlinear.drop_sel(degree=largest)).size:
-            parts.append(f"{float(rest.sum()):.2g} more at {degrees_named(rest.degree.values.tolist())}")
-        yield f"Nonlinear functions of the input make up {_nonlinear_share(res):.0%} of the total: {joined(parts)}."
+            parts.append(f"{rounded(rest.sum(), 2)} more at {degrees_named(rest.degree.values.tolist())}")
+        yield f"In powers and products of past inputs it has {joined(parts)}."
     elif (sought := res.capacity_upper[degrees > 1]).size:
-        yield f"No nonlinear degree is clear: each is below {float(sought.max()):.2g}."
+        yield f"No nonlinear degree is clear: each is below {rounded(sought.max(), 2)}."
     if doubtful := degrees[(res.capacity.values > 0) & ~clear].tolist():
-        yield f"The capacity at {degrees_named(doubtful)} is within {CLEAR} standard errors of 0."
+        yield f"What shows at {degrees_named(doubtful)} is doubtful: within {CLEAR} standard errors of 0."
 
 
 def _recall(res: xr.Dataset) -> str:
@@ -103,15 +105,16 @@ def _recall(res: xr.Dataset) -> str:
         return "Of no single input can half be recalled."
     if recalled[-1] == 0:
         return "It follows the present input, and recalls under half of any earlier one."
-    return f"It recalls at least half of the input from {counted(int(recalled[-1]), 'step')} ago, and less of older ones."
+    oldest = counted(int(recalled[-1]), "step")
+    return f"It recalls at least half of the input from {oldest} ago, and less of older ones."
 
 
 def _faint_yet_measured(res: xr.Dataset) -> Iterator[str]:
     faint = res.degree.values[_clear(res) & (res.snr.values < 1) & (res.capacity_share.values > NOTABLE / 2)]
     if len(faint) and res.attrs["estimator"] == "joint":
         yield (
-            f"The capacity at {degrees_named(faint.tolist())} is measured and usable although γ_d is below 0 dB "
-            "there: γ_d counts the noise of all modes, and a readout needs only some of them."
+            f"The capacity at {degrees_named(faint.tolist())} is measured and usable although γ_d is below 0 "
+            "dB there: γ_d counts the noise of all modes, and a readout needs only some of them."
         )
 
 
@@ -127,7 +130,8 @@ def _causes(res: xr.Dataset, forecast: xr.Dataset | None, codes: set[str]) -> It
     if "correlated_input" in codes:
         yield (
             "The input. Its steps are correlated, so these figures hold for this input alone.",
-            "Drive with independent random values (physrc stimulus), for figures that carry over to other tasks.",
+            "Drive with independent random values (physrc stimulus), for figures that carry over to other "
+            "tasks.",
         )
     if codes & {"short_record", "search_truncated"}:
         yield (
@@ -141,8 +145,8 @@ def _causes(res: xr.Dataset, forecast: xr.Dataset | None, codes: set[str]) -> It
         )
     elif total >= FULL * bound:
         yield (
-            f"The number of nodes. Each independent one can hold a capacity of 1, and {total / bound:.0%} of that "
-            "is in use, so less noise would add little.",
+            f"The number of nodes. Each independent one can hold a capacity of 1, and {total / bound:.0%} "
+            "of that is in use, so less noise could add only the rest.",
             "Read more nodes: more electrodes or pixels, or several samples in each step as virtual nodes.",
         )
     else:
@@ -155,35 +159,36 @@ def _causes(res: xr.Dataset, forecast: xr.Dataset | None, codes: set[str]) -> It
 
 
 def _noise(res: xr.Dataset, forecast: xr.Dataset) -> tuple[str, str]:
-    total, most, least = (
-        float(each.sum()) for each in (res.capacity, forecast.capacity, forecast.capacity_lower)
+    total = float(res.total_capacity)
+    least, most, limit = (
+        float(forecast[name].sum()) for name in ("capacity_lower", "capacity", "capacity_limit")
     )
-    notable = max(NOTABLE * total, CLEAR * float(res.total_capacity_stderr))
-    unused = f"{1 - total / int(res.capacity_bound):.0%} of what the nodes could hold"
-    averaging = f"Averaging {AVERAGES} plays of one input"
-    repeat = (
-        "Play one input two or three times. That measures the noise, and shows what averaging will bring."
-    )
-    if most - total < notable:
+    notable = total + max(NOTABLE * total, CLEAR * float(res.total_capacity_stderr))
+    unused = f"Of what the nodes could hold, {1 - total / int(res.capacity_bound):.0%} is unexplained."
+    averaging = f"Averaging {AVERAGES} plays of one input would give"
+    if limit < notable:
         return (
-            f"Not noise that averages away: {AVERAGES} plays would give about {most:.3g}. {unused} "
-            "cannot be traced to the input in this record.",
+            f"The nodes that are read. {unused} It holds no trace of the input that less noise would bring "
+            f"out: {averaging.lower()} about {rounded(most)}.",
             "Change the operating point, the drive's amplitude or its rate, or read nodes that differ more.",
         )
-    if res.attrs["noise_source"] != "residual":
+    measured = res.attrs["noise_source"] != "residual"
+    if not measured and (shows_range(res) or least < notable <= most):
         return (
-            f"Noise, which was measured. {averaging} is forecast to raise the capacity to about {most:.3g}.",
-            f"Average several plays, or lower the readout's noise: {AVERAGES} plays are worth 12 dB.",
+            f"Noise, or a response that no target catches: one play cannot tell which. {unused} {averaging} "
+            f"between {rounded(least)} and {rounded(most)}.",
+            "Play one input two or three times. That measures the noise, and shows what averaging will "
+            "bring.",
         )
-    if shows_range(res) or least - total < notable:
+    cause = "Noise, which was measured." if measured else f"Noise, by all signs. {unused}"
+    if most < notable:
         return (
-            f"Noise, or a response that no target catches: one play cannot tell which. {unused} is unexplained. "
-            f"{averaging} would give between {least:.3g} and {most:.3g}.",
-            repeat,
+            f"{cause} {averaging} only about {rounded(most)}; it would take 40 dB less noise to reach "
+            f"{rounded(limit)}.",
+            "Lower the readout's noise a long way, or drive harder, so that weak responses rise out of it.",
         )
     return (
-        f"Noise, by all signs: {unused} is unexplained, and looks like independent noise on each node. {averaging} "
-        f"is forecast to raise the capacity to about {most:.3g}.",
+        f"{cause} {averaging} a capacity of about {rounded(most)}.",
         f"Average several plays, or lower the readout's noise: {AVERAGES} plays are worth 12 dB.",
     )
 
@@ -204,7 +209,8 @@ def _tuning(res: xr.Dataset, codes: set[str]) -> Iterator[str]:
 def _nothing_found(res: xr.Dataset, codes: set[str]) -> Verdict:
     limit = float(res.capacity_upper.max())
     limits = [
-        "The nodes hold noise, or a response to something other than this input, or one too faint for this record."
+        "The nodes hold noise, or a response to something other than this input, or one too faint for this "
+        "record."
     ]
     if "short_record" in codes:
         limits.append("The record is short for so many nodes, which hides all but a strong response.")
@@ -214,11 +220,12 @@ def _nothing_found(res: xr.Dataset, codes: set[str]) -> Verdict:
         "No computation was detected",
         [
             "No function of the input can be read from the nodes better than by chance.",
-            f"With 95% confidence, the capacity of each degree that was sought is below {limit:.2g}.",
+            f"With 95% confidence, the capacity of each degree that was sought is below {rounded(limit, 2)}.",
         ],
         limits,
         [
-            "Check that the input is the one that drove the device in this run, and that it reaches the device.",
+            "Check that the input is the one that drove the device in this run, and that it reaches the "
+            "device.",
             "Drive harder or more slowly, and record more steps.",
             "Play one input twice. If the nodes repeat, the device responds; if not, they hold only noise.",
         ],

@@ -1,6 +1,14 @@
 """Small pieces of English."""
 
 from collections.abc import Sequence
+from typing import SupportsFloat
+
+import numpy as np
+
+
+def rounded(value: SupportsFloat, digits: int = 3) -> str:
+    """To so many significant digits, and never with an exponent."""
+    return np.format_float_positional(float(value), digits, unique=False, fractional=False, trim="-")
 
 
 def joined(items: Sequence[object]) -> str:

@@ -1,0 +1,42 @@
+"""Writing the report: its time and size against the record's length and the number of nodes."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import physrc
+
+TARGET = "under 5 s and 3 MB"
+
+
+def measure() -> Iterator[tuple[str, str, str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        page, stored = Path(folder, "report.html"), Path(folder, "result.nc")
+
+        def cost(start: float) -> str:
+            return f"{time.perf_counter() - start:.1f} s, {page.stat().st_size / 1e6:.2f} MB"
+
+        usual = physrc.analyze(physrc.simulate(50, 10_000))
+        usual.to_netcdf(stored)
+        start = time.perf_counter()
+        command = [sys.executable, "-m", "physrc", "report", str(stored), "-o", str(page)]
+        subprocess.run(command, check=True, capture_output=True)
+        yield "`physrc report` on a stored result, 50 nodes × 10,000 steps", cost(start), TARGET
+
+        # The command above counts the imports; the rows below do not.
+        start = time.perf_counter()
+        physrc.report(usual, page, export=Path(folder, "figures"), force=True)
+        yield "`report` with every export, 50 nodes × 10,000 steps", cost(start), ""
+        for nodes, steps in ((50, 1_000), (50, 10_000), (50, 300_000), (500, 5_000)):
+            result = physrc.analyze(physrc.simulate(nodes, steps))
+            start = time.perf_counter()
+            physrc.report(result, page, force=True)
+            yield f"`report`, {nodes} nodes × {steps:,} steps", cost(start), TARGET if nodes == 50 else ""
+
+
+if __name__ == "__main__":
+    for row in measure():
+        print(*row, sep=" | ")
