@@ -21,7 +21,7 @@ class Checkpoint:
             return
         check_output(self.path, force=True)
         if not self.path.exists() or not self.path.stat().st_size:
-            self.path.write_bytes(HEADER)
+            return
         with self.path.open("rb") as file:
             if file.read(len(HEADER)) != HEADER:
                 raise PhysrcError(f"{path} exists and is not the checkpoint of a sweep. Choose another name.")
@@ -35,5 +35,5 @@ class Checkpoint:
         """A failure is not written down, so the next run tries again."""
         self.rows[key] = row
         if self.path is not None and "error" not in row:
-            with self.path.open("a", encoding="utf-8") as file:
-                file.write("\n" + json.dumps([key, row]))
+            with self.path.open("ab") as file:
+                file.write((b"" if file.tell() else HEADER) + b"\n" + json.dumps([key, row]).encode())

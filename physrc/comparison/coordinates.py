@@ -2,10 +2,11 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from itertools import dropwhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import xarray as xr
 
@@ -28,7 +29,15 @@ NUMBER = r"[-+]?\d+(?:[.,p]\d+)?(?:[eE][-+]?\d{1,2}(?!\d))?"
 FIELD = re.compile(r"\{([^\W\d]\w*)\}")
 # In the order that they are tried: a comma may also mark decimals, and a space be part of a name.
 SEPARATORS = "\t;|, "
+# If this share of the names are alike, they are a series, and the others are strays.
+SERIES = 0.75
 FILE_COLUMNS = ("file", "files", "filename", "file name", "file_name", "path")
+
+
+class Placed(NamedTuple):
+    sources: Sequence[Source]
+    columns: Columns  # each coordinate's value for each source
+    strays: str = ""  # which files have no place, and why
 
 
 def placed_sources(
@@ -36,8 +45,8 @@ def placed_sources(
     pattern: str | None,
     table: Table | None,
     others: Collection[Path],
-) -> tuple[Sequence[Source], Columns]:
-    """The sources, and a value of each coordinate for each. `others` are files that serve every point."""
+) -> Placed:
+    """`others` are files that serve every point, such as the input, and are no points themselves."""
     if pattern is not None and table is not None:
         raise PhysrcError("Coordinates come from a pattern or from a table. Give one of them.")
     columns, folder = ({}, Path()) if table is None else _read_table(table)
@@ -45,9 +54,9 @@ def placed_sources(
     if isinstance(files, xr.Dataset):
         raise PhysrcError("A sweep needs a list of recordings. For one, use physrc.analyze.")
     if isinstance(files, list | tuple) and files and all(isinstance(file, xr.Dataset) for file in files):
-        return files, _one_row_each(columns, len(files))
+        return Placed(files, _one_row_each(columns, len(files)))
     if files is None and named is not None:
-        return [folder / str(name) for name in named], columns
+        return Placed([folder / str(name) for name in named], columns)
     if files is None and pattern is None:
         raise PhysrcError("The table has no column called `file`. Add one, or give the files.")
     others = [*others, Path(table)] if isinstance(table, str | os.PathLike) else others
@@ -55,8 +64,8 @@ def placed_sources(
     if named is not None:
         return _looked_up(paths, [str(name) for name in named], columns)
     if table is not None:
-        return paths, _one_row_each(columns, len(paths))
-    return (paths, _differing_numbers(paths)) if pattern is None else _matched(paths, pattern)
+        return Placed(paths, _one_row_each(columns, len(paths)))
+    return _numbered(paths) if pattern is None else _matched(paths, pattern)
 
 
 def _listed(names: list[str], others: Collection[Path]) -> list[Path]:
@@ -111,6 +120,9 @@ def _columns_of(path: Path) -> Columns:
         elif name in columns:
             raise PhysrcError(f"two columns are called {name!r}. Give each its own name.")
         elif name and any(cells):
+            odd = [cell for cell in cells if re.search(r"\d", cell) and not is_number(cell)]
+            if odd and any(map(is_number, cells)):
+                raise PhysrcError(f"{name} holds numbers, and {odd[0]!r}. Write that as a plain number.")
             columns[name] = [None] if any(map(is_missing, cells)) else _values(cells)
     return columns
 
@@ -122,7 +134,7 @@ def _one_row_each(columns: Columns, count: int) -> Columns:
     return columns
 
 
-def _looked_up(paths: list[Path], names: list[str], columns: Columns) -> tuple[list[Path], Columns]:
+def _looked_up(paths: list[Path], names: list[str], columns: Columns) -> Placed:
     """A row may give a file's name alone, without its suffix, or with the folders above it."""
     rows = {Path(name.replace("\\", "/")).parts: row for row, name in enumerate(names)}
     if len(rows) < len(names):
@@ -133,11 +145,11 @@ def _looked_up(paths: list[Path], names: list[str], columns: Columns) -> tuple[l
         endings = [whole[start:] for start in range(len(whole))] + [(path.stem,)]
         if ending := next((ending for ending in endings if ending in rows), None):
             found[path] = rows[ending]
-    kept = _without_strays(paths, found, "have no row in the table")
-    return kept, {name: [values[found[path]] for path in kept] for name, values in columns.items()}
+    columns = {name: [values[row] for row in found.values()] for name, values in columns.items()}
+    return _among(paths, found, columns, "have no row in the table")
 
 
-def _matched(paths: list[Path], pattern: str) -> tuple[list[Path], Columns]:
+def _matched(paths: list[Path], pattern: str) -> Placed:
     parts = FIELD.split(re.sub(r"^(?:~/|\.\./)*/?", "", Path(pattern).as_posix()))
     names = parts[1::2]
     if not names or len(set(names)) < len(names):
@@ -145,29 +157,32 @@ def _matched(paths: list[Path], pattern: str) -> tuple[list[Path], Columns]:
     texts = ["[^/]*?".join(map(re.escape, re.split(r"\*+", text))) for text in parts[::2]]
     expression = re.compile("(?:^|/)" + f"({NUMBER}|[^/]+?)".join(texts) + r"(?:\.[a-z]\w*)?$", re.IGNORECASE)
     found = {path: match for path in paths if (match := expression.search(path.absolute().as_posix()))}
-    kept = _without_strays(paths, found, f"do not fit the pattern {pattern}")
-    return kept, {name: _values([found[path][n] for path in kept]) for n, name in enumerate(names, 1)}
+    columns = {name: _values([match[n] for match in found.values()]) for n, name in enumerate(names, 1)}
+    return _among(paths, found, columns, f"do not fit the pattern {pattern}")
 
 
-def _without_strays(paths: list[Path], found: Collection[Path], fault: str) -> list[Path]:
+def _among(paths: list[Path], found: Collection[Path], columns: Columns, fault: str) -> Placed:
     strays = listed([path.name for path in paths if path not in found])
     if not found:
         raise PhysrcError(f"The files {fault}: {strays}. Check the spelling.")
-    if strays:
-        tell(f"Left out, as they {fault}: {strays}.")
-    return list(found)
+    return Placed(list(found), columns, strays and f"files that {fault}: {strays}")
 
 
-def _differing_numbers(paths: list[Path]) -> Columns:
-    """Where names differ only in numbers, each of those is a coordinate, named after the word beside it."""
-    if len(paths) < 2:
-        return {}
+def _numbered(paths: list[Path]) -> Placed:
     root = os.path.commonpath([path.absolute().parent for path in paths])
-    stems = [path.absolute().relative_to(root) for path in paths]
-    split = [re.split(f"({NUMBER})", re.sub(r"\.[A-Za-z]\w*$", "", stem.as_posix())) for stem in stems]
-    if len({tuple(map(str.casefold, parts[::2])) for parts in split}) > 1:
+    stems = (re.sub(r"\.[A-Za-z]\w*$", "", path.absolute().relative_to(root).as_posix()) for path in paths)
+    split = {path: re.split(f"({NUMBER})", stem) for path, stem in zip(paths, stems, strict=True)}
+    words = {path: "*".join(parts[::2]).casefold() for path, parts in split.items()}
+    usual, count = Counter(words.values()).most_common(1)[0]
+    if count < SERIES * len(paths):
         tell("The files' names differ in more than numbers. For coordinates, give a pattern or a table.")
-        return {}
+        return Placed(paths, {})
+    found = {path: parts for path, parts in split.items() if words[path] == usual}
+    return _among(paths, found, _differing_numbers(list(found.values())), f"are not of the series {usual}")
+
+
+def _differing_numbers(split: list[list[str]]) -> Columns:
+    """From names split into words and numbers. Each coordinate is called after the word beside it."""
     columns: Columns = {}
     for place in range(1, len(split[0]), 2):
         before, after = split[0][place - 1], split[0][place + 1]

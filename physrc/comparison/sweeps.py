@@ -65,11 +65,11 @@ def sweep(
     scheduler
         The address of a dask scheduler, whose workers then do the work. They must see the same files.
     checkpoint
-        A file that keeps each finished point. Given the same file, an interrupted sweep goes on from there.
+        A file that keeps each finished point. Given it again, an interrupted sweep goes on from there.
     seed
         Fixes the draws, and the network of a grid.
     **options
-        Keywords of `physrc.load` (or for networks `physrc.simulate`) and of `physrc.analyze`, for every point.
+        For every point: keywords of `physrc.analyze`, and of `physrc.load` or `physrc.simulate`.
 
     Returns
     -------
@@ -88,14 +88,17 @@ def sweep(
         raise PhysrcError(
             "A sweep goes over files, or else over a grid or draw of ESN settings. Give one kind."
         )
+    strays = ""
     if grid or draw:
         points, columns = network_points(grid or {}, draw or {}, draws, seed, options)
         names = [_settings_text(columns, index) for index in range(len(points))]
     else:
-        sources, columns = placed_sources(files, pattern, table, files_in(options))
+        sources, columns, strays = placed_sources(files, pattern, table, files_in(options))
         points = file_points(sources, options)
         names = [str(s if isinstance(s, Path) else s.attrs.get("source", "")) for s in sources]
 
+    if strays:
+        tell(f"Left out {strays}.")
     rows = _rows(points, Checkpoint(checkpoint), workers, scheduler)
     errors = [row.get("error", "") for row in rows]
     _tell_failures(names, errors)
@@ -105,6 +108,7 @@ def sweep(
     axes = [*(grid or ()), *draw] if draw else list(columns)
     settings = json.dumps({**options, "seed": seed}, default=lambda value: f"<{type(value).__name__}>")
     attrs = {**stamp("sweep"), "axes": json.dumps(axes), "measure": measure, "settings": settings}
+    attrs |= {"over": "networks" if grid or draw else "recordings", "left_out": strays}
     return _arranged(found, columns, [] if draw else axes).assign_attrs(attrs)
 
 

@@ -25,6 +25,17 @@ Job = Callable[[], Row]
 Deliver = Callable[[str, Row], None]
 
 
+@contextmanager
+def _quiet(name: str, level: int) -> Iterator[None]:
+    logger = logging.getLogger(name)
+    before = logger.level
+    logger.setLevel(level)
+    try:
+        yield
+    finally:
+        logger.setLevel(before)
+
+
 class _Alone:
     """One BLAS thread, since the order of a sum changes its last digits, for as long as any job runs."""
 
@@ -37,9 +48,7 @@ class _Alone:
             if not self._running:
                 self._restore.enter_context(threadpool_limits(1))
                 # What load says about one file would be said again about each.
-                logger = logging.getLogger("physrc")
-                self._restore.callback(logger.setLevel, logger.level)
-                logger.setLevel(logging.ERROR)
+                self._restore.enter_context(_quiet("physrc", logging.ERROR))
             self._running += 1
         try:
             yield
@@ -111,7 +120,8 @@ def _on_cluster(jobs: Mapping[str, Job], deliver: Deliver, address: str) -> None
         raise PhysrcError(
             f"No dask scheduler answers at {address}. Give the address that `dask scheduler` printed."
         ) from error
-    with client:
+    # The client would log a traceback for a lost scheduler, which the error below explains.
+    with _quiet("distributed.client", logging.CRITICAL), client:
         if not client.nthreads():
             tell(f"The scheduler at {address} has no workers yet. Waiting for one.")
         keys = {client.submit(_attempt, job, pure=False): key for key, job in jobs.items()}
@@ -122,7 +132,7 @@ def _on_cluster(jobs: Mapping[str, Job], deliver: Deliver, address: str) -> None
                 row = {"error": "It ended every worker that tried it, most likely for lack of memory."}
             except Exception as error:
                 raise PhysrcError(
-                    f"The cluster at {address} failed ({_failure(error)['error']}). Check that it runs, "
-                    "with the same physrc installed."
+                    f"The cluster at {address} failed ({type(error).__name__}). Check that it still runs, "
+                    "and that its workers have this version of physrc."
                 ) from error
             deliver(keys[future], row)

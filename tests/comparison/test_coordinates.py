@@ -15,7 +15,7 @@ def placed(tmp_path, monkeypatch):
         for name in names:
             Path(name).parent.mkdir(exist_ok=True)
             Path(name).touch()
-        paths, columns = placed_sources(files, pattern, table, [])
+        paths, columns, _ = placed_sources(files, pattern, table, [])
         return {
             path.as_posix(): {name: values[n] for name, values in columns.items()}
             for n, path in enumerate(paths)
@@ -49,9 +49,8 @@ def test_a_pattern_finds_its_files_in_folders_and_reads_words(placed):
     assert placed(expected, files=None, pattern="T{T}/{air}_{v}V.csv") == expected
 
 
-def test_a_file_that_does_not_fit_is_named_and_left_out(placed, caplog):
+def test_a_file_that_does_not_fit_is_left_out(placed):
     assert placed(["b1.csv", "notes.txt"], pattern="b{b}") == {"b1.csv": {"b": 1}}
-    assert "notes.txt" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -75,6 +74,12 @@ def test_a_table_of_words_alone_names_files_from_its_own_folder(placed):
         "runs/b.csv": {"air": "wet"},
         "runs/a.csv": {"air": "dry"},
     }
+
+
+def test_one_odd_number_does_not_turn_a_coordinate_into_words(placed):
+    Path("points.csv").write_text("file,bias\na.csv,0.5\nb.csv,(1.5)\n")
+    with pytest.raises(PhysrcError, match="plain number"):
+        placed([], None, table="points.csv")
 
 
 def test_a_table_without_names_follows_the_order_given(placed):

@@ -60,12 +60,13 @@ def test_bad_and_missing_files_lose_no_other_point(folder):
     (folder / "taps2_snr1.nc").write_bytes(b"")
     (folder / "taps4_snr100.nc").write_bytes((folder / "taps4_snr100.nc").read_bytes()[:900])
     (folder / "taps2_snr3.nc").unlink()
+    (folder / "notes.txt").write_text("The cryostat warmed up.")
     found = physrc.sweep(folder, workers=1, **QUICK)
     assert found.score.notnull().values.tolist() == [[False, False, True], [True, True, False]]
     assert (found.error != "").values.tolist() == [[True, False, False], [False, False, True]]
     assert points_of(found).sizes["point"] == 5
     assert found.best.sel(taps=4, snr_setting=3)
-    assert "taps4_snr100.nc" in str(physrc.summary(found))
+    assert all(name in str(physrc.summary(found)) for name in ("taps4_snr100.nc", "notes.txt"))
 
 
 def test_the_measure_chooses_the_best_point():
@@ -149,7 +150,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_numbers(tmp_path, serial):
                 time.sleep(0.005)
                 states = cluster.scheduler.workers
                 busy = [own for own in cluster.workers.values() if states[own.worker_address].processing]
-                if busy and checkpoint.read_bytes().count(b"\n"):
+                if busy and checkpoint.exists():
                     lost.append(busy[0].worker_address)
                     busy[0].process.process._process.kill()
 

@@ -25,15 +25,16 @@ def summarize(swept: xr.Dataset) -> Summary:
     rows = [_row(points.isel(point=index), labels) for index in order[:SHOWN_POINTS]]
     place = {name: best[name].values.tolist() for name in [*axes, "source"]}
     facts = [("best", ", ".join(f"{name} = {_text(place[name])}" for name in labels))]
-    if axes and place["source"] and "=" not in place["source"]:
+    if axes and place["source"] and swept.attrs.get("over") == "recordings":
         facts.append(("from", place["source"]))
     notes = [f"left out: {points.source.values[i]}: {points.error.values[i]}" for i in failed[:SHOWN_POINTS]]
+    notes += [f"left out: {strays}"] if (strays := swept.attrs.get("left_out")) else []
     names = [str(name) for name in points.data_vars if set(points[name].dims) <= {"point", "degree"}]
     values = values_of(points, [*axes, "degree", *(name for name in names if name != "findings")])
-    values |= {"axes": axes, "measure": measure, "best_point": place}
-    title = f"{points.sizes['point']:,} points, by {measure}" + f"; {len(failed):,} failed" * bool(
-        len(failed)
-    )
+    values |= {"axes": axes, "measure": measure, "best_point": place, "left_out": strays}
+    title = f"{points.sizes['point']:,} points, by {measure}"
+    if len(failed):
+        title += f"; {len(failed):,} failed"
     if len(order) > SHOWN_POINTS:
         title += f"; the best {SHOWN_POINTS} are shown"
     return Summary(title, header, rows, facts, [*_notes(points, best, axes), *notes], values)
