@@ -12,7 +12,12 @@ from physrc.core.writing import PathLike, replacing
 
 FORMATS = ("pdf", "svg", "png")
 # Publishers refuse Type 3 fonts, the default. With no date and a fixed salt, a figure repeats exactly.
-SETTINGS = {"pdf.fonttype": 42, "svg.fonttype": "path", "svg.hashsalt": "physrc", "svg.image_inline": True}
+SETTINGS: dict = {
+    "pdf.fonttype": 42,
+    "svg.fonttype": "path",
+    "svg.hashsalt": "physrc",
+    "svg.image_inline": True,
+}
 METADATA: dict[str, dict[str, None]] = {
     "pdf": {"CreationDate": None},
     "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),

@@ -14,6 +14,7 @@ from physrc.plot.readings import measure_in_words
 from physrc.plot.style import (
     FAINT,
     INK,
+    Style,
     axes,
     check_kind,
     color_bar,
@@ -26,8 +27,15 @@ from physrc.plot.style import (
     shortened,
 )
 
-STAR = {"marker": "*", "markersize": 11, "mfc": "white", "mec": INK, "mew": 0.7, "label": "best"}
-RING = {"marker": "o", "markersize": 4, "mfc": "white", "mec": INK, "mew": 0.7, "label": "tied with it"}
+STAR: Style = {"marker": "*", "markersize": 11, "mfc": "white", "mec": INK, "mew": 0.7, "label": "best"}
+RING: Style = {
+    "marker": "o",
+    "markersize": 4,
+    "mfc": "white",
+    "mec": INK,
+    "mew": 0.7,
+    "label": "tied with it",
+}
 # A setting whose values span this factor gets a logarithmic axis.
 WIDE = 50
 
@@ -108,7 +116,7 @@ def sweep_degrees(res: xr.Dataset, ax: Axes | None = None, *, over: str | None =
     joined = setting.dtype.kind in "if" and ("point" not in res.dims or len(swept_settings(res)) == 1)
     for degree in degrees:
         at = points.isel(point=shown).sel(degree=degree)
-        style = {"marker": "o", "markersize": 3, "linewidth": 1 if joined else 0, "elinewidth": 0.7}
+        style: Style = {"marker": "o", "markersize": 3, "linewidth": 1 if joined else 0, "elinewidth": 0.7}
         ax.errorbar(x[shown], at.capacity, at.capacity_stderr, color=degree_color(degree), **style)
     ax.set_ylabel("Capacity $C_d$")
     ax.set_ylim(bottom=0)

@@ -11,6 +11,7 @@ from physrc.plot.style import (
     GREY,
     INK,
     MOST_EVEN_MODES,
+    Style,
     axes,
     check_kind,
     color_bar,
@@ -63,7 +64,7 @@ def spectrum(
     log_axis(ax, "Energy fraction $η_i$")
     lowest = min(floor, energy.min(), ax.dataLim.minposy)
     ax.set_ylim(min(lowest / 2, 0.008), 2)
-    legend(ax, **({"ncols": 3} if alone else {}))
+    legend(ax, ncols=3 if alone else None)
     return ax
 
 
@@ -157,7 +158,7 @@ def eigentasks(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _dots(count: int) -> dict:
+def _dots(count: int) -> Style:
     return {"marker": "o" if count <= MOST_EVEN_MODES else "", "markersize": 2.2}
 
 

@@ -21,6 +21,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from physrc.core.errors import PhysrcError, check_number
 from physrc.core.stamps import kind_of
 
+# Keywords for matplotlib.
+Style = dict[str, Any]
+
 # One journal column, in inches, and the size of its text in points.
 COLUMN = (3.4, 2.5)
 FONT_SIZE = 8
@@ -113,21 +116,22 @@ def _installed_fallbacks() -> list[str]:
     return sorted(set(EAST_ASIAN_FONTS) & set(font_manager.get_font_names()))
 
 
-def literal(ax: Axes) -> dict[str, Any]:
+def literal(ax: Axes) -> Style:
     """Text properties under which a user's name is drawn as it is spelt."""
     family = [*ax.xaxis.label.get_fontfamily(), *_installed_fallbacks()]
     return {"parse_math": False, "usetex": False, "fontfamily": family}
 
 
 def shortened(name: object, longest: int = LONGEST_NAME) -> str:
-    """On one line, and without its middle if it is long: names tend to differ at their ends."""
+    """On one line. A long path loses its start, and any other long name its middle."""
     text = "".join(letter if letter.isprintable() else " " for letter in str(name))
-    return text if len(text) <= longest else f"{text[: longest // 2 - 1]}…{text[-longest // 2 :]}"
+    start = 0 if "/" in text or "\\" in text else longest // 2 - 1
+    return text if len(text) <= longest else f"{text[:start]}…{text[start + 1 - longest :]}"
 
 
 def name_ticks(ax: Axes, axis: str, names: Sequence[object] | np.ndarray, most: int = 16) -> None:
     """Label positions 0, 1, 2 and so on with names, or with every few of them."""
-    places = np.arange(0, len(names), max(1, -(-len(names) // most)))
+    places = range(0, len(names), max(1, -(-len(names) // most)))
     labels, properties = [shortened(names[place]) for place in places], literal(ax)
     if axis == "x" and len(labels) * max(map(len, labels)) > 40:
         properties |= {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
@@ -162,13 +166,15 @@ def _power_of_ten(exponent: int) -> str:
     return "10" + str(exponent).translate(SUPERSCRIPTS) if exponent else "1"
 
 
-def legend(ax: Axes, handles: Sequence[Artist] | None = None, **options: Any) -> None:
+def legend(
+    ax: Axes, handles: Sequence[Artist] | None = None, ncols: int | None = None, **options: Any
+) -> None:
     """Above the axes, where it hides no data. Without handles, of everything that has a label."""
     handles = ax.get_legend_handles_labels()[0] if handles is None else handles
     if not handles:
         return
     labels = [str(handle.get_label()) for handle in handles]
-    columns = min(len(labels), max(2, 52 // (max(map(len, labels)) + 5)))
+    columns = ncols or min(len(labels), max(2, 52 // (max(map(len, labels)) + 5)))
     spacing = {"handlelength": 1.4, "handletextpad": 0.4, "columnspacing": 1, "labelspacing": 0.25}
     place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2, "borderpad": 0}
     settings = {"ncols": columns, "frameon": False, "fontsize": small(ax), **spacing, **place, **options}
@@ -193,7 +199,12 @@ def color_bar(ax: Axes, colors: ScalarMappable, label: str) -> Colorbar:
 
 def remark(ax: Axes, text: str) -> None:
     """A line above the axes, on the right."""
-    place = {"xy": (1, 1), "xycoords": "axes fraction", "xytext": (0, 2), "textcoords": "offset points"}
+    place: Style = {
+        "xy": (1, 1),
+        "xycoords": "axes fraction",
+        "xytext": (0, 2),
+        "textcoords": "offset points",
+    }
     ax.annotate(text, ha="right", va="bottom", fontsize=small(ax), color=INK, **place, **literal(ax))
 
 

@@ -12,6 +12,7 @@ from physrc.core.errors import check_choice
 from physrc.plot.style import (
     GREY,
     INK,
+    Style,
     axes,
     check_kind,
     count_axis,
@@ -73,7 +74,7 @@ def _capacities(res: xr.Dataset, ax: Axes) -> None:
             keys.append(Patch(fc=GREY, label=name))
         else:
             ax.bar(x, values, width, color=colors, alpha=0.25)
-            mark = {
+            mark: Style = {
                 "marker": MARKERS[index - 1],
                 "markersize": 3.2,
                 "mfc": "white",
@@ -114,9 +115,16 @@ def _spectra(res: xr.Dataset, ax: Axes) -> None:
 
 def _curves(curves: xr.DataArray, ax: Axes, first_color: str) -> None:
     (first, *others), names = curves.values, [shortened(name) for name in curves.system.values]
-    marks = {"markersize": 3, "markevery": max(1, len(first) // 20)}
+    marks: Style = {"markersize": 3, "markevery": max(1, len(first) // 20)}
     lines = ax.plot(first, color=first_color, linewidth=1.6, label=names[0], marker=".", zorder=3, **marks)
     for curve, name, marker, dashes in zip(others, names[1:], MARKERS, cycle(DASHES), strict=False):
-        style = {"color": GREY, "linewidth": 0.9, "linestyle": dashes, "mfc": "white", "mew": 0.7, "mec": INK}
+        style: Style = {
+            "color": GREY,
+            "linewidth": 0.9,
+            "linestyle": dashes,
+            "mfc": "white",
+            "mew": 0.7,
+            "mec": INK,
+        }
         lines += ax.plot(curve, marker=marker, label=name, **style, **marks)
     legend(ax, lines)

@@ -13,6 +13,7 @@ from physrc.core.stamps import kind_of
 from physrc.plot.style import (
     GREY,
     INK,
+    Style,
     axes,
     check_kind,
     color_bar,
@@ -152,7 +153,7 @@ def tasks(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     ax.axvline(1, color=GREY, linewidth=0.8, linestyle=":")
     ax.hlines(rows, shown.nmse, shown.nmse_input, color=GREY, linewidth=0.5, alpha=0.5)
     ax.errorbar(shown.nmse, rows, xerr=shown.nmse_stderr, fmt="none", ecolor=INK, elinewidth=0.7, capsize=1.5)
-    marks = {"linestyle": "", "markersize": 4.5, "clip_on": False}
+    marks: Style = {"linestyle": "", "markersize": 4.5, "clip_on": False}
     ax.plot(shown.nmse, rows, marker="o", color=INK, label="device", zorder=4, **marks)
     ax.plot(shown.nmse_delay_line, rows, marker="s", color=GREY, mfc="none", label="delay line", **marks)
     ax.plot(shown.nmse_input, rows, marker="x", color=GREY, label="input alone", **marks)

@@ -40,7 +40,7 @@ ESCAPES = str.maketrans(
         **{letter: f"{{{letter}}}" for letter in "[]*"},
         **{letter: f"$\\{name}$" for letter, name in MATHEMATICS.items()},
         **{letter: f"$_{digit}$" for digit, letter in enumerate("₀₁₂₃₄₅₆₇₈₉")},
-        **dict.fromkeys(range(32), " "),
+        **dict.fromkeys(map(chr, range(32)), " "),
         **{"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"},
         **{"−": "$-$", "–": "--", "…": r"\ldots{}"},
     }

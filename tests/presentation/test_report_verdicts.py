@@ -1,8 +1,11 @@
+import re
+
 import numpy as np
 import pytest
 import shown_results as shown
 from scipy.signal import lfilter
 
+from physrc.core.stamps import with_finding
 from physrc.presentation.pages.result import page_of
 
 
@@ -54,7 +57,7 @@ def test_measured_noise_comes_with_what_averaging_brings():
     *_, limits, next_steps = said(shown.repeated())
     assert limits.startswith("Noise, which was measured")
     signals = np.array([4, 1, 0.25])
-    forecast = float(limits.rstrip(".").split()[-1])
+    forecast = float(re.search(r"about ([\d.]+),", limits)[1])
     assert forecast == pytest.approx(np.sum(signals / (signals + 1 / 16)), abs=0.08)
     assert "Average" in next_steps
 
@@ -83,6 +86,14 @@ def test_a_correlated_input_is_not_taken_for_memory():
     _, computes, limits, _ = said(shown.analysed(u[:, None] + shown.noise(len(u), 2) / 10, u))
     assert "recalls" not in computes
     assert "for this input alone" in limits
+
+
+def test_more_nodes_are_not_advised_where_the_steps_set_the_bound():
+    res = shown.one_node().drop_dims("node").assign_coords(node=["a", "b"])
+    res = res.assign(mode_shape=(("mode", "node"), [[0.6, 0.8]]))
+    *_, limits, next_steps = said(with_finding(res, "short_record", "Only 1 mode can be read."))
+    assert limits.startswith("The record")
+    assert "more nodes" not in next_steps
 
 
 def test_the_published_estimator_is_flagged():

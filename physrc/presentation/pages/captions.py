@@ -6,7 +6,11 @@ CAPTIONS = {
         "Degree 1 is recall of past inputs; higher degrees are their powers and products. A capacity of 1 "
         "is one such function, read perfectly.",
     ),
-    "memory": ("Memory", "1 is perfect recall of the input that many steps ago, for each input channel."),
+    "memory": (
+        "Memory",
+        "1 is perfect recall of the input that many steps ago, for each input channel. A delay that was not "
+        "detected is drawn at 0.",
+    ),
     "snr": (
         "Signal over noise",
         "The energy of each degree over that of the noise in all nodes. Below 0 dB a degree is faint, which "

@@ -5,7 +5,7 @@ import xarray as xr
 from physrc.presentation.pages.layout import Page
 from physrc.presentation.pages.methods import opening
 from physrc.presentation.pages.result import forecast_panel
-from physrc.presentation.pages.words import rounded
+from physrc.presentation.pages.words import between, rounded
 
 
 def page_of(forecast: xr.Dataset) -> Page:
@@ -24,11 +24,7 @@ def page_of(forecast: xr.Dataset) -> Page:
     if not measured:
         answer = {"The forecast": ["The record shows no response to build a forecast on. Record more steps."]}
         return Page(forecast, "No capacity was detected, so none can be forecast", answer, {}, methods)
-    span = (
-        f"about {rounded(most)}"
-        if most - least < 0.05 * most
-        else f"between {rounded(least)} and {rounded(most)}"
-    )
+    span = between(least, most)
     answer = {
         "The forecast": [f"One play has a capacity of {rounded(measured)}. With {change}, expect {span}."],
         "How far it can go": [

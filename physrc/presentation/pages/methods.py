@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 
 import numpy as np
 import xarray as xr
@@ -69,7 +70,7 @@ def methods_of(res: xr.Dataset) -> str:
         "so signal-to-noise ratios are given as ranges.",
         "Errors are one standard error, and degrees that were not detected are given as 95% upper limits.",
     ]
-    return " ".join(filter(None, sentences))
+    return " ".join(sentence for sentence in sentences if sentence)
 
 
 def command_of(res: xr.Dataset) -> str:
@@ -82,7 +83,8 @@ def command_of(res: xr.Dataset) -> str:
         settings["noise"] = res.attrs.get("noise_file", "THE_CONSTANT_DRIVE_FILE")
     if "delays" in settings:
         settings["delays"] = {int(degree): window for degree, window in settings["delays"].items()}
-    loading = command_for(res.attrs)
+    streamed = re.fullmatch("acquire: .*", res.attrs.get("history", ""))
+    loading = command_for(res.attrs) or (command_line([res.attrs["source"]], {}) if streamed else None)
     if loading is None or "seed" in settings:
         arguments = "".join(f", {name}={value!r}" for name, value in settings.items())
         return f"{_recording(res)}\nphysrc.report(physrc.analyze(rec{arguments}), 'report.html')"

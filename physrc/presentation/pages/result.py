@@ -15,6 +15,8 @@ from physrc.presentation.pages.verdicts import verdict_of
 def page_of(res: xr.Dataset) -> Page:
     found, several = bool(res.total_capacity > 0), res.sizes["mode"] > 1
     recalls = bool(res.memory.any())
+    # With fewer modes than nodes, the curve along the nodes would end early.
+    by_node = several and res.sizes["mode"] > 0.9 * res.sizes["node"]
     forecast = predict(res, AVERAGES) if found and "degree_covariance" in res else None
     verdict = verdict_of(res, forecast)
     answer = {
@@ -31,7 +33,7 @@ def page_of(res: xr.Dataset) -> Page:
         "What it computes, and above what noise": panels(
             capacity=True, memory=recalls, snr=True, noise_aware_capacity=found
         ),
-        "What would help": [forecast_panel(forecast), *panels(capacity_by_nodes=several)] if forecast else [],
+        "What would help": [forecast_panel(forecast), *panels(capacity_by_nodes=by_node)] if forecast else [],
         "Which modes hold it" if found else "The modes": panels(
             spectrum=several,
             mode_shapes=several,
@@ -61,6 +63,8 @@ def _additions(res: xr.Dataset) -> dict[str, str]:
     loose, limits = shows_range(res), bool(((res.capacity == 0) & (res.capacity_upper > 0)).any())
     return {
         "capacity": " Triangles are 95% limits on degrees that were not detected." * limits,
+        "memory": " The input is correlated, so each delay counts only for what it adds to newer ones."
+        * (res.attrs["input_law"] == "correlated"),
         "snr": " Pale bars run up to the value at the least that the noise can be." * loose,
         "spectrum": " The band reaches down to the least that it can be." * loose
         + " Where the two curves meet, a mode holds little of the input." * ("residual_covariance" in res),

@@ -9,7 +9,7 @@ import xarray as xr
 from physrc.analysis.checks.findings import counted
 from physrc.core.stamps import findings_of
 from physrc.plot.readings import shows_range
-from physrc.presentation.pages.words import degrees_named, joined, rounded
+from physrc.presentation.pages.words import between, degrees_named, joined, rounded
 from physrc.presentation.summaries import plus_minus
 
 # Standard errors from which a capacity, or a gain, is called clear.
@@ -83,16 +83,17 @@ def _amounts(res: xr.Dataset, codes: set[str]) -> Iterator[str]:
 
     if 1 in degrees and res.capacity.sel(degree=1) > 0:
         recall = "" if "correlated_input" in codes else f" {_recall(res)}"
-        yield f"Its linear memory has a capacity of {amount(1)}.{recall}"
+        yield f"Its linear capacity is {amount(1)}.{recall}"
     elif 1 in degrees:
         yield f"No linear response was detected: it is below {rounded(res.capacity_upper.sel(degree=1), 2)}."
     nonlinear = res.capacity[(degrees > 1) & clear]
     if nonlinear.size:
-        largest = np.sort(nonlinear.sortby(-nonlinear).degree.values[:NAMED_DEGREES])
+        named = NAMED_DEGREES if nonlinear.size > NAMED_DEGREES + 1 else nonlinear.size
+        largest = np.sort(nonlinear.sortby(-nonlinear).degree.values[:named])
         parts = [f"{amount(degree)} at degree {degree}" for degree in largest]
         if (rest := nonlinear.drop_sel(degree=largest)).size:
             parts.append(f"{rounded(rest.sum(), 2)} more at {degrees_named(rest.degree.values.tolist())}")
-        yield f"In powers and products of past inputs it has {joined(parts)}."
+        yield f"In nonlinear functions of the input it has {joined(parts)}."
     elif (sought := res.capacity_upper[degrees > 1]).size:
         yield f"No nonlinear degree is clear: each is below {rounded(sought.max(), 2)}."
     if doubtful := degrees[(res.capacity.values > 0) & ~clear].tolist():
@@ -140,17 +141,19 @@ def _causes(res: xr.Dataset, forecast: xr.Dataset | None, codes: set[str]) -> It
         )
     if '"delays": null' not in res.attrs["settings"] and total < FULL * bound:
         yield (
-            "The windows that were given. A response outside them is not counted, and passes for noise.",
+            "Perhaps the windows that were given. A response outside them is not counted, and passes for "
+            "noise.",
             "Leave the delays out, so that physrc searches for them.",
         )
-    elif total >= FULL * bound:
+    if total < FULL * bound:
+        yield _noise(res, forecast.sel(averages=AVERAGES))
+    # A short record of many nodes is read through fewer modes, and that bound is the record's.
+    elif bound == res.sizes["node"] or "short_record" not in codes:
         yield (
             f"The number of nodes. Each independent one can hold a capacity of 1, and {total / bound:.0%} "
             "of that is in use, so less noise could add only the rest.",
             "Read more nodes: more electrodes or pixels, or several samples in each step as virtual nodes.",
         )
-    else:
-        yield _noise(res, forecast.sel(averages=AVERAGES))
     if "drift" in codes:
         yield (
             "The states also drift or settle; see the findings.",
@@ -168,18 +171,19 @@ def _noise(res: xr.Dataset, forecast: xr.Dataset) -> tuple[str, str]:
     averaging = f"Averaging {AVERAGES} plays of one input would give"
     if limit < notable:
         return (
-            f"The nodes that are read. {unused} It holds no trace of the input that less noise would bring "
-            f"out: {averaging.lower()} about {rounded(most)}.",
+            f"The nodes that are read. {unused} This record shows nothing there that less noise would "
+            f"bring out: {averaging.lower()} about {rounded(most)}.",
             "Change the operating point, the drive's amplitude or its rate, or read nodes that differ more.",
         )
     measured = res.attrs["noise_source"] != "residual"
     if not measured and (shows_range(res) or least < notable <= most):
         return (
             f"Noise, or a response that no target catches: one play cannot tell which. {unused} {averaging} "
-            f"between {rounded(least)} and {rounded(most)}.",
+            f"{between(least, most)}.",
             "Play one input two or three times. That measures the noise, and shows what averaging will "
             "bring.",
         )
+    error = np.linalg.norm(forecast.capacity_stderr)
     cause = "Noise, which was measured." if measured else f"Noise, by all signs. {unused}"
     if most < notable:
         return (
@@ -188,7 +192,7 @@ def _noise(res: xr.Dataset, forecast: xr.Dataset) -> tuple[str, str]:
             "Lower the readout's noise a long way, or drive harder, so that weak responses rise out of it.",
         )
     return (
-        f"{cause} {averaging} a capacity of about {rounded(most)}.",
+        f"{cause} {averaging} a capacity of about {rounded(most)}, give or take {rounded(error, 1)}.",
         f"Average several plays, or lower the readout's noise: {AVERAGES} plays are worth 12 dB.",
     )
 
@@ -213,7 +217,7 @@ def _nothing_found(res: xr.Dataset, codes: set[str]) -> Verdict:
         "record."
     ]
     if "short_record" in codes:
-        limits.append("The record is short for so many nodes, which hides all but a strong response.")
+        limits.append("The record is short, which hides all but a strong response.")
     if "correlated_input" in codes:
         limits.append("The input is correlated, so it holds fewer independent values than it has steps.")
     return Verdict(
@@ -227,6 +231,9 @@ def _nothing_found(res: xr.Dataset, codes: set[str]) -> Verdict:
             "Check that the input is the one that drove the device in this run, and that it reaches the "
             "device.",
             "Drive harder or more slowly, and record more steps.",
-            "Play one input twice. If the nodes repeat, the device responds; if not, they hold only noise.",
+            f"Between plays, {_percent(float(res.consistency))} of the nodes' energy repeats; the rest is "
+            "noise."
+            if res.attrs["plays"] > 1
+            else "Play one input twice. If the nodes repeat, the device responds; if not, it is all noise.",
         ],
     )

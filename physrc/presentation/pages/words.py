@@ -11,6 +11,13 @@ def rounded(value: SupportsFloat, digits: int = 3) -> str:
     return np.format_float_positional(float(value), digits, unique=False, fractional=False, trim="-")
 
 
+def between(least: float, most: float) -> str:
+    """Such as "between 4.6 and 7", or "about 7" where the two nearly agree."""
+    if most - least < 0.05 * most:
+        return f"about {rounded(most)}"
+    return f"between {rounded(least)} and {rounded(most)}"
+
+
 def joined(items: Sequence[object]) -> str:
     """Such as "1, 2 and 3"."""
     *others, last = map(str, items)
