@@ -89,6 +89,16 @@ class Reservoir:
     def index(self):
         return self.capacity() / self.capacity().sum() * self.snr / (1 + self.snr)
 
+    def truths(self):
+        """By the names of a result's variables."""
+        return {
+            "capacity": self.capacity(),
+            "representation_energy": self.energy,
+            "snr": self.snr,
+            "noise_aware_capacity": self.index,
+            "noise_floor": self.floor,
+        }
+
     def draw_noise(self, generator, *shape):
         return generator.normal(size=(*shape, len(self.noise))) @ np.linalg.cholesky(self.noise).T
 

@@ -103,13 +103,7 @@ def test_two_standard_errors_cover_the_truth(analyze, residual):
     for seed in range(25):
         reservoir = Reservoir.draw(seed, nodes=16, snr_db=22, energies=(1, 0.1, 0.03))
         result = analyze(*reservoir.record(seed, 2000, residual=residual), delays={1: 8, 2: 5, 3: 4})
-        truths = {
-            "capacity": reservoir.capacity(),
-            "representation_energy": reservoir.energy,
-            "snr": reservoir.snr,
-            "noise_aware_capacity": reservoir.index,
-            "noise_floor": reservoir.floor,
-        }
+        truths = reservoir.truths()
         covered += [
             np.ravel(abs(result[name] - truths[name]) < 2 * result[f"{name}_stderr"]) for name in truths
         ]

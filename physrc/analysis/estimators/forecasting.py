@@ -3,20 +3,25 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import eigh
 
 from physrc.analysis.numerics.significance import ARITHMETIC_FLOOR
 
 
 @dataclass(frozen=True)
 class Model:
-    """Covariances in coordinates where the residual is white, with their sampling error taken out."""
+    """The fit with its sampling error taken out, along directions that stay uncorrelated as the noise falls.
 
-    signal: np.ndarray  # (degree, mode, mode)
-    lasting: np.ndarray  # the part of the residual that averaging leaves
+    Each direction has a variance of 1 before any averaging.
+    """
+
+    signal: np.ndarray  # (degree, direction, direction)
+    noise: np.ndarray  # the share of each direction that averages away
+    residual: np.ndarray  # the share that the fit leaves, noise or not
+    hidden: np.ndarray  # the signal that sampling error could conceal in each direction
     targets: np.ndarray
     variance: np.ndarray  # g_k, for each degree
     rows: int
-    hidden: np.ndarray  # a signal that sampling error could conceal
 
     @classmethod
     def of(
@@ -29,55 +34,64 @@ class Model:
         variance: np.ndarray,
         rows: int,
     ) -> "Model":
-        """`noise_error` is the variance of each entry of `residual − noise`, once whitened."""
+        """`noise_error` is the variance of each entry of `residual − noise`, once the residual is white."""
         levels, shapes = np.linalg.eigh(residual)
-        whitener = shapes / np.sqrt(np.maximum(levels, ARITHMETIC_FLOOR))
-        signal, rank = whitener.T @ signal @ whitener, len(residual)
-
+        whitener, rank = shapes / np.sqrt(np.maximum(levels, ARITHMETIC_FLOOR)), len(residual)
         spread = np.sqrt(rank * np.sum(targets * variance**2))
-        strengths, directions, buried = _denoised(signal.sum(axis=0), spread)
-        signal = directions.T @ signal @ directions
-        # Each degree keeps its share of each direction. Buried ones are shared like the weakest that show.
-        held = np.maximum(np.diagonal(signal, axis1=1, axis2=2), 0)
-        held[:, buried] = np.maximum(np.diagonal(signal, axis1=1, axis2=2)[:, buried].sum(axis=1), 0)[:, None]
-        shares = held / np.maximum(held.sum(axis=0), 1e-300)
-        signal = shares[:, :, None] * np.diag(strengths) + _off_diagonal(signal, ~buried)
+        strengths, directions, buried = _denoised(whitener.T @ signal.sum(axis=0) @ whitener, spread)
+        whitener = whitener @ directions
+        signal = whitener.T @ signal @ whitener
 
-        rest = directions.T @ (np.eye(rank) - whitener.T @ noise @ whitener) @ directions
-        levels, shapes, _ = _denoised(rest, np.sqrt(rank * noise_error))
-        lasting = (shapes * np.minimum(levels, 1)) @ shapes.T
-        hidden = np.diag(buried * spread / np.sqrt(max(buried.sum(), 1)))
-        return cls(signal, lasting, targets, variance, rows, hidden)
+        # Each degree keeps its share of each direction that shows; the buried ones are shared out together.
+        held = np.diagonal(signal, axis1=1, axis2=2).copy()
+        held[:, buried] = held[:, buried].sum(axis=1, keepdims=True)
+        held = np.maximum(held, 0)
+        signal *= np.outer(~buried, ~buried)
+        signal[:, range(rank), range(rank)] = strengths * held / np.maximum(held.sum(axis=0), 1e-300)
 
-    def _inverse(self, noise_left: float) -> np.ndarray:
-        noise = noise_left * (np.eye(len(self.lasting)) - self.lasting)
-        return np.linalg.inv(self.signal.sum(axis=0) + self.lasting + noise)
+        levels, shapes, _ = _denoised(
+            np.eye(rank) - whitener.T @ noise @ whitener, np.sqrt(rank * noise_error)
+        )
+        averaging = (shapes * (1 - np.minimum(levels, 1))) @ shapes.T
+        shares, turn = eigh(averaging, np.diag(1 + strengths))
+        hidden = (buried * spread / np.sqrt(max(buried.sum(), 1))) @ turn**2
+        return cls(
+            turn.T @ signal @ turn,
+            shares.clip(0, 1),
+            np.sum(turn**2, axis=0),
+            hidden,
+            targets,
+            variance,
+            rows,
+        )
+
+    def _gains(self, noise_left: float) -> np.ndarray:
+        return 1 / (1 - (1 - noise_left) * self.noise)
 
     def capacity(self, noise_left: float) -> np.ndarray:
         """C_d, when this share of the noise's variance is left."""
-        return np.tensordot(self.signal, self._inverse(noise_left), 2)
+        return np.diagonal(self.signal, axis1=1, axis2=2) @ self._gains(noise_left)
 
     def stderr(self, noise_left: float) -> np.ndarray:
-        inverse = self._inverse(noise_left)
-        # An error in a degree's covariance is one term linear in its targets' errors, and one quadratic.
-        linear = 4 * self.variance[:, None, None] * self.signal
-        quadratic = 2 * self.targets * self.variance**2 * noise_left**0.5
+        """From the errors of the fitted targets, to first and second order, and that of the noise."""
+        gains, residual = self._gains(noise_left), self.residual
+        linear = 4 * self.variance[:, None] * np.abs(np.diagonal(self.signal, axis1=1, axis2=2))
+        quadratic = 2 * self.targets * self.variance**2 * np.sqrt(noise_left)
         variances = []
         for degree, signal in enumerate(self.signal):
-            through_total = inverse @ signal @ inverse
-            others, own = through_total @ through_total, (inverse - through_total) @ (inverse - through_total)
-            variance = abs(np.vdot(linear.sum(axis=0) - linear[degree], others)) + abs(
-                np.vdot(linear[degree], own)
+            # How C_d answers to a change in another degree's covariance, and in its own.
+            to_others = gains[:, None] * signal * gains
+            others, own = to_others**2 @ residual, (np.diag(gains) - to_others) ** 2 @ residual
+            variance = (linear.sum(axis=0) - linear[degree]) @ others + linear[degree] @ own
+            variance += (quadratic.sum() - quadratic[degree] + 2 * noise_left**2 / self.rows) * (
+                residual @ others
             )
-            variance += (quadratic.sum() - quadratic[degree]) * np.trace(others) + quadratic[
-                degree
-            ] * np.trace(own)
-            variances.append(variance + 2 * noise_left**2 * np.trace(others) / self.rows)
+            variances.append(variance + quadratic[degree] * (residual @ own))
         return np.sqrt(variances)
 
     def concealed(self, noise_left: float) -> float:
         """The capacity that a signal too faint for this record could add."""
-        visible = np.diag(self.hidden) * np.diag(self._inverse(noise_left))
+        visible = self.hidden * self._gains(noise_left)
         return float(np.sum(visible / (1 + visible)))
 
 
@@ -90,12 +104,7 @@ def _denoised(matrix: np.ndarray, spread: float) -> tuple[np.ndarray, np.ndarray
     buried = values <= 2 * spread + 1e-12
     values[~buried] = (values[~buried] + np.sqrt(values[~buried] ** 2 - 4 * spread**2)) / 2
     if buried.any():
-        # The trace is unbiased, so what the others leave of it belongs to the buried ones.
+        # The trace is unbiased, so what the others clearly leave of it belongs to the buried ones.
         left = np.trace(matrix) - values[~buried].sum()
         values[buried] = max(left - 2 * np.sqrt(2) * spread, 0) / buried.sum()
     return values, vectors, buried
-
-
-def _off_diagonal(signal: np.ndarray, showing: np.ndarray) -> np.ndarray:
-    """How the degrees overlap between the directions that show. These terms cancel in their sum."""
-    return signal * (np.outer(showing, showing) & ~np.eye(len(showing), dtype=bool))

@@ -59,8 +59,9 @@ def influences(
             targets[index] += len(terms.targets)
             chance[index] += group_chance
     signal += remainder_signal
-    chance = np.minimum(chance / np.maximum(targets, 1), 0.6)
-    variance = chance / max(np.trace(modes.covariance(expansion.residual)), 1e-300)
+    unfitted = np.trace(modes.covariance(expansion.residual))
+    variance = chance / np.maximum(targets, 1) / unfitted
+    chance = min(unfitted / expansion.freedom, 0.6)
 
     def own_squares(deviations: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """A block's product with itself is subtracted as chance, so it does not move the estimate."""
@@ -77,7 +78,7 @@ def influences(
     total += 2 * _along(deviations, states_values * energy)
     for index, degree in enumerate(degrees):
         # C_d = tr(Σ⁻¹·S_d) / (1 − chance), where chance itself is g·tr(Σ⁻¹·R).
-        weights = signal[index] + capacity[index] * variance[index] * residual / expansion.plays
+        weights = signal[index] + capacity[index] * residual / (expansion.freedom * expansion.plays)
         own_values = fitted.values * (fitted_degrees == degree)[:, None]
         capacity_moves[:, index] = 2 * _along(deviations, own_values - states_values @ weights)
         capacity_moves[:, index] -= residual_moves(weights)[0]

@@ -13,8 +13,10 @@ from physrc.analysis.numerics.fits import gram_of
 from physrc.analysis.numerics.targets import newest
 from physrc.analysis.numerics.whitening import Modes, Whitening
 
-# Where a remainder's group ends is itself uncertain, by about this share of what it holds.
-REMAINDER_ERROR = 0.5
+# A remainder's group ends where further targets sink into chance. What lies beyond is taken to be this
+# share of the remainder, or this many standard errors if that is less.
+BEYOND_SHARE = 0.5
+BEYOND_ERRORS = 2
 
 
 def estimate_joint(
@@ -59,7 +61,9 @@ def estimate_joint(
     freedom = expansion.freedom + (expansion.plays - 1) * expansion.rows
     weakest = left_out or weakest_floor(residual, modes, freedom)
 
-    cut_capacity, cut_energy = REMAINDER_ERROR * np.array(totals(counted & scores.is_remainder))
+    in_remainder = np.array(totals(counted & scores.is_remainder))
+    unseen = BEYOND_ERRORS * np.linalg.norm(moved.capacity, axis=0) / np.maximum(in_remainder[0], 1e-300)
+    cut_capacity, cut_energy = in_remainder * np.minimum(BEYOND_SHARE, unseen)
     nothing = np.zeros(len(degrees))
     return Estimate(
         modes=modes,

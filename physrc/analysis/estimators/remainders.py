@@ -11,7 +11,6 @@ from physrc.analysis.numerics.fits import Fit
 from physrc.analysis.numerics.significance import Tests, group_evidence
 from physrc.analysis.numerics.targets import Target, degree_of
 
-FIRST_GROUP = 16
 # A degree with nothing fitted takes its upper limit from this many of its likeliest targets.
 LIMIT_GROUP = 64
 MAX_GROUP = 16_384
@@ -94,7 +93,7 @@ def supported_size(estimates: np.ndarray, deviations: np.ndarray, tests: Tests, 
 
 
 def _edges(count: int) -> list[int]:
-    return sorted({0, count, *(min(FIRST_GROUP * 2**step, count) for step in range(12))})
+    return sorted({0, count, *(min(2**step, count) for step in range(1, 15))})
 
 
 def _group_size(count: int, evidence: Callable[[slice], np.ndarray], needed: float) -> int:

@@ -54,7 +54,7 @@ def scores_of(
     fitted, remainders = expansion.fitted, expansion.remainders
     bias = _inversion_bias(expansion, modes, residual)
     values, capacities = _less_chance(fitted, bias)
-    groups = [_less_chance(terms, bias) for terms in remainders.values()]
+    groups = [_less_chance(terms, bias, grouped=True) for terms in remainders.values()]
     values = np.vstack([values, *(group.sum(axis=0) for group, _ in groups)])
     capacities = np.append(capacities, [group.sum() for _, group in groups])
     degrees = np.append(fitted.degrees, list(remainders)).astype(int)
@@ -74,12 +74,14 @@ def scores_of(
     return Scores([*fitted.targets, *[()] * len(remainders)], degrees, values, counted)
 
 
-def _less_chance(terms: Terms, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _less_chance(terms: Terms, bias: np.ndarray, grouped: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Scores whose energies are unbiased, and capacities that are."""
     chance = np.einsum("jki,jki->ki", terms.deviations, terms.deviations)
     scores = terms.values**2 - chance
     # As in adjusted R², chance fills only the part of a target that the states leave free.
-    adjusted = scores.sum(axis=1) / (1 - np.minimum(chance.sum(axis=1), 0.6))
+    # A group's later terms stand for several targets each, so its first ones give the chance of one.
+    each = np.median(chance[:16].sum(axis=1)) if grouped else chance.sum(axis=1)
+    adjusted = scores.sum(axis=1) / (1 - np.minimum(each, 0.6))
     overstated = np.sum(terms.values @ bias * terms.values, axis=1) / (
         np.sum(terms.values**2, axis=1) + 1e-300
     )

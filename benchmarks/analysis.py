@@ -1,0 +1,61 @@
+"""The main job from the command line, from a small record up to the largest that is promised."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+from timing import NANOWIRE, NANOWIRE_ROLES, Row, command, in_seconds, seconds, show
+
+import physrc
+
+
+def write_long(path: Path, nodes: int, steps: int, block: int = 100_000) -> None:
+    """An ESN's recording at 30 dB, written a block at a time."""
+    network, generator = physrc.ESN(nodes, seed=5), np.random.default_rng(5)
+    spread = float(network.run(generator.uniform(-1, 1, 1000)).std(axis=0).mean()) * 10**-1.5
+    empty = physrc.recording(np.zeros((1, nodes), np.float32), np.zeros(1))
+    empty.to_netcdf(path, unlimited_dims=["time"], encoding={"states": {"chunksizes": (8192, nodes)}})
+    with netCDF4.Dataset(path, "a") as file:
+        for start in range(0, steps, block):
+            drive = generator.uniform(-1, 1, block)
+            noise = spread * generator.standard_normal((block, nodes), np.float32)
+            file["states"][start : start + block] = network.run(drive) + noise
+            file["input"][start : start + block] = drive
+
+
+def measure() -> Iterator[Row]:
+    yield "`physrc --help`", in_seconds(min(command("--help").seconds for _ in range(3))), "0.3 s"
+    with tempfile.TemporaryDirectory() as folder:
+        run, result = Path(folder, "run.nc"), Path(folder, "result.nc")
+        for path in NANOWIRE:
+            cost = command("analyze", path, *NANOWIRE_ROLES, "-o", result)
+            yield "`physrc analyze`, nanowire 011", str(cost), "3 s"
+        for nodes, steps, goal in ((50, 10_000, ""), (50, 100_000, "20 s, 1 GB"), (1000, 100_000, "4 GB")):
+            physrc.simulate(nodes, steps, seed=3).to_netcdf(run)
+            size = f"{nodes:,} nodes × {steps:,} steps"
+            yield f"`physrc analyze`, {size}", str(command("analyze", run, "-o", result, "--force")), goal
+            if steps == 100_000:
+                yield f"`physrc predict`, {nodes:,} nodes", str(command("predict", result)), ""
+        for steps in (10_000, 100_000):
+            drive = np.convolve(
+                np.random.default_rng(0).normal(size=steps), 0.3 * 0.8 ** np.arange(30), "same"
+            )
+            recording = physrc.simulate(50, steps, input=drive)
+            yield (
+                f"`analyze`, correlated input, 50 nodes × {steps:,} steps",
+                seconds(physrc.analyze, recording),
+                "",
+            )
+        for steps, goal in ((10**6, ""), (10**7, "2 GB, linear time")):
+            write_long(run, 100, steps)
+            yield (
+                f"`physrc analyze`, 100 nodes × {steps:,} steps from netCDF",
+                str(command("analyze", run)),
+                goal,
+            )
+
+
+if __name__ == "__main__":
+    show(measure())

@@ -1,0 +1,79 @@
+"""physrc beside ipc-module, on the same states and threads, in one run."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from ipc_module.config import set_progress_bar
+from ipc_module.profiler import UnivariateProfiler
+from numpy.polynomial.legendre import Legendre
+from timing import Row, in_seconds, show, timed
+
+import physrc
+
+WINDOWS = {1: 300, 2: 80, 3: 32, 4: 21}  # 20,150 targets
+OFFSET = 300
+NETWORK = {"spectral_radius": 0.7, "snr_db": 40, "seed": 11}
+
+
+def peer(states: np.ndarray, drive: np.ndarray, surrogates: int) -> UnivariateProfiler:
+    profiler = UnivariateProfiler(
+        drive[:, None], states, poly_name="Legendre", surrogate_num=surrogates, offset=OFFSET
+    )
+    profiler.calc(list(WINDOWS), list(WINDOWS.values()))
+    return profiler
+
+
+def true_capacity(profiler: UnivariateProfiler, states: np.ndarray, drive: np.ndarray) -> float:
+    """What the targets that beat the peer's surrogates hold on a fresh record, once chance is subtracted."""
+    modes = np.linalg.qr(states[OFFSET:] - states[OFFSET:].mean(axis=0))[0]
+    polynomials = [Legendre.basis(power)(drive) for power in range(max(WINDOWS) + 1)]
+    chance, total = modes.shape[1] / len(modes), 0.0
+    for powers, (delays, scores, shuffled) in profiler.results.items():
+        for index in np.flatnonzero(scores > shuffled.max()):
+            factors = [np.roll(polynomials[p], delay) for p, delay in zip(powers, delays[index], strict=True)]
+            target = np.prod(factors, axis=0)[OFFSET:]
+            total += (np.sum((target @ modes) ** 2) / (len(target) * target.var()) - chance) / (1 - chance)
+    return total
+
+
+def against_peer(nodes: int, steps: int, published_goal: str, default_goal: str) -> Iterator[Row]:
+    both = physrc.simulate(nodes, 2 * steps, **NETWORK)
+    recording, fresh = both.isel(time=slice(steps)), both.isel(time=slice(steps, None))
+    states, drive = recording.states.values, recording.input.values
+    size = f"{nodes} nodes × {steps:,} steps"
+
+    def ratio(theirs: float, ours: float) -> str:
+        return f"**{theirs / ours:.0f}×** ({in_seconds(ours)} against {in_seconds(theirs)})"
+
+    ours, result = timed(physrc.analyze, recording, estimator="published", delays=WINDOWS)
+    theirs, profiler = timed(peer, states, drive, 0)
+    scores = np.concatenate([scores.ravel() for _, scores, _ in profiler.results.values()])
+    found = (
+        f"C above ε {float(result.total_capacity):.2f} against {scores[scores > result.threshold].sum():.2f}"
+    )
+    yield (
+        f"`published` against ipc-module, 20,150 targets, {size}",
+        f"{ratio(theirs, ours)}; {found}",
+        published_goal,
+    )
+
+    ours, result = timed(physrc.analyze, recording)
+    theirs, profiler = timed(peer, states, drive, 1000)
+    true = true_capacity(profiler, fresh.states.values, fresh.input.values)
+    found = f"C in degrees 1–4 {float(result.capacity[:4].sum()):.2f} against a true {true:.2f}"
+    yield (
+        f"default against ipc-module with 1,000 surrogates, {size}",
+        f"{ratio(theirs, ours)}; {found}",
+        default_goal,
+    )
+
+
+def measure() -> Iterator[Row]:
+    set_progress_bar(False)
+    physrc.analyze(physrc.simulate(3, 300))  # imports are not part of either side's time
+    yield from against_peer(50, 10_000, "10×", "4×")
+    yield from against_peer(100, 100_000, "40×, toward 100×", "20×")
+
+
+if __name__ == "__main__":
+    show(measure())
