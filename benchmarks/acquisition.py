@@ -58,7 +58,7 @@ def measure() -> Iterator[tuple[str, str, str]]:
             usual, long = (peak_megabytes(path, steps) for steps in (20_000, 200_000))
             yield "Peak memory of a run: 20,000 and 200,000 steps", f"{usual:.0f} and {long:.0f} MB", "flat"
         yield (
-            "Capacities through each driver, against the bare ESN",
+            "21 capacities through the drivers, against the bare ESN",
             f"at most {worst_error(path):.1f} σ off",
             "≤ 3 σ",
         )

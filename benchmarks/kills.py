@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ from unittest import mock
 
 import numpy as np
 import xarray as xr
+from tqdm import tqdm
 
 import physrc
 from physrc.acquisition.runs import Acquisition
@@ -78,6 +80,8 @@ def killed_run(rig: dict[str, Any], path: Path, chance: random.Random) -> bytes:
 
 def record(rig: dict[str, Any], path: Path, pipe: BinaryIO) -> None:
     """Each block goes down the pipe, from memory, the moment that the writer has acknowledged it."""
+    # tqdm's own lock is shared with the parent, and a kill could leave it held.
+    tqdm.set_lock(threading.RLock())
     append = StreamWriter.append
 
     def acknowledging(writer: StreamWriter, block: Block) -> None:
