@@ -19,7 +19,7 @@ from physrc.comparison.verdicts import with_verdicts
 from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.messages import progress
 from physrc.core.recordings import check_recording
-from physrc.core.stamps import kind_of, stamp
+from physrc.core.stamps import findings_of, kind_of, stamp
 
 MAX_NODES = 1000
 MAX_VALUES = 200_000_000
@@ -183,6 +183,8 @@ def _beside_esns(
     )
     table["activation"] = table.activation.fillna("")
     if bracketed:
+        # Less noise and other settings would fit as well.
+        table["setting_open"][:] = True
         quieter = bench.with_noise(noise.least(least))
         ends = _table([contest.analysed(rival.network, quieter) for rival in rivals.values()], list(rivals))
         ends = ends.reindex(degree=table.degree, fill_value=0).reindex(system=table.system)
@@ -193,6 +195,7 @@ def _beside_esns(
         **_fit(table),
         capacity_noiseless=noiseless.capacity.reindex(degree=table.degree, fill_value=0),
         total_capacity_noiseless=noiseless.total_capacity,
+        noiseless_truncated=any(finding["code"] == "search_truncated" for finding in findings_of(noiseless)),
         matching_nodes=smallest[0].nodes if smallest else 0,
         matching_capacity=smallest[1].total_capacity if smallest else np.nan,
         snr_db=noise.snr_db,

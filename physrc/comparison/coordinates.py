@@ -17,7 +17,7 @@ from physrc.core.writing import PathLike
 from physrc.io.channels import blaming, check_readable
 from physrc.io.formats import READERS
 from physrc.io.names import is_called_input, listed, natural_key
-from physrc.io.paths import Files, _expanded, as_names
+from physrc.io.paths import Files, as_names, expanded
 from physrc.io.tables.cells import is_missing, is_number
 from physrc.io.tables.layout import split_rows
 from physrc.io.tables.parsing import Text
@@ -72,7 +72,7 @@ def _listed(names: list[str], others: Collection[Path]) -> list[Path]:
     """Files that cannot be read stay in, to be reported as points. One folder stands for its files."""
     paths: list[Path] = []
     for name in map(os.path.expanduser, names):
-        found = [name] if os.path.exists(name) or "*" not in name else _expanded(name)
+        found = [name] if os.path.exists(name) or "*" not in name else expanded(name)
         paths += map(Path, sorted(found, key=natural_key))
     if len(paths) == 1 and paths[0].is_dir():
         inside = sorted(paths[0].iterdir(), key=lambda path: natural_key(path.name))

@@ -13,12 +13,12 @@ import xarray as xr
 from physrc.analysis.analyses import analyze
 from physrc.comparison.benches import Bench
 from physrc.comparison.measures import Measure
-from physrc.comparison.searches import RANGES, Loss, Network, Population
+from physrc.comparison.searches import OVERREACH, RANGES, Loss, Network, Population
 from physrc.comparison.sketches import DEGREES, MEMORY, Sketch, Sketcher
 
 # How many networks a generation has, for devices of up to USUAL_NODES nodes. Larger ones get fewer.
 GENERATION = 64
-USUAL_NODES = 30
+USUAL_NODES = 60
 SMALLEST_GENERATION = 8
 SIBLINGS = 24
 FINALISTS = 4
@@ -57,12 +57,9 @@ class Contest:
 
     def __init__(self, bench: Bench, device: xr.Dataset, analysis: Mapping[str, Any], seed: int) -> None:
         self.bench, self._analysis = bench, analysis
-        self._device, self._looked_at = (
-            sketch_of(device),
-            np.isin(DEGREES, list(analysis.get("delays") or DEGREES)),
-        )
-        remembered = int(np.flatnonzero(self._device.memory).max(initial=0))
-        self._sketcher = Sketcher(bench, int(device.attrs["steps_used"]), remembered)
+        self._device = sketch_of(device)
+        self._looked_at = np.isin(DEGREES, list(analysis.get("delays") or DEGREES))
+        self._sketcher = Sketcher(bench, device)
         self._population = Population(self._sketcher, bench.nodes, np.random.default_rng(seed))
         self._generation = max(int(GENERATION * min(USUAL_NODES / bench.nodes, 1)), SMALLEST_GENERATION)
         self._population.scatter(3 * self._generation)
@@ -175,14 +172,15 @@ class Contest:
 
 
 def setting_ranges(networks: Sequence[Network]) -> xr.Dataset:
-    """Each setting's extremes. It is open if they span over a third of what was searched."""
+    """Each setting's extremes. It is open if they span a third of the search, or would run past its end."""
     values = np.array([[network.settings[name] for name in RANGES] for network in networks])
-    spans = np.ptp([network.place for network in networks], axis=0)
+    places = np.array([network.place for network in networks])
+    cut_off = (places.min(axis=0) <= OVERREACH[0]) | (places.max(axis=0) >= OVERREACH[1])
     return xr.Dataset(
         {
             "setting_low": ("setting", values.min(axis=0)),
             "setting_high": ("setting", values.max(axis=0)),
-            "setting_open": ("setting", spans > 1 / 3),
+            "setting_open": ("setting", (np.ptp(places, axis=0) > 1 / 3) | cut_off),
             "activation_open": len({network.activation for network in networks}) > 1,
         },
         {"setting": list(RANGES)},

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import xarray as xr
 from scipy.linalg import solve_triangular
 
 from physrc.analysis.numerics.bases import MAX_POWER, Basis
@@ -13,12 +14,15 @@ from physrc.analysis.numerics.targets import Target, degree_of, in_order, oldest
 from physrc.comparison.benches import Bench, Settings
 from physrc.simulation.esn import ESN, run_together
 
-ROWS = 3000
+# Sketches of up to NODES nodes read this many steps. Larger networks hold more targets, and get more.
+ROWS, NODES = 3000, 40
 LEAD_IN = 200
 BATCH_VALUES = 8_000_000
 ROWS_PER_NODE = 10
 ROWS_PER_TARGET = 5
 MAX_TARGETS = 1500
+# Windows hold about this many targets for each that the device showed.
+HEADROOM = 2
 # The share of the targets that each degree may have.
 SHARES = {1: 0.08, 2: 0.24, 3: 0.38, 4: 0.12, 5: 0.12, 6: 0.03, 7: 0.03}
 DEGREES = np.arange(1, MAX_POWER + 1)
@@ -39,16 +43,15 @@ class Sketch:
 
 
 class Sketcher:
-    def __init__(self, bench: Bench, steps_used: int, memory: int = 0) -> None:
-        """`memory` is how many steps back the device itself remembers."""
+    def __init__(self, bench: Bench, device: xr.Dataset) -> None:
         self._bench = bench
         # A looped input has no more distinct steps than the analysis could use.
         known = bench.drive[np.isfinite(bench.drive).all(axis=1)]
-        self._drive = known[: min(steps_used, max(ROWS, ROWS_PER_NODE * bench.nodes))]
+        rows = max(min(ROWS * bench.nodes // NODES, 3 * ROWS), ROWS, ROWS_PER_NODE * bench.nodes)
+        self._drive = known[: min(int(device.attrs["steps_used"]), rows)]
         basis = Basis.of(self._drive)
         count = min(len(self._drive) // ROWS_PER_TARGET, MAX_TARGETS)
-        reach = min(max(memory, bench.nodes) * 3 // 2, count // (2 * len(basis.channels)), MEMORY)
-        targets = _targets(count, reach, basis.max_powers)
+        targets = _targets(count, device, basis.max_powers)
         start = max(map(oldest, targets))
         values = Products(targets)(basis.factors(self._drive, np.float64), start, len(self._drive))
         self.rows = values.shape[1]
@@ -92,13 +95,18 @@ class Sketcher:
         return Sketch(*(np.maximum(values, 0) for values in (capacity, snr, memory)))
 
 
-def _targets(count: int, reach: int, max_powers: tuple[int, ...]) -> list[Target]:
-    """For each degree, the widest window that its share of `count` holds. Degree 1's is at least `reach`."""
-    windows, channels = {}, len(max_powers)
+def _targets(count: int, device: xr.Dataset, max_powers: tuple[int, ...]) -> list[Target]:
+    """For each degree, the widest window that its share of `count` holds, or more if the device needs it."""
+    channels, degrees = len(max_powers), device.target_degree.values
+    remembered = max(np.flatnonzero(device.memory.values).max(initial=0), device.sizes["node"])
+    wanted = {degree: HEADROOM * np.sum(degrees == degree) for degree in SHARES}
+    wanted[1] = HEADROOM * remembered * channels
+    extra = min(count / sum(wanted.values()), 1)
+    windows = {}
     for degree, share in SHARES.items():
-        window = 0
-        while math.comb((window + 1) * channels + degree - 1, degree) <= share * count:
+        window, most = 0, max(share * count, extra * wanted[degree])
+        while math.comb((window + 1) * channels + degree - 1, degree) <= most:
             window += 1
         if window or degree == 1:
-            windows[degree] = max(window, reach, 1) if degree == 1 else window
+            windows[degree] = int(np.clip(window, 1, MEMORY))
     return in_order(targets_of(window_runs(windows, max_powers, count)))

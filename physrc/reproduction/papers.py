@@ -18,6 +18,8 @@ from physrc.reproduction.figures import FIGURES
 
 MIN_STEPS = 2000
 MAX_STEPS = 1_000_000
+# The joint estimator is only set beside the published one, and takes three times as long.
+JOINT_NETWORKS = 50
 FORMATS = ("pdf", "png")
 KEPT = ["capacity", "capacity_share", "representation_energy", "effective_rank"]
 
@@ -66,13 +68,13 @@ def reproduce(
 def _ensembles(networks: int, steps: int, **running: Any) -> xr.Dataset:
     """Every network's figures, along estimator, family and network."""
     by_estimator = []
-    for estimator in ESTIMATORS:
+    for estimator, count in zip(ESTIMATORS, (networks, min(networks, JOINT_NETWORKS)), strict=True):
         by_family = []
         for family in FAMILIES:
-            tell(f"{networks:,} networks with {family}, by the {estimator} estimator")
-            swept = ensemble(family, estimator, networks, steps, **running)[KEPT].rename(point="network")
+            tell(f"{count:,} networks with {family}, by the {estimator} estimator")
+            swept = ensemble(family, estimator, count, steps, **running)[KEPT].rename(point="network")
             fixed = {name: value for name, value in FAMILIES[family][1].items() if name == "bias_scaling"}
             by_family.append(swept.assign_coords(fixed).reset_coords())
         by_estimator.append(xr.concat(by_family, xr.Variable("family", list(FAMILIES))))
-    together = xr.concat(by_estimator, xr.Variable("estimator", list(ESTIMATORS)))
+    together = xr.concat(by_estimator, xr.Variable("estimator", list(ESTIMATORS)), join="outer")
     return together.drop_attrs().assign_attrs(stamp("ensembles"), steps=steps)

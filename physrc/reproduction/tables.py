@@ -85,6 +85,9 @@ def summarize(ensembles: xr.Dataset) -> Summary:
         "Mean ± standard deviation. `apart` is the published estimator less the paper, in the paper's "
         "standard deviations. docs/paper.md explains the rows marked *."
     )
+    joint = int(ensembles.effective_rank.sel(estimator="joint").count("network").max())
+    if joint < networks:
+        note += f" The joint estimator is run on the first {joint} networks."
     return Summary(title, header, rows, facts, [note], {"entries": found})
 
 

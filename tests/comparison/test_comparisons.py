@@ -120,8 +120,8 @@ def test_a_sketch_gives_the_closed_form_of_a_linear_network(seed):
     signal = responses @ responses.T
     truth = np.trace(np.linalg.solve(signal + np.eye(6) * np.trace(signal) / 6 / 99, signal))
     device = measured(taps(DRIVE, range(6)))
-    bench = Bench.of(device, physrc.analyze(device, delays={1: 6}), Noise(0.01))
-    (sketch,) = Sketcher(bench, 3000)([settings])
+    result = physrc.analyze(device, delays={1: 6})
+    (sketch,) = Sketcher(Bench.of(device, result, Noise(0.01)), result)([settings])
     np.testing.assert_allclose(sketch.capacity, [truth, *[0] * 10], atol=0.08)
 
 

@@ -109,11 +109,12 @@ def _settings(system: xr.Dataset) -> str:
 def _esn_facts(comparison: xr.Dataset) -> list[tuple[str, str]]:
     matching, nodes = int(comparison.matching_nodes), int(comparison.node_count[0])
     noiseless = ", ".join(f"{value:.2f}" for value in comparison.capacity_noiseless.values[:SHOWN_DEGREES])
+    at_least = "at least " * bool(comparison.get("noiseless_truncated", False))
     facts = [
         ("twin" if comparison.twin_fits else "nearest ESN (no fit)", _settings(comparison.isel(system=1))),
         (
             "twin without noise",
-            f"{float(comparison.total_capacity_noiseless):.2f} in total; by degree {noiseless}",
+            f"{at_least}{float(comparison.total_capacity_noiseless):.2f} in total; by degree {noiseless}",
         ),
         (f"best by {comparison.attrs['measure']}", _settings(comparison.isel(system=2))),
         (
@@ -165,7 +166,8 @@ def _ranges(comparison: xr.Dataset) -> str:
         ("they leave open" if ranges[False] else "the data leave open", ranges[True]),
     )
     told = "; ".join(f"{words} {', '.join(settings)}" for words, settings in said if settings)
-    return f"Its settings are one choice of many that fit, not measurements: {told}."
+    caution = " With less noise the ranges would move." * ("capacity_least_noise" in comparison)
+    return f"Its settings are one choice of many that fit, not measurements: {told}.{caution}"
 
 
 def _unlike(comparison: xr.Dataset) -> list[str]:
