@@ -13,8 +13,9 @@ from physrc.io.tables.cells import is_number, to_float
 from physrc.io.tables.columns import Column, to_channels
 from physrc.io.tables.dialects import DIALECTS, Table, check_length
 from physrc.io.tables.headers import find_header
-from physrc.io.tables.layout import Layout
-from physrc.io.tables.parsing import Text, layout_of, parse
+from physrc.io.tables.layout import Layout, find_layout
+from physrc.io.tables.parsing import parse
+from physrc.io.tables.texts import Text
 
 _SUMMARY = re.compile(
     r"(?:grand )?(?:totals?|sum|mean|average|avg|median|min|max|count|sd|std\.? ?(?:dev)?|stdev):?",
@@ -27,7 +28,7 @@ def read(path: Path) -> xr.Dataset:
 
 
 def read_table(text: Text, name: str) -> xr.Dataset:
-    layout = layout_of(text)
+    layout = find_layout(text.head())
     first = [*layout.above, *layout.data][0]
     if first.cells[0] == "Record Length" and is_number(first.cell(3)) and is_number(first.cell(4)):
         return _settings_beside_samples(text, layout)

@@ -13,7 +13,8 @@ from physrc.io.names import plain_unit
 from physrc.io.tables.cells import to_float
 from physrc.io.tables.columns import Column, filled_length, to_channels
 from physrc.io.tables.layout import Layout, split_rows
-from physrc.io.tables.parsing import Text, parse
+from physrc.io.tables.parsing import parse
+from physrc.io.tables.texts import Text
 
 _LATER_HEADERS = re.compile(
     r"^(?:Notes|Channels|Test_\w+|UUT_\S+)[\t,].*?(^X_Value[^\n]*|\Z)", re.MULTILINE | re.DOTALL
@@ -59,9 +60,7 @@ def read(path: Path) -> xr.Dataset:
 
 def _without_later_headers(text: Text, layout: Layout, names: str) -> Text:
     """A loop that logs continuously can repeat the header above each block. Lines keep their numbers."""
-    with text.open() as file:
-        header = "".join(file.readline() for _ in range(layout.data[0].line - 1))
-        body = file.read()
+    *header, body = text.whole().split("\n", layout.data[0].line - 1)
     if "X_Value" not in body:
         return text
 
@@ -70,4 +69,4 @@ def _without_later_headers(text: Text, layout: Layout, names: str) -> Text:
             raise PhysrcError("a later block is cut short or has other channels. Save each block by itself.")
         return "\n" * found[0].count("\n")
 
-    return Text((header + _LATER_HEADERS.sub(blank, body)).encode())
+    return Text("\n".join([*header, _LATER_HEADERS.sub(blank, body)]).encode())

@@ -17,6 +17,7 @@ SAMPLE_ROWS = 30
 SAMPLE_CELLS = 20_000
 # Settings above a table can look like data, but not for this many rows on end.
 SETTINGS_ROWS = 10
+MAX_COLUMNS = 200_000
 
 
 class NoNumbers(PhysrcError):
@@ -55,10 +56,14 @@ class Layout:
 
 def find_layout(head: list[str]) -> Layout:
     """The layout of a table, from the first lines of its file."""
+    if "\0" in "".join(head)[:1000]:
+        raise PhysrcError("it is not text, nor a format that physrc knows by its suffix. Export it as CSV.")
     filled = [line for line in head if re.search(r"\d", line) and not _is_comment(line)]
     probe = [line[:2000] for line in filled[-10:]]
     separator = max(SEPARATORS, key=lambda separator: _digits_in_numbers(probe, separator))
     layout = _layout_with(head, separator)
+    if layout.width > MAX_COLUMNS:
+        raise PhysrcError(f"it has over {MAX_COLUMNS:,} columns. Save one row per step, or save it as .npy.")
     if separator == "," and _splits_decimal_commas(layout):
         if layout.width > 2:
             raise PhysrcError(

@@ -2,78 +2,15 @@
 
 import io
 import re
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
-from typing import BinaryIO, TextIO
 
-import charset_normalizer
 import polars as pl
 
 from physrc.core.errors import PhysrcError
 from physrc.io.tables.cells import MISSING, is_text
-from physrc.io.tables.layout import SPACES, Layout, find_layout, split_rows
+from physrc.io.tables.layout import SPACES, Layout, split_rows
+from physrc.io.tables.texts import Text
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
-HEAD_SIZE = 16_000
-HEAD_ROWS = 40
-MAX_HEAD = 1_000_000
 FOOTER_LINES = 20
-MAX_LINE = 20_000_000
-MAX_COLUMNS = 200_000
-
-
-@dataclass(frozen=True)
-class Text:
-    """A text file, or text that another reader has made."""
-
-    source: Path | bytes
-
-    def binary(self) -> BinaryIO:
-        return self.source.open("rb") if isinstance(self.source, Path) else io.BytesIO(self.source)
-
-    @cached_property
-    def encoding(self) -> str:
-        with self.binary() as file:
-            start = file.read(1 << 16)
-        found = charset_normalizer.from_bytes(start, threshold=100, cp_isolation=ENCODINGS).best()
-        if found is None or "\0" in str(found)[:1000]:
-            raise PhysrcError(
-                "it is not text, nor a format that physrc knows by its suffix. Export it as CSV."
-            )
-        return found.encoding.replace("utf_8", "utf_8_sig")
-
-    def open(self) -> TextIO:
-        encoding = self.encoding
-        return io.TextIOWrapper(self.binary(), encoding, errors="replace")
-
-    def head(self) -> list[str]:
-        """The first lines: enough to pass the settings above a table, however many, and sample its rows."""
-        lines: list[str] = []
-        size = rows = row_size = 0
-        with self.open() as file:
-            while len(lines) < 4 or (size < MAX_HEAD and (rows < HEAD_ROWS or row_size < HEAD_SIZE)):
-                if not (line := file.readline(MAX_LINE)):
-                    break
-                if len(line) == MAX_LINE:
-                    raise PhysrcError(f"a line is over {MAX_LINE:,} characters long. Save one row per step.")
-                lines.append(line)
-                size += len(line)
-                if not line[0].isalpha() and line[0] != "#":
-                    rows, row_size = rows + 1, row_size + len(line)
-        return lines
-
-    def tail(self) -> bytes:
-        with self.binary() as file:
-            file.seek(max(0, file.seek(0, io.SEEK_END) - 20_000))
-            return file.read()
-
-
-def layout_of(text: Text) -> Layout:
-    layout = find_layout(text.head())
-    if layout.width > MAX_COLUMNS:
-        raise PhysrcError(f"it has over {MAX_COLUMNS:,} columns. Save one row per step, or save it as .npy.")
-    return layout
 
 
 def parse(text: Text, layout: Layout) -> list[pl.Series]:
@@ -86,7 +23,7 @@ def parse(text: Text, layout: Layout) -> list[pl.Series]:
 def _parse_clean(text: Text, layout: Layout) -> pl.DataFrame | None:
     """None as soon as anything in the file is out of the ordinary."""
     tail = text.tail()
-    if layout.decimal_comma or text.encoding == "utf_16" or re.search(rb"\r(?!\n)", tail):
+    if layout.decimal_comma or re.search(rb"\r(?!\n)", tail):
         return None
     text_columns, quoted = set(layout.text), b'"' in tail
     schema = {
@@ -160,8 +97,7 @@ def _parse_untidy(text: Text, layout: Layout) -> pl.DataFrame:
 
 def _data_lines(text: Text, layout: Layout) -> pl.DataFrame:
     """The table's lines and their numbers, without empty rows, comments and a footer of words."""
-    with text.open() as file:
-        lines = pl.read_lines(file.read().encode(), name="text", row_index_name="line", row_index_offset=1)
+    lines = pl.read_lines(text.whole().encode(), name="text", row_index_name="line", row_index_offset=1)
     line, separator = pl.col("text"), re.escape(layout.separator)
     empty = line.str.contains(rf'^(?:\s|\x1a|{separator})*$|^(?:""{separator})+(?:"")?$')
     comment = line.str.contains(r"^\s*[#%]") & ~line.str.contains(rf"^{MISSING}(?:{separator}|$)")

@@ -12,7 +12,7 @@ from physrc.io.formats import NotThisFormat
 from physrc.io.pools import as_dataset, channels_of
 from physrc.io.tables.delimited import read_table
 from physrc.io.tables.layout import NoNumbers
-from physrc.io.tables.parsing import Text
+from physrc.io.tables.texts import Text
 
 SIGNATURES = (b"PK", b"\xd0\xcf")
 

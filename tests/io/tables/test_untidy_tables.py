@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from physrc import PhysrcError, read_channels
 from physrc.io.tables.delimited import read_table
-from physrc.io.tables.parsing import Text
+from physrc.io.tables.texts import Text
 
 NAMES = ["input", "a", "b"]
 VALUES = np.round(np.random.default_rng(0).normal(size=(40, 3)) * [1, 1e-3, 50], 6)
@@ -75,6 +75,15 @@ def test_every_way_of_saving_gives_the_same_values(read, kind):
     channels = read(SAME[kind]).drop_vars("column_1", errors="ignore")
     assert list(channels) == NAMES
     np.testing.assert_array_equal(channels.to_dataarray().T, VALUES)
+
+
+@pytest.mark.parametrize("shift", range(7))
+def test_a_long_file_keeps_its_signs_and_units_wherever_its_head_ends(read, shift):
+    channels = read(
+        "x" * shift + "\ntime (µs),a (µA)\n" + "".join(f"{row % 9},−1\n" for row in range(20_000))
+    )
+    assert channels["a (µA)"].attrs["units"] == "µA"
+    np.testing.assert_array_equal(channels["a (µA)"], np.full(20_000, -1))
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
