@@ -16,6 +16,7 @@ from physrc.io.pools import Channel
 from physrc.io.roles import by_units, could_be_node
 from physrc.io.sources import read_sources
 from physrc.io.suggestions import command_line, likely_roles
+from physrc.preparation.limits import clipped_share
 
 # An input that changes this little from row to row is probably sampled several times a step.
 OVERSAMPLED = 0.9
@@ -33,7 +34,7 @@ class ChannelFacts:
     low: float
     high: float
     missing: int
-    clipped: int
+    clipped: float
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def _facts(channel: Channel, budget: int) -> ChannelFacts:
         low,
         high,
         values.size - known.size,
-        _piled_up(known, high) + _piled_up(known, low) if low < high and not channel.is_array else 0,
+        0.0 if channel.is_array else clipped_share(known),
     )
 
 
@@ -114,23 +115,15 @@ def _usual_step(time: np.ndarray | None) -> float | None:
     return abs(float(changes[usual].mean())) if usual.any() else None
 
 
-def _piled_up(values: np.ndarray, end: float) -> int:
-    """How many values lie at one end of the range, if far more do than on any of the many other levels."""
-    count = int(np.count_nonzero(values == end))
-    if count < max(10, len(values) / 200):
-        return 0
-    stride = 1 + len(values) // 100_000
-    counts = np.unique(values[::stride], return_counts=True)[1]
-    return count if len(counts) > 20 and count > 3 * stride * counts[1:-1].max() else 0
-
-
 def _value_problems(channels: list[ChannelFacts]) -> list[str]:
     filled = [channel for channel in channels if channel.missing < channel.examined]
     kinds = {
         "No values": [c.name for c in channels if c.missing == c.examined],
         "Constant": [c.name for c in filled if c.low == c.high and c.examined > 1],
         "Missing or overflowed values": [f"{c.name} ({c.missing:,})" for c in filled if c.missing],
-        "Values piled at a limit, as by clipping": [f"{c.name} ({c.clipped:,})" for c in filled if c.clipped],
+        "Values piled at a limit, as by clipping": [
+            f"{c.name} ({c.clipped:.1%})" for c in filled if c.clipped
+        ],
         "Only the start was examined": [c.name for c in channels if c.examined < math.prod(c.shape)],
     }
     return [f"{kind}: {listed(names)}." for kind, names in kinds.items() if names]

@@ -6,6 +6,8 @@ import math
 import numpy as np
 import xarray as xr
 
+from physrc.core.stamps import with_finding
+from physrc.preparation.limits import clipped_share
 from physrc.preparation.locks import Lock
 from physrc.preparation.slots import Slots
 
@@ -37,6 +39,21 @@ def account_of(folded: xr.Dataset, lock: Lock, lags: list[float], notes: list[st
         *filter(None, notes),
     ]
     return "; ".join(parts)
+
+
+def with_clipping(folded: xr.Dataset, traces: np.ndarray, names: list[str]) -> xr.Dataset:
+    """Averaging hides clipping from later checks, so it is looked for in the (repeat, sample, channel) traces."""
+    shares = np.array([max(map(clipped_share, channel)) for channel in traces.transpose(2, 0, 1)])
+    if not shares.any():
+        return folded
+    others = np.count_nonzero(shares) - 1
+    return with_finding(
+        folded,
+        "clipping",
+        f"Before folding, {names[shares.argmax()]} sat at a limit for {shares.max():.1%} of its samples"
+        f"{f', and {others} more of the channels for fewer' if others else ''}. Clipping stays in, and its "
+        "capacity is credited to the device. If the limit is the digitiser's, widen its range.",
+    )
 
 
 def excerpt_of(

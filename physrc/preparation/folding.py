@@ -1,5 +1,6 @@
 """Folding: the raw trace of a time-multiplexed reservoir becomes one row of virtual nodes for each step."""
 
+import json
 import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -13,8 +14,8 @@ from physrc.core.errors import PhysrcError, check_number
 from physrc.core.messages import progress, tell
 from physrc.core.recordings import check_recording, real_array
 from physrc.core.recordings import recording as make_recording
-from physrc.core.stamps import with_history
-from physrc.preparation.accounts import account_of, excerpt_of
+from physrc.core.stamps import findings_of, with_history
+from physrc.preparation.accounts import account_of, excerpt_of, with_clipping
 from physrc.preparation.locks import FEWEST_STEPS, Known, Lock, find_lag, lock_on_drive, lock_on_response
 from physrc.preparation.repeats import find_offset
 from physrc.preparation.slots import Slots, slot_means
@@ -89,6 +90,8 @@ def fold(
         input=input,
     )
     ours = {name: value for name, value in folded.attrs.items() if name not in ("source", "history")}
+    if "findings" in ours:
+        ours["findings"] = json.dumps(findings_of(recording) + findings_of(folded))
     return with_history(folded.assign_attrs(recording.attrs | ours), folded.attrs["history"])
 
 
@@ -159,7 +162,9 @@ def fold_channels(
         # One mask for all, or an estimate's sign could differ between segments.
         plan = replace(plan, mask=part.attrs.get("mask"))
         parts.append(part.assign_coords(segment=("time", np.full(part.sizes["time"], number, np.int32))))
-    return xr.concat(parts, "time").assign_attrs(history="\n".join(part.attrs["history"] for part in parts))
+    joined = xr.concat(parts, "time")
+    joined.attrs |= next((part.attrs for part in parts if findings_of(part)), {}) | joined.attrs
+    return joined.assign_attrs(history="\n".join(part.attrs["history"] for part in parts))
 
 
 def _check_slots(
@@ -269,7 +274,8 @@ def _fold_segment(states: xr.DataArray, drive: xr.DataArray | None, plan: _Plan)
     }
     account = account_of(folded, lock, lags, [*alignment, *dict.fromkeys(method for _, method in averaged)])
     tell(f"Folded into {account}.")
-    return with_history(folded, f"fold: {account}")
+    played = slice(max(0, int(starts.min())), int(starts.max() + slots.period))
+    return with_history(with_clipping(folded, traces[:, played], names), f"fold: {account}")
 
 
 def _aligned_starts(guides: np.ndarray, lock: Lock, must_match: bool) -> tuple[np.ndarray, list[str]]:

@@ -8,6 +8,7 @@ from multiplexed import capacity, capture, floor_db, network
 
 import physrc
 from physrc import PhysrcError
+from physrc.core.stamps import findings_of, with_finding
 from physrc.preparation.folding import fold_trace
 
 RANDOM = np.random.default_rng(7)
@@ -290,3 +291,18 @@ def test_a_glitch_on_the_drive_costs_one_step(mask):
 def test_fewer_nodes_than_the_device_has_never_reach_into_the_next_step():
     folded = fold(*scope(period=100.008), virtual_nodes=5)
     assert folded.lag_samples < 1
+
+
+@pytest.mark.parametrize("code", [0, 0.01])
+def test_clipping_that_averaging_hides_is_still_found(code):
+    trace, drive = scope()
+    trace = noisy(trace, 0.1)
+    trace = np.round(trace / code) * code if code else trace
+    assert findings_of(fold(trace, drive)) == []
+
+    limit = np.quantile(trace, 0.97, method="lower")
+    raw = with_finding(physrc.recording(np.minimum(trace, limit), drive), "drift", "Seen before.")
+    earlier, found = findings_of(physrc.fold(raw, samples_per_step=100, virtual_nodes=5))
+    assert (earlier["code"], found["code"]) == ("drift", "clipping")
+    share = float(found["message"].partition("%")[0].split()[-1])
+    assert share == pytest.approx(100 * np.mean(trace >= limit), abs=0.15)
