@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from physrc.cli.loading import OPTIONS, load_keywords, recording_options
-from physrc.cli.outputs import check_outputs, deliver, force_option, json_option, output_option
+from physrc.cli.outputs import check_outputs, deliver, force_option, json_option, output_option, report_option
 
 
 @click.command(context_settings={"show_default": True})
@@ -22,6 +22,7 @@ from physrc.cli.outputs import check_outputs, deliver, force_option, json_option
 @click.option("--recent-inputs", default=3, help="Inputs that histories share, for the generalisation rank.")
 @recording_options
 @output_option
+@report_option
 @json_option
 @force_option
 def command(
@@ -29,6 +30,7 @@ def command(
     tasks: tuple[str, ...],
     targets: tuple[str, ...],
     output: Path | None,
+    report: Path | None,
     as_json: bool,
     force: bool,
     **options: Any,
@@ -41,8 +43,8 @@ def command(
     from physrc.tasks.files import load_with_targets
     from physrc.tasks.scoring import score_tasks
 
-    check_outputs(output, force=force)
+    check_outputs(output, report, force=force)
     recording, stored = load_with_targets(files, targets, **load_keywords(**options))
     settings = {name: value for name, value in options.items() if name not in OPTIONS}
     scores = score_tasks(recording, {**{task: task for task in tasks}, **stored} or None, **settings)
-    deliver(scores, output=output, as_json=as_json, force=force)
+    deliver(scores, output=output, report=report, as_json=as_json, force=force)

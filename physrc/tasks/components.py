@@ -1,35 +1,36 @@
 """The states in two bases: one for the readout, which no node's units affect, and the paper's modes."""
 
-from collections.abc import Iterator
+from threading import Lock
 
 import numpy as np
 
-from physrc.analysis.numerics.modes import principal_modes
+from physrc.analysis.numerics.whitening import BLOCK_ROWS, _spectrum
 from physrc.tasks.plays import Plays
-from physrc.tasks.readouts import Features, gram
+from physrc.tasks.readouts import Features
+
+# The readout works on sums of products, in which a direction weaker than this share is rounding error.
+SMALLEST_AMPLITUDE = 1e-7
 
 
 class Components:
-    """`principal` and `modes` yield blocks of the states in each basis; `energy` is each mode's share."""
+    """`principal` and `modes` yield blocks of the states in each basis; `energy` is each mode's share.
+
+    Unlike the analysis, which averages the plays, a readout meets them one at a time. So they are pooled.
+    """
 
     def __init__(self, plays: Plays) -> None:
-        self._plays = plays
-        rows, nodes = int(plays.usable.sum()), len(plays.nodes)
-        self._mean = sum(block.sum(axis=0) for _, block in plays.blocks(plays.steps)) / rows
-        deviations = np.sqrt(sum((block**2).sum(axis=0) for block in self._centred()) / rows)
-        gains = np.divide(1, deviations, out=np.zeros(nodes), where=deviations > 0)
-        standardised = (block * gains for block in self._centred())
-        if nodes > rows:
-            # The rows span fewer directions than there are nodes, so work within those.
-            span, triangle = np.linalg.qr(np.concatenate(list(standardised)).T)
-            variances, axes = principal_modes(triangle @ triangle.T / rows)
-            axes = span @ axes
-        else:
-            variances, axes = principal_modes(gram(standardised) / rows)
-        self._principal = gains[:, None] * axes
-        loadings = deviations[:, None] / deviations.max() * axes * np.sqrt(variances)
+        self._plays, self._reading = plays, Lock()
+        plays_at = plays.usable.sum(axis=0)
+        self._mean = sum(block.sum(axis=0) for _, block in plays.blocks(plays.steps)) / plays_at.sum()
+        parts = np.array_split(plays.steps, min(len(plays.steps), 1 + plays_at.sum() // BLOCK_ROWS))
+        rows = [np.repeat(steps, plays_at[steps]) for steps in parts]
+        spread, amplitudes, axes = _spectrum(self._centred, rows, len(plays.nodes))
+        real = amplitudes > SMALLEST_AMPLITUDE * amplitudes[0]
+        amplitudes, axes = amplitudes[real], axes[:, real]
+        self._principal = axes / spread[:, None]
+        loadings = spread[:, None] / spread.max() * axes * amplitudes
         _, strengths, rotation = np.linalg.svd(loadings, full_matrices=False)
-        self._modes = self._principal / np.sqrt(variances) @ rotation.T
+        self._modes = self._principal / amplitudes @ rotation.T
         self.energy = strengths**2 / np.sum(strengths**2)
 
     def principal(self) -> Features:
@@ -45,5 +46,7 @@ class Components:
             (rows, (block - self._mean) @ basis) for rows, block in self._plays.blocks(steps)
         )
 
-    def _centred(self) -> Iterator[np.ndarray]:
-        return (block - self._mean for _, block in self._plays.blocks(self._plays.steps))
+    def _centred(self, steps: np.ndarray) -> np.ndarray:
+        with self._reading:  # The states may be in a file that only one thread can read at a time.
+            blocks = [block for _, block in self._plays.blocks(np.unique(steps))]
+        return np.concatenate(blocks) - self._mean

@@ -18,11 +18,13 @@ def table(tmp_path):
 
 
 def test_the_command_scores_a_column_without_taking_it_for_a_node(cli, tmp_path, table):
-    done = cli("tasks", "run.csv", "--target", "wanted", "--task", "delay1", "--json", "-o", "tasks.nc")
+    outputs = ("--json", "-o", "tasks.nc", "--report", "tasks.html")
+    done = cli("tasks", "run.csv", "--target", "wanted", "--task", "delay1", *outputs)
     printed = json.loads(done.stdout)
     assert printed["target"] == ["delay1", "wanted"]
     assert printed["nmse"] == pytest.approx([0, 0.5], abs=0.04)
     assert xr.load_dataset(tmp_path / "tasks.nc").mode_score.shape == (2, 2)
+    assert "delay1" in (tmp_path / "tasks.html").read_text(encoding="utf-8")
 
 
 def test_a_target_from_another_file_is_cropped_with_the_recording(tmp_path, table):
