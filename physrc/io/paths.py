@@ -34,7 +34,7 @@ def find_files(names: Sequence[str]) -> list[Path]:
     """Files in natural order. A folder of images counts as one file."""
     paths: list[Path] = []
     for name in map(os.path.expanduser, names):
-        for path in map(Path, [name] if os.path.exists(name) else _expanded(name) or [name]):
+        for path in map(Path, [name] if os.path.exists(name) else expanded(name) or [name]):
             paths += _inside(path) if path.is_dir() else [path]
     for path in paths:
         check_readable(path)
@@ -52,10 +52,10 @@ def describe_files(paths: Sequence[Path]) -> str:
 def abridged(names: Sequence[str]) -> list[str]:
     """A long list of files as the one pattern that gives it, if there is one."""
     pattern = f"{common_start(names)}*{Path(names[0]).suffix}"
-    return [pattern] if len(names) > 3 and set(_expanded(pattern)) == set(names) else list(names)
+    return [pattern] if len(names) > 3 and set(expanded(pattern)) == set(names) else list(names)
 
 
-def _expanded(pattern: str) -> list[str]:
+def expanded(pattern: str) -> list[str]:
     """Only * is a wildcard. Some shells leave it to the program."""
     return glob.glob("*".join(map(glob.escape, pattern.split("*"))))
 
