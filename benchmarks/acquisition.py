@@ -123,7 +123,7 @@ def worst_error(path: Path) -> float:
             # A scope adds its steps of about 2 V / 200, and averages the settled 70% of each level.
             noise = np.hypot(NOISE, 0.01 / 12**0.5) / (0.7 / RATE / captures[0][1]) ** 0.5
         bare = physrc.recording(states[:, nodes] + random.normal(0, noise, (len(drive), len(nodes))), drive)
-        found, expected = (physrc.analyze(each, delays=DELAYS, align=False) for each in (recording, bare))
+        found, expected = (physrc.analyze(each, delays=DELAYS) for each in (recording, bare))
         errors.append(float((abs(found.capacity - expected.capacity) / found.capacity_stderr).max()))
     return max(errors)
 

@@ -103,7 +103,7 @@ class Reservoir:
         return generator.normal(size=(*shape, len(self.noise))) @ np.linalg.cholesky(self.noise).T
 
     def record(self, seed, steps, repeats=None, residual="white"):
-        """States and input. The residual may be "coloured" in time or "driven" by the input; V stays as it is."""
+        """States and input. The residual may be "coloured" in time or "driven" by the input, at the same V."""
         generator = np.random.default_rng([seed, 2])
         drive = generator.uniform(-1, 1, steps + LEAD_IN)
         noise = self.draw_noise(generator, repeats or 1, steps + LEAD_IN)

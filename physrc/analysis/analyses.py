@@ -14,6 +14,7 @@ from physrc.analysis.checks.findings import Finding
 from physrc.analysis.checks.nodes import silent_nodes
 from physrc.analysis.checks.residuals import residual_findings
 from physrc.analysis.checks.reviews import FIRST_DEPTH, MIN_STEPS, Review, review
+from physrc.analysis.checks.timing import earlier_response
 from physrc.analysis.estimators.candidates import MAX_DELAY, SHOWN_DEGREES, Space
 from physrc.analysis.estimators.expansions import expand
 from physrc.analysis.estimators.joint import estimate_joint
@@ -110,8 +111,13 @@ def analyze(
     quiet = None if noise is None else quiet_states(noise, names)
     checked = review(record, names, align=align)
     found = _search(checked, settings)
-    if len(silent := silent_nodes(found.fit, checked.whitening)):
-        checked = review(record, names, align=align, silent=silent.tolist())
+    # The fit sees finer than the checks before it: a node that is only noise, or a faint earlier response.
+    silent = silent_nodes(found.fit, checked.whitening).tolist()
+    earlier = checked.lag and earlier_response(
+        found.fit, checked.whitening.loadings, checked.lag, found.ordered
+    )
+    if silent or earlier:
+        checked = review(record, names, lag=checked.lag - earlier, silent=silent)
         found = _search(checked, settings)
     result = result_of(recording, checked, settings, _joint(checked, found, settings, quiet))
     return result.assign_attrs(noise_file=str(noise)) if isinstance(noise, str | PathLike) else result

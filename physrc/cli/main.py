@@ -1,7 +1,7 @@
 """The `physrc` command: its subcommands, and errors as a line instead of a traceback."""
 
+import gc
 import importlib
-import importlib.util
 import sys
 from typing import NoReturn
 
@@ -32,7 +32,7 @@ class Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS or not importlib.util.find_spec(f"physrc.cli.{cmd_name}"):
+        if cmd_name not in COMMANDS:
             return None
         return importlib.import_module(f"physrc.cli.{cmd_name}").command
 
@@ -50,6 +50,11 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         # A pipe on Windows would otherwise fail on the first γ.
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    if sys.argv[1:2] not in (["sweep"], ["paper"]):
+        # xarray imports dask wherever it is installed, which would cost every command half a second.
+        sys.modules.update(dict.fromkeys(("dask", "distributed")))  # type: ignore[arg-type]
+    # Importing the scientific libraries makes many objects and no garbage.
+    gc.set_threshold(200_000)
     try:
         sys.exit(physrc.main(prog_name="physrc", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

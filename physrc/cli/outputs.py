@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,6 +40,7 @@ def deliver(
     """Save a result of any kind, write its report, and print its summary."""
     import physrc
 
+    dataset = dataset.assign_attrs(command=shlex.join(["physrc", *sys.argv[1:]]))
     save(dataset, output, force)
     if report is not None:
         physrc.report(dataset, report, force=force)

@@ -61,7 +61,8 @@ class Summary:
 def summary(result: xr.Dataset) -> Summary:
     """Summarise what `analyze`, `predict`, `score_tasks`, `compare` or `sweep` returned.
 
-    Print it for a table; a notebook shows it as HTML; `.to_json()` gives the numbers.
+    Print the `result`'s summary for a table. A notebook shows it as HTML, and `.to_json()`
+    gives the numbers.
     """
     kind = kind_of(result)
     if kind not in KINDS:
@@ -76,7 +77,7 @@ def values_of(dataset: xr.Dataset, names: Sequence[str]) -> dict[str, Any]:
 
 
 def decibels(ratio: float) -> str:
-    return f"{10 * math.log10(ratio):.1f}" if ratio > 0 else "-inf"
+    return f"{10 * math.log10(ratio):z.1f}" if ratio > 0 else "-inf"
 
 
 def plus_minus(value: float, error: float) -> str:

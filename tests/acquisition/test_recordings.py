@@ -48,9 +48,7 @@ def test_each_driver_gives_the_networks_own_capacities(pairing, path):
     # A scope averages its noise, and its steps of 2 V / 256, over about seven samples.
     noise = np.hypot(0.004, 2 / 256 / 12**0.5) / 7**0.5 if "drive" in rig.get("digitiser", {}) else 0.004
     own = physrc.recording(states + random.normal(0, noise, states.shape), drive)
-    found, expected = (
-        physrc.analyze(each, delays={1: 10, 2: 4, 3: 3}, align=False) for each in (recording, own)
-    )
+    found, expected = (physrc.analyze(each, delays={1: 10, 2: 4, 3: 3}) for each in (recording, own))
     assert found.capacity.sum() > 0.9 * states.shape[1]
     assert (abs(found.capacity - expected.capacity) <= 3 * found.capacity_stderr + 0.002).all()
 

@@ -133,3 +133,10 @@ def test_slow_noise_is_reported(analyze, findings, generator, line):
 def test_noise_that_follows_the_signal_is_reported(findings, repeats):
     recording = physrc.simulate(nodes=20, steps=4000, snr_db=None, multiplicative_noise=0.05, repeats=repeats)
     assert "signal_dependent_noise" in findings(physrc.analyze(recording))
+
+
+def test_a_faint_first_response_is_not_taken_for_a_lag(analyze, findings, generator):
+    states, drive = delay_line(generator.uniform(-1, 1, 2000 + LEAD_IN), taps=2)
+    result = analyze(states @ [0.03, 1] + 0.001 * generator.normal(size=2000), drive)
+    assert not findings(result)
+    assert result.memory[0] == pytest.approx(0.03**2, rel=0.05)

@@ -164,3 +164,11 @@ def test_a_long_record_is_read_in_blocks_from_its_file(monkeypatch, tmp_path, re
 def test_capacity_grows_with_the_nodes_read(analyze):
     result = analyze(*delay_line(np.random.default_rng(0).uniform(-1, 1, 2400)))
     np.testing.assert_allclose(result.capacity_by_nodes.sel(degree=1), np.arange(1, 9), atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_capacity_in_a_weak_mode_survives_noise_in_a_strong_one(analyze, seed):
+    reservoir = Reservoir([{0: 1}, {0: 2}], np.array([[1, 0], [0, 1e-3]]), np.diag([1, 1e-6]))
+    result = analyze(*reservoir.record(seed, 2000))
+    np.testing.assert_allclose(result.capacity[:2], [0.5, 0.5], atol=0.05)
+    assert (result.representation_energy[:2] > 0).all()

@@ -40,11 +40,12 @@ def review(
     names: Sequence[str],
     *,
     align: bool = True,
+    lag: int | None = None,
     one_play: bool = False,
     max_depth: int = FIRST_DEPTH,
     silent: Sequence[int] = (),
 ) -> Review:
-    """Check a record and put right what can be. `silent` nodes were found dead by an earlier fit."""
+    """Check a record and put right what can be. `lag` and the `silent` nodes come from an earlier fit."""
     check_input(record.input)
     tonal = is_tonal(record.input)
     record, findings = (record, []) if tonal else _without_loops(record)
@@ -79,7 +80,8 @@ def review(
 
     whitening, stretch = prepared(record)
     findings += _holes(whole, drive)
-    lag = response_lag(stretch, basis.max_powers, correlated) if align and not tonal else 0
+    if lag is None:
+        lag = response_lag(stretch, basis.max_powers, correlated) if align and not tonal else 0
     if lag:
         record = record.aligned(lag)
         whitening, stretch = prepared(record)

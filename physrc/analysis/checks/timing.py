@@ -7,8 +7,8 @@ from scipy.special import chdtri
 from physrc.analysis.numerics.fits import Fit, gram_of, independent, inverse_root
 from physrc.analysis.numerics.kernel import run_sums
 from physrc.analysis.numerics.records import Stretch
-from physrc.analysis.numerics.significance import ARITHMETIC_FLOOR
-from physrc.analysis.numerics.targets import Target, patterns, shifted
+from physrc.analysis.numerics.significance import ARITHMETIC_FLOOR, Tests
+from physrc.analysis.numerics.targets import Target, degree_of, pattern_of, patterns, shifted
 
 MAX_LAG = 2048
 PROBE_ROWS = 2**14
@@ -65,6 +65,26 @@ def response_lag(stretch: Stretch, max_powers: tuple[int, ...], correlated: bool
     empty_before = faint[first_seen - 1] < chance < response[first_seen] / 10
     sharp = first_seen == first_clear == start + reach and empty_before
     return max(first_seen - reach - (0 if sharp else FAINT_START), 0)
+
+
+def earlier_response(fit: Fit, loadings: np.ndarray, lag: int, correlated: bool) -> int:
+    """How many steps before delay 0 a response shows, once the fit has removed the strong ones."""
+    tests = Tests.against(fit.residual_covariance, loadings)
+    steps = min(lag, 4 * FAINT_START) if lag > 0 else FAINT_START
+    probes = list(dict.fromkeys(map(pattern_of, fit.targets[1:])))[:64]
+    # The tests need targets of unit variance, which products of correlated steps are not.
+    probes = [probe for probe in probes if not correlated or degree_of(probe) == 1]
+    if not probes:
+        return 0
+    runs = [(shifted(probe, -steps), steps) for probe in probes]
+    statistics = (
+        run_sums(fit.stretch.factors, runs, tests.columns(fit.residual), tests.statistics) / fit.freedom
+    )
+    # Products have longer tails than the test allows for.
+    margins = np.repeat([1 if degree_of(probe) == 1 else 2 for probe in probes], steps)[:, None]
+    limits = margins * tests.limits(np.array([FALSE_LAG / len(statistics)]), fit.freedom)
+    passing = (statistics > limits).any(axis=1).reshape(-1, steps).any(axis=0)
+    return steps - int(np.argmax(passing)) if passing.any() else 0
 
 
 def _innovations(factors: np.ndarray, order: int = 24) -> np.ndarray:

@@ -106,7 +106,7 @@ def estimate_published(
 def _blocks(
     record: Record, whitening: Whitening, depth: int, dtype: type
 ) -> Iterator[tuple[slice, np.ndarray]]:
-    """Rows, and their whitened states beside a column of ones. The first `depth` rows only lend their input."""
+    """Rows, and their whitened states beside a column of ones. The first `depth` only lend their input."""
     length = max(READ_VALUES // record.nodes, 4096)
     for start in progress(range(depth, record.steps, length), "scoring", unit="block"):
         rows = slice(start - depth, min(start + length, record.steps))

@@ -70,7 +70,12 @@ def scores_of(
 
     values += np.outer(capacities - values.sum(axis=1), _energy_free_weights(residual, modes.energy))
     counted &= capacities > 0
-    counted &= (np.bincount(degrees, values @ modes.energy * counted) > 0)[degrees]
+    for degree in np.unique(degrees[counted]):
+        rows = counted & (degrees == degree)
+        usage = values[rows].sum(axis=0)
+        # Chance in the strongest modes can outweigh a real response in weak ones. They then count as 0.
+        if usage @ modes.energy <= 0:
+            values[rows] *= (usage > 0) * usage.sum() / usage[usage > 0].sum()
     return Scores([*fitted.targets, *[()] * len(remainders)], degrees, values, counted)
 
 

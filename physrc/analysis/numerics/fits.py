@@ -4,12 +4,16 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cholesky, lapack
+from scipy.linalg import lapack
 
 from physrc.analysis.numerics.products import TargetRows
 from physrc.analysis.numerics.records import Stretch
 from physrc.analysis.numerics.targets import Target
 from physrc.analysis.numerics.threads import in_parallel
+from physrc.core.errors import PhysrcError
+
+# Rounding can make the Gram matrix of nearly dependent targets indefinite; the least cure is used.
+RIDGES = (0, 1e-13, 1e-10, 1e-6)
 
 
 class Fit:
@@ -112,7 +116,11 @@ def gram_of(rows: np.ndarray) -> np.ndarray:
 
 def inverse_root(gram: np.ndarray) -> np.ndarray:
     """L⁻¹ for gram = L·Lᵀ. Its rows orthonormalise the targets, each against those before it."""
-    return lapack.dtrtri(cholesky(gram, lower=True, check_finite=False), lower=True)[0]
+    for ridge in RIDGES:
+        root, failed = lapack.dpotrf(gram + np.diag(ridge * np.diag(gram)), lower=True, overwrite_a=True)
+        if not failed:
+            return lapack.dtrtri(root, lower=True)[0]
+    raise PhysrcError("The targets of this input cannot be told apart. Give shorter windows as delays.")
 
 
 def independent(

@@ -9,6 +9,8 @@ from physrc.plot.readings import shows_range
 from physrc.presentation.summaries import Summary, decibels, plus_minus, values_of
 
 HEADER = ("degree", "C_d", "C̄_d", "Φ_d", "γ_d (dB)", "C̄_d^γ")
+# Above this degree, one that was not detected gets no row.
+ALWAYS_SHOWN = 5
 INTERNAL = ("degree_targets", "degree_variance")
 
 
@@ -20,7 +22,8 @@ def summarize(result: xr.Dataset) -> Summary:
         f"{attrs.get('source', 'recording')}\n{nodes:,} node{'s' * (nodes > 1)}, {attrs['steps_used']:,} of "
         f"{attrs['steps']:,} steps{plays}, {attrs['estimator']} estimator"
     )
-    rows = [_row(result.sel(degree=degree), shows_range(result)) for degree in result.degree.values]
+    shown = result.degree.values[(result.capacity > 0) | (result.degree <= ALWAYS_SHOWN)]
+    rows = [_row(result.sel(degree=degree), shows_range(result)) for degree in shown]
     names = [str(name) for name in result.data_vars if result[name].dims in ((), ("degree",))]
     values = values_of(result, ["degree", *(name for name in names if name not in INTERNAL), "memory"])
     about = {name: attrs.get(name) for name in ("source", "estimator", "noise_source")}
@@ -57,12 +60,14 @@ def _row(at: xr.Dataset, as_range: bool) -> list[str]:
             f"{index:.3f} ± {max(float(at.noise_aware_capacity_stderr), 0.001):.3f}",
         )
     energy = float(at.representation_energy)
-    percent = max(100 * float(at.representation_energy_stderr) / energy, 0.1)
+    energy_error = float(at.representation_energy_stderr)
+    percent = max(100 * energy_error / energy, 0.1)
+    error = f"{percent:.{int(percent < 1)}f}%" if percent < 50 else f"{energy_error:.0e}"
     return [
         degree,
         plus_minus(float(at.capacity), float(at.capacity_stderr)),
         f"{float(at.capacity_share):.3f}",
-        f"{energy:{'.3f' if energy >= 0.1 else '.2e'}} ± {percent:.{int(percent < 1)}f}%",
+        f"{energy:{'.3f' if energy >= 0.1 else '.2e'}} ± {error}",
         *noise_columns,
     ]
 
@@ -77,6 +82,7 @@ def _facts(result: xr.Dataset) -> list[tuple[str, str]]:
     ]
     if source in ("repeats", "constant drive"):
         floors.append((f"noise floor, from {source}", result.noise_floor, True))
+    total = total if result.total_capacity > 0 else "none detected,"
     facts = [
         ("total capacity", f"{total} of at most {int(result.capacity_bound):,}"),
         ("effective rank", f"{float(result.effective_rank):.2f}"),
@@ -93,8 +99,8 @@ def _facts(result: xr.Dataset) -> list[tuple[str, str]]:
 def _notes(result: xr.Dataset) -> list[str]:
     notes = [
         "C_d is the capacity, C̄_d its share, Φ_d the share of the states' energy, γ_d that over the noise "
-        "floor, and C̄_d^γ the noise-aware index. ± is one standard error; < is a 95% upper limit on a degree "
-        "that was not detected."
+        "floor, and C̄_d^γ the noise-aware index. ± is one standard error; < is a 95% upper limit on a "
+        "degree that was not detected."
     ]
     if shows_range(result):
         notes.append(
@@ -102,6 +108,15 @@ def _notes(result: xr.Dataset) -> list[str]:
             "that the noise can be and the weakest mode the least, and one play cannot tell shared noise "
             "from a response that the targets miss. Repeats, or a recording under a constant drive "
             "(--noise), close the range."
+        )
+    vague = result.degree.values[
+        result.representation_energy_stderr * (result.capacity > 0) > result.representation_energy / 2
+    ]
+    if len(vague):
+        notes.append(
+            f"The energy of degree {', '.join(map(str, vague))} is within two standard errors of zero, "
+            "although its capacity is detected. Its γ_d is only a rough guide; a longer record would fix "
+            "it."
         )
     remainders = float((result.mode_score @ result.mode_energy).where(result.target_delay < 0).sum())
     if result.attrs["noise_source"] == "residual" and remainders > 0.5 * result.noise_floor:
