@@ -20,7 +20,7 @@ from physrc.io.names import is_called_input, listed, natural_key
 from physrc.io.paths import Files, as_names, expanded
 from physrc.io.tables.cells import is_missing, is_number
 from physrc.io.tables.layout import split_rows
-from physrc.io.tables.parsing import Text
+from physrc.io.tables.texts import Text
 
 Table = PathLike | Mapping[str, Sequence[Any]]
 
@@ -104,8 +104,7 @@ def _read_table(table: Table) -> tuple[Columns, Path]:
 
 def _columns_of(path: Path) -> Columns:
     """Unlike a recording, this table may hold nothing but words. Its names are in its first full row."""
-    with Text(path).open() as file:
-        lines = file.readlines()
+    lines = Text(path).whole().splitlines(keepends=True)
     splits = ([row for row in split_rows(lines, mark) if not row.comment] for mark in SEPARATORS)
     rows = next((rows for rows in splits if rows and len(rows[-1].cells) > 1), [])
     width = max((row.width for row in rows), default=0)

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from dask.tokenize import tokenize
 
 from physrc.analysis.analyses import analyze
 from physrc.comparison.stacks import ANALYSIS, Row, row_of
@@ -48,6 +47,8 @@ class Point:
 
     def key(self) -> str:
         """Changes whenever the answer could: with an option, a file that is read, or physrc itself."""
+        from dask.tokenize import tokenize
+
         options = dict(sorted({**self.making, **self.analysis}.items()))
         files = [self.source, *files_in(options)]
         if isinstance(self.source, Path):

@@ -25,7 +25,10 @@ def with_verdicts(table: xr.Dataset, has_control: bool) -> xr.Dataset:
 
 
 def _verdict(table: xr.Dataset, name: str, errors: xr.DataArray) -> xr.DataArray:
-    spread = table[f"{name}_spread"].fillna(0) if f"{name}_spread" in table else 0
+    spread = table.get(f"{name}_spread", xr.zeros_like(errors)).fillna(0)
+    # Luck can explain no more than it does for networks like the device, whose twin is the second system.
+    # The best network often stands at the edge of stability, where the spread would excuse any gap.
+    spread = spread.clip(max=spread[1])
     margin = np.maximum(CLEAR * np.sqrt(errors**2 + errors[0] ** 2 + spread**2), SMALLEST_DIFFERENCE).values
     values = table[name].values
     lead = values[0] - values

@@ -9,9 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
 
-import dask
 import loky
-from dask.callbacks import Callback
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -91,6 +89,10 @@ def _silence() -> None:
 
 
 def _locally(jobs: Mapping[str, Job], deliver: Deliver, workers: int) -> None:
+    # Imported here, as commands that only show a sweep run without dask.
+    import dask
+    from dask.callbacks import Callback
+
     tasks = [dask.delayed(_attempt)(job, dask_key_name=key) for key, job in jobs.items()]
     watcher = Callback(posttask=lambda key, row, *_: deliver(key, row))
     # loky's processes do not import the user's script again, so it needs no main guard.

@@ -7,6 +7,7 @@ import xarray as xr
 import physrc
 from physrc.comparison.benches import Bench, Noise
 from physrc.comparison.sketches import Sketcher
+from physrc.comparison.verdicts import with_verdicts
 
 DRIVE = np.random.default_rng(0).uniform(-1, 1, 3000)
 WINDOWS = {1: 20, 2: 6, 3: 4}
@@ -140,6 +141,15 @@ def test_recordings_and_results_are_judged_degree_by_degree():
     np.testing.assert_allclose(found.capacity, [[3, 0, 0], [3, 0, 0], [1, 1, np.nan]], atol=0.02)
     assert found.verdict.values.tolist() == [[""] * 3, ["indistinguishable"] * 3, ["ahead", "behind", ""]]
     assert "differ in their number of live nodes" in str(physrc.summary(found))
+
+
+def test_wild_siblings_of_the_best_network_do_not_excuse_the_device():
+    capacity = xr.DataArray([[3.0], [2.5], [6.0]], dims=("system", "degree"))
+    spread = capacity.copy(data=[[np.nan], [0.4], [2.0]])
+    variables = {"capacity": capacity, "capacity_stderr": 0 * capacity + 0.02, "capacity_spread": spread}
+    totals = {f"total_{name}": values[:, 0] for name, values in variables.items()}
+    judged = with_verdicts(xr.Dataset({**variables, **totals, "capacity_upper": capacity}), has_control=False)
+    assert judged.total_verdict.values.tolist() == ["", "indistinguishable", "behind"]
 
 
 def test_a_modulators_distortion_is_not_credited_to_the_memory_behind_it():

@@ -187,6 +187,7 @@ def test_the_command_sweeps_files_and_leaves_only_its_output(cli, folder, tmp_pa
     run = cli("sweep", "runs/*.nc", *options, "-o", "sweep.nc", "--json")
     assert json.loads(run.stdout)["best_point"] == {"taps": 4, "ratio": 100, "source": "runs/taps4_snr100.nc"}
     assert sorted(path.name for path in tmp_path.iterdir()) == ["runs", "sweep.nc"]
+    assert cli("report", "sweep.nc", "-o", "sweep.csv").returncode == 0
 
 
 def test_the_command_sweeps_settings(cli):
