@@ -42,7 +42,7 @@ def account_of(folded: xr.Dataset, lock: Lock, lags: list[float], notes: list[st
 
 
 def with_clipping(folded: xr.Dataset, traces: np.ndarray, names: list[str]) -> xr.Dataset:
-    """Averaging hides clipping from later checks, so it is looked for in the (repeat, sample, channel) traces."""
+    """Averaging hides clipping, so it is looked for in the (repeat, sample, channel) traces."""
     shares = np.array([max(map(clipped_share, channel)) for channel in traces.transpose(2, 0, 1)])
     if not shares.any():
         return folded
@@ -50,8 +50,8 @@ def with_clipping(folded: xr.Dataset, traces: np.ndarray, names: list[str]) -> x
     return with_finding(
         folded,
         "clipping",
-        f"Before folding, {names[shares.argmax()]} sat at a limit for {shares.max():.1%} of its samples"
-        f"{f', and {others} more of the channels for fewer' if others else ''}. Clipping stays in, and its "
+        f"Before folding, {shares.max():.1%} of the samples of channel {names[shares.argmax()]} sat at a limit"
+        f"{f', and fewer in {others} more' if others else ''}. Clipping stays in, and its "
         "capacity is credited to the device. If the limit is the digitiser's, widen its range.",
     )
 

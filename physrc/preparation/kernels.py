@@ -131,12 +131,23 @@ class _Fit:
 
 
 def _regress(means: np.ndarray, terms: np.ndarray, spread_of: Operator) -> tuple[np.ndarray, float]:
-    """The terms' weights, and the share of the spread that they explain, or 0 if chance would."""
-    spread, terms = spread_of(means).ravel(), spread_of(terms).reshape(-1, terms.shape[-1])
-    pull = terms.T @ spread
-    weights = np.linalg.lstsq(terms.T @ terms, pull, rcond=1e-11)[0]
-    gain = float(weights @ pull / (spread @ spread or 1))
-    return weights, gain if gain > 5 * len(weights) / len(spread) else 0.0
+    """The terms' weights, and the share of the spread that they explain, or 0 if chance would.
+
+    The slots of a step share their input and their phase, so only other steps can bear a fit out.
+    """
+    spread = spread_of(means).reshape(*means.shape[:2], -1)
+    terms = spread_of(terms).reshape(*spread.shape, -1)
+    halves = (np.s_[:, ::2], np.s_[:, 1::2])
+    tables = [terms[half].reshape(-1, terms.shape[-1]) for half in halves]
+    squares = [table.T @ table for table in tables]
+    pulls = [table.T @ spread[half].ravel() for table, half in zip(tables, halves, strict=True)]
+    left = np.empty_like(spread)
+    for half, square, pull in zip(reversed(halves), squares, pulls, strict=True):
+        left[half] = spread[half] - terms[half] @ np.linalg.lstsq(square, pull, rcond=1e-11)[0]
+    saved = np.sum(spread**2 - left**2, (0, 2))
+    is_real = saved.mean() > 3 * saved.std() / np.sqrt(len(saved))
+    weights = np.linalg.lstsq(np.add(*squares), np.add(*pulls), rcond=1e-11)[0]
+    return weights, float(saved.sum() / np.sum(spread**2)) if is_real else 0.0
 
 
 def _between_plays(values: np.ndarray) -> np.ndarray:

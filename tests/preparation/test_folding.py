@@ -306,3 +306,14 @@ def test_clipping_that_averaging_hides_is_still_found(code):
     assert (earlier["code"], found["code"]) == ("drift", "clipping")
     share = float(found["message"].partition("%")[0].split()[-1])
     assert share == pytest.approx(100 * np.mean(trace >= limit), abs=0.15)
+
+
+@pytest.mark.parametrize(("nodes", "steps"), [(400, 120), (50, 100)])
+def test_many_nodes_in_few_steps_are_not_equalised_by_chance(nodes, steps):
+    mask, states = np.random.default_rng(0).uniform(-1, 1, nodes), np.zeros((steps, nodes))
+    for step in range(steps):
+        states[step] = np.sin(0.7 * np.roll(states[step - 1], 1) + 0.8 * mask * U[step] + 0.3)
+    period = 4 * nodes + 0.032
+    trace = noisy(capture(states, period, samples=int(period * (steps - 1))), 0.003)
+    folded = fold_trace(trace, U[:steps], samples_per_step=period, virtual_nodes=nodes, start=0, lag=0)
+    assert np.std(folded.states.values - states[: folded.sizes["time"]]) < 0.003
