@@ -96,8 +96,7 @@ def _play(pool: list[Channel], path: Path, request: Request, each: str) -> Play:
         drive = side_by_side(inputs, "channel", path)
         parts = choose_nodes(pool, inputs, drive.sizes["time"], wishes)
     else:
-        # A copy of the input among the nodes would pass for perfect memory.
-        pool = [c for c in pool if c.name in wishes.nodes + wishes.exclude or not _is_copy(c, drive)] or pool
+        pool = _without_copies(pool, drive, wishes)
         same_steps = not request.changes_rate and each != "segment"
         parts = choose_nodes(pool, [], drive.sizes["time"] if same_steps else None, wishes)
     states = side_by_side(parts, "node", path)
@@ -120,6 +119,15 @@ def _folded(play: Play, folding: dict[str, Any], known_input: bool) -> xr.Datase
     if known_input and 1.5 * drive.sizes["time"] < play.states.sizes["time"]:
         return fold_channels(states, None, input=drive.values, **folding)
     return fold_channels(states, drive, **folding)
+
+
+def _without_copies(pool: list[Channel], drive: xr.DataArray, wishes: Wishes) -> list[Channel]:
+    """A copy of the input among the nodes would pass for perfect memory."""
+    copies = [c.name for c in pool if c.name not in wishes.nodes + wishes.exclude and _is_copy(c, drive)]
+    if not 0 < len(copies) < len(pool):
+        return pool
+    tell(f"Left out as a copy of the input: {listed(copies)}. To keep it, name it in --nodes.")
+    return [channel for channel in pool if channel.name not in copies]
 
 
 def _is_copy(channel: Channel, drive: xr.DataArray) -> bool:

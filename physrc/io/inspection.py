@@ -121,9 +121,7 @@ def _value_problems(channels: list[ChannelFacts]) -> list[str]:
         "No values": [c.name for c in channels if c.missing == c.examined],
         "Constant": [c.name for c in filled if c.low == c.high and c.examined > 1],
         "Missing or overflowed values": [f"{c.name} ({c.missing:,})" for c in filled if c.missing],
-        "Values piled at a limit, as by clipping": [
-            f"{c.name} ({c.clipped:.1%})" for c in filled if c.clipped
-        ],
+        "Piled at a limit, as by clipping": [f"{c.name} ({c.clipped:.1%})" for c in filled if c.clipped],
         "Only the start was examined": [c.name for c in channels if c.examined < math.prod(c.shape)],
     }
     return [f"{kind}: {listed(names)}." for kind, names in kinds.items() if names]

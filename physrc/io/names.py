@@ -41,6 +41,10 @@ _COUNTER = (
 )
 _TIME = r"@?date.*|(?:.*[ _])?time(?:[ _].*|stamps?|steps?)?"
 _TARGET = re.compile(r"(?:.*[ _])?(?:target|label)s?(?:[ _\d].*)?")
+# Only whole names: states are often named after the task that they were recorded for.
+_ANSWER = (
+    r"(?:y_?(?:true|pred|hat)|(?:ground[ _])?truth|predict(?:ed|ions?)|desired|narma-?\d*)(?:[ _]output)?"
+)
 _INPUT = re.compile(r"inputs?(?:[ _]?\d+)?")
 _DRIVE = re.compile(r"input|drive|stim|actuat|excit|(?:^|[/_ ])(?:u|v?_?in)$")
 
@@ -89,8 +93,8 @@ def is_clock(name: str) -> bool:
 
 def is_bookkeeping(name: str, is_array: bool) -> bool:
     """Times, counters and targets, which are never taken for nodes unless they are asked for."""
-    counts = is_clock(name) or re.fullmatch(f"{_COUNTER}|{_TIME}", leaf(name))
-    return bool(_TARGET.fullmatch(leaf(name)) or (counts and not is_array))
+    no_node = is_clock(name) or re.fullmatch(f"{_COUNTER}|{_TIME}|{_ANSWER}", leaf(name))
+    return bool(_TARGET.fullmatch(leaf(name)) or (no_node and not is_array))
 
 
 def is_called_input(name: str) -> bool:

@@ -25,7 +25,7 @@ def test_each_problem_is_named_with_its_channel(tmp_path):
         "No values: unplugged.",
         "Constant: flat.",
         "Missing or overflowed values: holed (7).",
-        f"Values piled at a limit, as by clipping: railed ({np.mean(other >= 1):.1%}).",
+        f"Piled at a limit, as by clipping: railed ({np.mean(other >= 1):.1%}).",
         "The clock pauses or goes back at 1 of the rows.",
     ]
     assert inspection.channels[0].sample_rate == pytest.approx(50)

@@ -220,3 +220,13 @@ def test_mistakes_get_a_plain_error(files, wishes, cause):
     table({"input": U, "a": A})
     with pytest.raises(PhysrcError, match=cause):
         load(files, **wishes)
+
+
+def test_a_copy_of_an_input_from_elsewhere_is_left_out_aloud_unless_it_is_named(tmp_path, caplog):
+    drive = np.random.default_rng(0).uniform(size=50)
+    path = tmp_path / "taps.csv"
+    np.savetxt(path, np.column_stack([drive, np.roll(drive, 1)]), delimiter=",", header="a,b", comments="")
+    with caplog.at_level("INFO", "physrc"):
+        assert load(path, input=drive).node.values.tolist() == ["b"]
+    assert "copy of the input: a." in caplog.text
+    assert load(path, input=drive, nodes=["a", "b"]).node.values.tolist() == ["a", "b"]

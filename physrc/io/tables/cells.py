@@ -19,6 +19,9 @@ is_missing = re.compile(MISSING).fullmatch
 looks_numeric = re.compile(f"{NUMBER}|{_DRESSED}").fullmatch
 has_decimal_comma = re.compile(r"[-+−]?[\d.\s]*,\d+(?:[eE][-+]?\d+)?").fullmatch
 may_be_thousands = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}").fullmatch
+is_summary = re.compile(
+    r"(?i)(?:grand )?(?:totals?|sum|mean|average|avg|median|min|max|count|sd|std\.? ?(?:dev)?|stdev):?"
+).fullmatch
 
 
 def is_text(cell: str) -> bool:

@@ -1,26 +1,20 @@
 """Delimited text: CSV, TSV and columns between spaces."""
 
-import re
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import dropwhile, zip_longest
 from pathlib import Path
 
 import polars as pl
 import xarray as xr
 
 from physrc.io.names import plain_unit
-from physrc.io.tables.cells import is_number, to_float
+from physrc.io.tables.cells import is_number, is_summary, to_float
 from physrc.io.tables.columns import Column, to_channels
 from physrc.io.tables.dialects import DIALECTS, Table, check_length
 from physrc.io.tables.headers import find_header
 from physrc.io.tables.layout import Layout, find_layout
 from physrc.io.tables.parsing import parse
 from physrc.io.tables.texts import Text
-
-_SUMMARY = re.compile(
-    r"(?:grand )?(?:totals?|sum|mean|average|avg|median|min|max|count|sd|std\.? ?(?:dev)?|stdev):?",
-    re.IGNORECASE,
-)
 
 
 def read(path: Path) -> xr.Dataset:
@@ -29,9 +23,9 @@ def read(path: Path) -> xr.Dataset:
 
 def read_table(text: Text, name: str) -> xr.Dataset:
     layout = find_layout(text.head())
-    first = [*layout.above, *layout.data][0]
-    if first.cells[0] == "Record Length" and is_number(first.cell(3)) and is_number(first.cell(4)):
-        return _settings_beside_samples(text, layout)
+    rows = list(dropwhile(lambda row: row.cells[0] != "Record Length", [*layout.above, *layout.data]))
+    if rows and is_number(rows[0].cell(3)) and is_number(rows[0].cell(4)):
+        return _settings_beside_samples(text, replace(layout, above=[], data=rows))
     table = Table(name, layout.above, named_columns(text, layout))
     for dialect in DIALECTS:
         if (channels := dialect(table)) is not None:
@@ -49,7 +43,7 @@ def _without_summary(columns: list[pl.Series]) -> list[pl.Series]:
     """The totals and means that a spreadsheet's user adds below the table are no steps."""
     labels = [column for column in columns if column.dtype == pl.String]
     rows = len(columns[0])
-    while rows > 1 and any(_SUMMARY.fullmatch(column[rows - 1] or "") for column in labels[:1]):
+    while rows > 1 and any(is_summary(column[rows - 1] or "") for column in labels[:1]):
         rows -= 1
     # A column that says "mean" all the way up describes the measurement.
     return [column.head(rows) for column in columns] if len(columns[0]) - rows < min(rows, 10) else columns
@@ -57,12 +51,12 @@ def _without_summary(columns: list[pl.Series]) -> list[pl.Series]:
 
 def _settings_beside_samples(text: Text, layout: Layout) -> xr.Dataset:
     """Older Tektronix scopes give a channel five columns: a setting's name, value and unit; time; volts."""
-    rows = [*layout.above, *layout.data]
+    rows = layout.data
     starts = [column for column, cell in enumerate(rows[0].cells) if cell == "Record Length"]
     width = len(rows[0].cells)
     numeric = [start + offset for start in starts for offset in (3, 4) if start + offset < width]
     others = [column for column in range(width) if column not in numeric]
-    cells = parse(text, replace(layout, above=[], data=rows, width=width, numeric=numeric, text=others))
+    cells = parse(text, replace(layout, width=width, numeric=numeric, text=others))
     columns = []
     for number, (start, times, samples) in enumerate(
         zip(starts, numeric[::2], numeric[1::2], strict=False), 1

@@ -18,6 +18,9 @@ class Header(NamedTuple):
 def find_header(layout: Layout) -> Header:
     rows = [_as_names(row, layout) for row in layout.above[-4:] if not row.is_rule]
     fitting = [row for row in rows if _fits(row, layout)]
+    # Origin puts a row of comments under the names and their units.
+    if len(fitting) > 2 and _only_units(fitting[-2]) and not _only_units(fitting[-1]):
+        rows = fitting = fitting[:-1]
     if not fitting:
         return Header([""] * layout.width, [""] * layout.width)
     names, units = fitting[-1], Row(0, [], False)
@@ -49,10 +52,14 @@ def _as_names(row: Row, layout: Layout) -> Row:
 def _fits(row: Row, layout: Layout) -> bool:
     """Whether a row has a cell for each column of numbers, as a title or a setting has not."""
     if layout.separator == SPACES:
-        return len(row.cells) == layout.width
+        return len(row.cells) == layout.width and not row.cells[0].endswith(":")
     named = sum(bool(row.cell(column)) for column in layout.numeric)
     setting = layout.width == 2 and row.width == 2 and is_number(row.cells[1]) and len(row.cells[1]) > 1
     return len(row.cells) > layout.numeric[-1] and 2 * named >= len(layout.numeric) and not setting
+
+
+def _only_units(row: Row) -> bool:
+    return all(is_unit(cell) for cell in row.cells if cell)
 
 
 def _holds_units(row: Row, names: Row, layout: Layout) -> bool:

@@ -6,7 +6,7 @@ import re
 import polars as pl
 
 from physrc.core.errors import PhysrcError
-from physrc.io.tables.cells import MISSING, is_text
+from physrc.io.tables.cells import MISSING, is_summary, is_text
 from physrc.io.tables.layout import SPACES, Layout, split_rows
 from physrc.io.tables.texts import Text
 
@@ -96,7 +96,7 @@ def _parse_untidy(text: Text, layout: Layout) -> pl.DataFrame:
 
 
 def _data_lines(text: Text, layout: Layout) -> pl.DataFrame:
-    """The table's lines and their numbers, without empty rows, comments and a footer of words."""
+    """The table's lines and their numbers, without empty rows, comments and a footer of words or totals."""
     lines = pl.read_lines(text.whole().encode(), name="text", row_index_name="line", row_index_offset=1)
     line, separator = pl.col("text"), re.escape(layout.separator)
     empty = line.str.contains(rf'^(?:\s|\x1a|{separator})*$|^(?:""{separator})+(?:"")?$')
@@ -107,9 +107,11 @@ def _data_lines(text: Text, layout: Layout) -> pl.DataFrame:
     elif lines["text"].str.contains(' "|" ').any():
         lines = lines.with_columns(line.str.replace_all(' *("(?:[^"]|"")*") *', "${1}"))
     for footer, last in enumerate(reversed(lines["text"].tail(FOOTER_LINES))):
-        cells = (
+        cells = [
             row.cell(column) for row in split_rows([last], layout.separator) for column in layout.numeric
-        )
+        ]
+        if cells and is_summary(cells[0]):
+            continue
         if "\0" in last or any(cell and not is_text(cell) for cell in cells):
             return lines.head(lines.height - footer)
     return lines

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from physrc import PhysrcError, read_channels
+from physrc import PhysrcError, load, read_channels
 from physrc.io.tables.delimited import read_table
 from physrc.io.tables.texts import Text
 
@@ -34,6 +34,7 @@ SAME = {
     "very many settings": "".join(f"Setting {number},{number}.5\n" for number in range(3000)) + CLEAN,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "units": HEADER + "V,mV,-\n" + BODY,
+    "units and comments": HEADER + "V,mV,V\n,left pad,sample 3\n" + BODY,
     "unknown units": HEADER + "furlong,furlong,furlong\n" + BODY,
     "groups": "Drive,Nodes,\n" + CLEAN,
     "rule under the names": HEADER + "-----,-,---\n" + BODY,
@@ -52,6 +53,7 @@ SAME = {
     "Windows-1252": ("Température (°C)\n" + CLEAN).encode("cp1252"),
     "notes": HEADER.replace("\n", ",note\n") + BODY.replace("\n", ',"ok, fine"\n'),
     "totals": "when," + HEADER + "".join(f"Monday,{row}" for row in ROWS) + "Total,1.5,2.5,3.5\nMean,1,2,3\n",
+    "totals labelled under numbers": CLEAN + "Mean,2.5,3.5\nSD,1,2\n",
     "R's row numbers": HEADER + "".join(f'"{number}",{row}' for number, row in enumerate(ROWS, 1)),
 }
 
@@ -84,6 +86,23 @@ def test_a_long_file_keeps_its_signs_and_units_wherever_its_head_ends(read, shif
     )
     assert channels["a (µA)"].attrs["units"] == "µA"
     np.testing.assert_array_equal(channels["a (µA)"], np.full(20_000, -1))
+
+
+def test_a_setting_with_as_many_words_as_there_are_columns_does_not_name_them(read):
+    channels = read("% Version: Solver 6.1\n% What was probed, in words\n" + BODY.replace(",", "  "))
+    assert list(channels) == ["column_1", "column_2", "column_3"]
+
+
+@pytest.mark.parametrize("name", ["y_true", "Prediction", "desired output", "NARMA-10", "ground_truth"])
+def test_a_stored_answer_is_no_node(tmp_path, name):
+    (tmp_path / "run.csv").write_text(f"input,a,{name}\n{BODY}")
+    assert load(tmp_path / "run.csv").node.values.tolist() == ["a"]
+
+
+def test_a_title_above_settings_that_stand_beside_the_samples(read):
+    settings = ["Record Length,40", "Source,CH2", "Vertical Units,V", *[","] * 37]
+    rows = [f"{setting},,{row / 1000},{VALUES[row, 0]},\n" for row, setting in enumerate(settings)]
+    np.testing.assert_array_equal(read("Run 3\n" + "".join(rows)).CH2, VALUES[:, 0])
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
