@@ -33,6 +33,9 @@ def load_with_targets(
                 f"The target {target} has {len(columns):,} values but the recording has {steps:,} steps. "
                 "Give a file with one value for each step."
             )
+        # `load` turns round a log whose newest row comes first.
+        if "time" in columns.coords and (np.diff(columns.time) < 0).all():
+            columns = columns[::-1]
         names = list(map(str, columns.channel.values))
         found |= dict(zip(names, columns.values[slice(*crop or [None])].T, strict=True))
         own += names if path.resolve() in [file.resolve() for file in find_files(files)] else []

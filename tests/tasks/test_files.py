@@ -37,3 +37,11 @@ def test_a_target_of_another_length_is_refused_even_if_cropping_would_hide_it(tm
     np.save(tmp_path / "y.npy", table[:900, 3])
     with pytest.raises(PhysrcError, match="900 values"):
         load_with_targets([tmp_path / "run.csv"], [str(tmp_path / "y.npy")], crop=(0, 500))
+
+
+def test_a_target_is_turned_round_with_a_log_whose_newest_row_comes_first(tmp_path, table):
+    rows = np.column_stack([np.arange(len(table)), table])[::-1]
+    np.savetxt(tmp_path / "log.csv", rows, delimiter=",", header="time,input,a,b,wanted", comments="")
+    recording, targets = load_with_targets([tmp_path / "log.csv"], ["wanted"])
+    np.testing.assert_array_equal(recording.input, table[:, 0])
+    np.testing.assert_array_equal(targets["wanted"], table[:, 3])
