@@ -1,24 +1,24 @@
-"""Folding a raw trace: time and memory, on sharp edges and on soft ones that need interpolation."""
+"""Folding a raw trace whose soft edges need interpolation, which is the slower case."""
 
 import logging
-import subprocess
-import sys
 import tempfile
-import time
 import tracemalloc
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy.signal import lfilter
+from timing import Row, command, seconds, show
 
 import physrc
 from physrc.preparation.stimuli import draw_input, make_mask
 
 SAMPLES_PER_STEP, NODES = 100, 25
+SMALL, LARGE = 400_000, 50_000_000
 
 
-def scope(samples: int, soft: bool) -> tuple[np.ndarray, np.ndarray]:
+def scope(samples: int) -> tuple[np.ndarray, np.ndarray]:
     """A masked drive and a delay-line response to it, on a clock 80 ppm off, as float32."""
     levels = np.outer(draw_input(samples // SAMPLES_PER_STEP + 2), make_mask(NODES)).ravel()
     response = np.tanh(levels + 0.6 * np.roll(levels, NODES + 1) + 0.3)
@@ -30,40 +30,34 @@ def scope(samples: int, soft: bool) -> tuple[np.ndarray, np.ndarray]:
             (np.arange(rows.start, rows.stop) + 37.3) * NODES / SAMPLES_PER_STEP / 1.00008, 1
         )
         slot = slot.astype(int)
-        drive[rows], trace[rows] = levels[slot], response[slot] + soft * lagging[slot] * 0.1**part
+        drive[rows], trace[rows] = levels[slot], response[slot] + lagging[slot] * 0.1**part
     return trace, drive
 
 
-def measure() -> Iterator[tuple[str, str, str]]:
+def measure() -> Iterator[Row]:
     logging.getLogger("physrc").setLevel(logging.ERROR)
-    fold, options = physrc.fold, {"samples_per_step": SAMPLES_PER_STEP, "virtual_nodes": NODES}
-    for samples, soft in ((400_000, True), (50_000_000, False), (50_000_000, True)):
-        trace, drive = scope(samples, soft)
-        recording = physrc.recording(trace, drive)
-        began = time.perf_counter()
-        fold(recording, **options)
-        work = f"Fold {samples:,} samples, {'soft' if soft else 'sharp'} edges"
-        yield work, f"{time.perf_counter() - began:.1f} s", "10 s" if samples > 10**7 else ""
+    fold = partial(physrc.fold, samples_per_step=SAMPLES_PER_STEP, virtual_nodes=NODES)
+    trace, drive = scope(LARGE)
+    for samples, goal in ((SMALL, ""), (LARGE, "10 s")):
+        recording = physrc.recording(trace[:samples], drive[:samples])
+        yield f"`fold`, {samples:,} samples", seconds(fold, recording), goal
     tracemalloc.start()
-    fold(recording, **options)
-    peak, size = tracemalloc.get_traced_memory()[1], trace.nbytes + drive.nbytes
+    fold(recording)
+    peak = 1 + tracemalloc.get_traced_memory()[1] / (trace.nbytes + drive.nbytes)
     tracemalloc.stop()
-    yield f"{work}: peak memory, trace included", f"{1 + peak / size:.2f} × the trace", "2 ×"
+    yield f"`fold`, {LARGE:,} samples: memory, the trace included", f"{peak:.2f} × the trace", "2 ×"
 
+    options = f"--input CH1 --nodes CH2 --samples-per-step {SAMPLES_PER_STEP} --virtual-nodes {NODES}".split()
     with tempfile.TemporaryDirectory() as folder:
-        np.savez(Path(folder, "trace.npz"), CH1=drive[:4_000_000], CH2=trace[:4_000_000])
-        folding = f"--input CH1 --nodes CH2 --samples-per-step {SAMPLES_PER_STEP} --virtual-nodes {NODES}"
-        for work, arguments in (
-            ("`physrc stimulus`, 4,000 steps", "stimulus -o small.arb"),
-            ("`physrc stimulus`, 400,000 steps", "stimulus -o large.arb --steps 400000"),
-            ("`physrc analyze`, folding 4,000,000 samples", f"analyze trace.npz {folding}"),
-        ):
-            began = time.perf_counter()
-            command = [sys.executable, "-m", "physrc", *arguments.split()]
-            subprocess.run(command, cwd=folder, check=True, capture_output=True)
-            yield work, f"{time.perf_counter() - began:.1f} s", ""
+        path = Path(folder, "trace.npz")
+        for samples in (SMALL, 10 * SMALL):
+            np.savez(path, CH1=drive[:samples], CH2=trace[:samples])
+            yield (
+                f"`physrc analyze`, folding {samples:,} samples",
+                str(command("analyze", path, *options)),
+                "",
+            )
 
 
 if __name__ == "__main__":
-    for row in measure():
-        print(*row, sep="\t")
+    show(measure())

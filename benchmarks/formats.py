@@ -1,10 +1,7 @@
 """Each binary reader on a small file, and on one of ten times the usual size."""
 
-import subprocess
 import sys
 import tempfile
-import time
-import tracemalloc
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -17,14 +14,15 @@ import xarray as xr
 from nptdms import ChannelObject, TdmsWriter
 from PIL import Image
 from scipy.io import savemat
+from timing import Row, command, in_seconds, show, timed
 
 from physrc import read_channels
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import scope_files
 
-SMALL, LARGE = 10_000, 50_000_000
-FEW_FRAMES, MANY_FRAMES, SIDE = 100, 20_000, 128
+SMALL, LARGE = 10_000, 10_000_000
+FEW_FRAMES, MANY_FRAMES, SIDE = 100, 10_000, 128
 
 
 def write_hdf5(path: Path, codes: np.ndarray) -> None:
@@ -75,58 +73,39 @@ WRITERS: dict[str, tuple[str, Callable[[Path, np.ndarray], Any]]] = {
 }
 
 
-def cost(write: Callable[[Path, np.ndarray], Any], suffix: str, values: np.ndarray, **options: Any) -> str:
-    """Processor time to read every value of a new file, once the reader is imported."""
+def cost(
+    write: Callable[[Path, np.ndarray], Any], suffix: str, sizes: list[np.ndarray], **options: Any
+) -> str:
+    """The time to read every value of a new file of each size, once the reader is imported."""
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, f"run{suffix}")
-        write(path, values)
-        seconds = []
-        for _ in range(2):
-            start = time.process_time()
-            read_channels(path, **options).load()
-            seconds.append(time.process_time() - start)
-    return f"{min(seconds):.2f} s" if min(seconds) > 0.1 else f"{1000 * min(seconds):.1f} ms"
+        paths = [Path(folder, f"run{len(values)}{suffix}") for values in sizes]
+        for path, values in zip(paths, sizes, strict=True):
+            write(path, values)
+        read_channels(paths[0], **options)
+        times = [timed(lambda path: read_channels(path, **options).load(), path)[0] for path in paths]
+    return ", ".join(f"{1000 * seconds:,.0f} ms" for seconds in times)
 
 
 def inspection(codes: np.ndarray) -> str:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "run.trc")
         path.write_bytes(scope_files.trc(codes))
-        start = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "physrc", "inspect", path], check=True, capture_output=True)
-        return f"{time.perf_counter() - start:.1f} s"
+        return in_seconds(command("inspect", path).seconds)
 
 
-def opening_memory(frames: np.ndarray) -> str:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "run.tif")
-        tifffile.imwrite(path, frames)
-        tracemalloc.start()
-        read_channels(path)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return f"{peak / 1e6:.0f} MB for a file of {frames.nbytes / 1e6:.0f} MB"
-
-
-def measure() -> Iterator[tuple[str, str, str]]:
+def measure() -> Iterator[Row]:
     random = np.random.default_rng(0)
-    codes = random.integers(-2000, 2000, LARGE, np.int16)
+    codes = [random.integers(-2000, 2000, size, np.int16) for size in (SMALL, LARGE)]
     sizes = f"{SMALL:,} and {LARGE:,} values"
     for name, (suffix, write) in WRITERS.items():
-        yield f"Read {name}, {sizes}", ", ".join(cost(write, suffix, codes[:n]) for n in (SMALL, LARGE)), ""
-    yield f"`physrc inspect` a .trc, {sizes}", ", ".join(inspection(codes[:n]) for n in (SMALL, LARGE)), ""
+        yield f"Read {name}, {sizes}", cost(write, suffix, codes), ""
+    yield f"`physrc inspect` a .trc, {sizes}", ", ".join(map(inspection, codes)), ""
 
-    frames = random.integers(0, 4000, (MANY_FRAMES, SIDE, SIDE), np.uint16)
+    frames = [random.integers(0, 4000, (count, SIDE, SIDE), np.uint16) for count in (FEW_FRAMES, MANY_FRAMES)]
     sizes = f"{FEW_FRAMES} and {MANY_FRAMES:,} frames of {SIDE} × {SIDE}, binned by 8"
-    for name, suffix, write in (
-        ("a TIFF stack", ".tif", tifffile.imwrite),
-        ("a PNG folder", "", write_images),
-    ):
-        costs = (cost(write, suffix, frames[:n], binning=8) for n in (FEW_FRAMES, MANY_FRAMES))
-        yield f"Read {name}, {sizes}", ", ".join(costs), ""
-    yield f"Memory to open a TIFF stack of {MANY_FRAMES:,} frames", opening_memory(frames), ""
+    yield f"Read a TIFF stack, {sizes}", cost(tifffile.imwrite, ".tif", frames, binning=8), ""
+    yield f"Read a PNG folder, {sizes}", cost(write_images, "", frames, binning=8), ""
 
 
 if __name__ == "__main__":
-    for row in measure():
-        print(*row, sep=" | ")
+    show(measure())

@@ -1,29 +1,14 @@
-"""Scoring the built-in tasks, on long records and on wide ones."""
+"""Scoring the built-in tasks, on long records and on a wide one."""
 
-import subprocess
-import sys
 import tempfile
-import time
-import tracemalloc
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
+from timing import Row, command, seconds, show
 
 from physrc import recording, score_tasks, simulate
-
-
-def scored(made: xr.Dataset) -> tuple[str, str, str]:
-    start = time.perf_counter()
-    count = score_tasks(made).sizes["target"]
-    seconds = time.perf_counter() - start
-    tracemalloc.start()
-    score_tasks(made)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    work = f"`score_tasks`, {count} tasks on {made.sizes['node']:,} nodes × {made.sizes['time']:,} steps"
-    return work, f"{seconds:.2f} s, {peak / 1e6:.0f} MB beyond the recording", ""
 
 
 def camera(steps: int, pixels: int) -> xr.Dataset:
@@ -33,19 +18,15 @@ def camera(steps: int, pixels: int) -> xr.Dataset:
     return recording(frames, made.input.values)
 
 
-def measure() -> Iterator[tuple[str, str, str]]:
-    for steps in (10_000, 100_000, 1_000_000):
-        yield scored(simulate(50, steps))
-    yield scored(camera(10_000, 1_000))
-    yield scored(camera(500, 2_000))
+def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "run.nc")
-        simulate().to_netcdf(path)
-        start = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "physrc", "tasks", path], check=True, capture_output=True)
-        yield "`physrc tasks`, 50 nodes × 10,000 steps", f"{time.perf_counter() - start:.2f} s", ""
+        for steps in (10_000, 100_000):
+            made, path, size = simulate(50, steps), Path(folder, f"{steps}.nc"), f"50 nodes × {steps:,} steps"
+            made.to_netcdf(path)
+            yield f"`score_tasks`, {size}", seconds(score_tasks, made), ""
+            yield f"`physrc tasks`, {size}", str(command("tasks", path)), ""
+    yield "`score_tasks`, 2,000 nodes × 500 steps", seconds(score_tasks, camera(500, 2_000)), ""
 
 
 if __name__ == "__main__":
-    for row in measure():
-        print(*row, sep=" | ")
+    show(measure())
