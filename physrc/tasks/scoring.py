@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from physrc.analysis.arrays import node_names, record_of
-from physrc.analysis.checks.reviews import _check_input
+from physrc.analysis.checks.reviews import check_input
 from physrc.analysis.numerics.modes import mode_span
 from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.messages import progress
@@ -86,7 +86,7 @@ def score_tasks(
         check_number(f"{name}_threshold", value, 0, 1)
     recording = check_recording(recording)
     record = record_of(recording)
-    _check_input(record.input)
+    check_input(record.input)
     names = recording.channel.values if "channel" in recording.input.dims else ["input"]
     drives = {str(name): Drive(u, record.position) for name, u in zip(names, record.input.T, strict=True)}
     channel = next(iter(drives)) if channel is None else str(channel)
