@@ -50,8 +50,8 @@ def with_clipping(folded: xr.Dataset, traces: np.ndarray, names: list[str]) -> x
     return with_finding(
         folded,
         "clipping",
-        f"Before folding, {shares.max():.1%} of the samples of channel {names[shares.argmax()]} sat at a limit"
-        f"{f', and fewer in {others} more' if others else ''}. Clipping stays in, and its "
+        f"Before folding, {shares.max():.1%} of the samples of channel {names[shares.argmax()]} "
+        f"sat at a limit{f', and fewer in {others} more' if others else ''}. Clipping stays in, and its "
         "capacity is credited to the device. If the limit is the digitiser's, widen its range.",
     )
 
