@@ -103,7 +103,7 @@ class Reservoir:
         return generator.normal(size=(*shape, len(self.noise))) @ np.linalg.cholesky(self.noise).T
 
     def record(self, seed, steps, repeats=None, residual="white"):
-        """States and input. The residual may be "coloured" in time or "driven" by the input, at the same V."""
+        """States and input. The residual may be "coloured" in time or "driven" by the input, at one V."""
         generator = np.random.default_rng([seed, 2])
         drive = generator.uniform(-1, 1, steps + LEAD_IN)
         noise = self.draw_noise(generator, repeats or 1, steps + LEAD_IN)
@@ -143,6 +143,7 @@ INPUT_LAWS = {
     "binary": lambda generator, steps: generator.integers(0, 2, steps).astype(float),
     "rare pulses": lambda generator, steps: (generator.random(steps) < 0.05).astype(float),
     "three levels": lambda generator, steps: generator.choice([-1.0, 0.2, 5.0], steps),
+    "faintly correlated": lambda generator, steps: smoothed(generator.normal(size=steps), -0.2),
     "correlated": lambda generator, steps: smoothed(generator.normal(size=steps), 0.9),
     "correlated and skewed": lambda generator, steps: smoothed(generator.exponential(size=steps), 0.7),
     "smooth": lambda generator, steps: blurred(generator.normal(size=steps), 3),

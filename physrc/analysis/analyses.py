@@ -11,10 +11,8 @@ from numpy.typing import ArrayLike
 from physrc.analysis import settings as limits
 from physrc.analysis.arrays import node_names, quiet_noise, quiet_states, record_of
 from physrc.analysis.checks.findings import Finding
-from physrc.analysis.checks.nodes import silent_nodes
 from physrc.analysis.checks.residuals import residual_findings
-from physrc.analysis.checks.reviews import FIRST_DEPTH, MIN_STEPS, Review, review
-from physrc.analysis.checks.timing import earlier_response
+from physrc.analysis.checks.reviews import FIRST_DEPTH, MIN_STEPS, Review, hindsight_from, review
 from physrc.analysis.estimators.candidates import MAX_DELAY, SHOWN_DEGREES, Space
 from physrc.analysis.estimators.expansions import expand
 from physrc.analysis.estimators.joint import estimate_joint
@@ -111,13 +109,8 @@ def analyze(
     quiet = None if noise is None else quiet_states(noise, names)
     checked = review(record, names, align=align)
     found = _search(checked, settings)
-    # The fit sees finer than the checks before it: a node that is only noise, or a faint earlier response.
-    silent = silent_nodes(found.fit, checked.whitening).tolist()
-    earlier = checked.lag and earlier_response(
-        found.fit, checked.whitening.loadings, checked.lag, found.ordered
-    )
-    if silent or earlier:
-        checked = review(record, names, lag=checked.lag - earlier, silent=silent)
+    if hindsight := hindsight_from(checked, found.fit):
+        checked = review(record, names, align=align, hindsight=hindsight)
         found = _search(checked, settings)
     result = result_of(recording, checked, settings, _joint(checked, found, settings, quiet))
     return result.assign_attrs(noise_file=str(noise)) if isinstance(noise, str | PathLike) else result
@@ -127,7 +120,9 @@ def _space(checked: Review, settings: Settings) -> Space:
     rank, max_powers, history = checked.whitening.rank, checked.basis.max_powers, checked.stretch.history
     most = settings.max_targets or min(max(DEFAULT_TARGETS, TARGETS_PER_MODE * rank), limits.MAX_FITTED)
     if settings.delays is None:
-        return Space(max_powers, checked.stretch.deepest(0.6, MAX_DELAY), most)
+        # Long delays cost rows at the start of every segment, which a record with plenty can spare.
+        kept = np.clip(max(20 * rank, 500) / np.sum(history >= 0), 0.2, 0.6)
+        return Space(max_powers, checked.stretch.deepest(kept, MAX_DELAY), most)
     candidates = limits.MAX_CORRELATED_CANDIDATES if checked.correlated else limits.MAX_CANDIDATES
     settings.check_size(max_powers, min(candidates, limits.MAX_SCORES // rank))
     window = max(settings.delays.values())
@@ -142,8 +137,9 @@ def _space(checked: Review, settings: Settings) -> Space:
 def _search(checked: Review, settings: Settings) -> Found:
     space = _space(checked, settings)
     depth = checked.depth if settings.delays is None else max(checked.depth, space.max_delay)
-    method = ordered_search if checked.correlated else search
-    return method(checked.stretch, space, depth, checked.whitening.loadings)
+    if checked.correlated:
+        return ordered_search(checked.stretch, space, depth, checked.whitening.loadings, checked.tonal)
+    return search(checked.stretch, space, depth, checked.whitening.loadings)
 
 
 def _degrees(settings: Settings, found: list[int]) -> np.ndarray:

@@ -4,7 +4,7 @@ from threading import Lock
 
 import numpy as np
 
-from physrc.analysis.numerics.whitening import BLOCK_ROWS, _spectrum
+from physrc.analysis.numerics.whitening import BLOCK_ROWS, spectrum_of
 from physrc.tasks.plays import Plays
 from physrc.tasks.readouts import Features
 
@@ -24,7 +24,7 @@ class Components:
         self._mean = sum(block.sum(axis=0) for _, block in plays.blocks(plays.steps)) / plays_at.sum()
         parts = np.array_split(plays.steps, min(len(plays.steps), 1 + plays_at.sum() // BLOCK_ROWS))
         rows = [np.repeat(steps, plays_at[steps]) for steps in parts]
-        spread, amplitudes, axes = _spectrum(self._centred, rows, len(plays.nodes))
+        spread, amplitudes, axes = spectrum_of(self._centred, rows, len(plays.nodes))
         real = amplitudes > SMALLEST_AMPLITUDE * amplitudes[0]
         amplitudes, axes = amplitudes[real], axes[:, real]
         self._principal = axes / spread[:, None]

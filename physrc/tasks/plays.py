@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from physrc.analysis.checks.drives import is_tonal, loop_period
+from physrc.analysis.checks.drives import loop_of, tonal_channels
 from physrc.analysis.checks.nodes import live_nodes
 from physrc.analysis.checks.reviews import FIRST_DEPTH, review
 from physrc.analysis.numerics.records import Record, Sample
@@ -25,7 +25,7 @@ class Plays:
     def __init__(self, record: Record, names: Sequence[str], align: bool, wave: bool) -> None:
         self._record = record
         self.place = np.arange(record.steps)
-        tonal = is_tonal(record.input)
+        tonal = tonal_channels(record.input).all()
         if wave and not tonal:
             self.nodes, findings = live_nodes(Sample.of(record).states, names)
             self.lag, self.depth, washout = 0, min(FIRST_DEPTH, int(record.position.max()) // 20), 0
@@ -35,8 +35,8 @@ class Plays:
             checked = review(record, names, align=align)
             self.nodes, findings = checked.whitening.nodes, checked.findings
             self.lag, self.depth, washout = checked.lag, checked.depth, checked.record.washout
-            if not tonal and (period := loop_period(record.input)):
-                self.place %= period
+            if not tonal and (loop := loop_of(record.input)):
+                self.place %= loop[1]
         self.findings = [finding._asdict() for finding in findings if finding.code in RELEVANT]
 
         settled = record.aligned(self.lag).history >= 0

@@ -2,7 +2,7 @@ import re
 
 import numpy as np
 import pytest
-from closed_forms import INPUT_LAWS, LEAD_IN, decibels, delay_line
+from closed_forms import INPUT_LAWS, LEAD_IN, decibels, delay_line, target_columns
 
 import physrc
 
@@ -140,3 +140,39 @@ def test_a_faint_first_response_is_not_taken_for_a_lag(analyze, findings, genera
     result = analyze(states @ [0.03, 1] + 0.001 * generator.normal(size=2000), drive)
     assert not findings(result)
     assert result.memory[0] == pytest.approx(0.03**2, rel=0.05)
+
+
+@pytest.mark.parametrize("newest", [{0: 4}, {0: 1, 12: 1, 20: 1}], ids=str)
+def test_alignment_discards_no_nonlinear_response(analyze, generator, newest):
+    drive = generator.uniform(-1, 1, STEPS)
+    states = target_columns(drive, [newest, {10: 1}, {11: 1}])
+    result = analyze(states + NOISE * generator.normal(size=states.shape), drive[LEAD_IN:])
+    assert (result.attrs["lag"], float(result.total_capacity)) == (0, pytest.approx(3, abs=0.01))
+
+
+def test_a_quadratic_device_is_aligned_and_settled(analyze, generator):
+    drive = generator.uniform(-1, 1, STEPS)
+    states = target_columns(drive, [{0: 1, delay: 1} for delay in range(1, 5)])
+    states += NOISE * generator.normal(size=states.shape)
+    transient = 3 * np.exp(-np.arange(len(states)) / 60)[:, None]
+    for faulty in (np.roll(states, -100, axis=0), states + transient):
+        result = analyze(faulty, drive[LEAD_IN:])
+        assert result.capacity[1] == pytest.approx(4, abs=0.01)
+        assert decibels(result.noise_floor) == pytest.approx(-40, abs=0.3)
+
+
+def test_a_repeat_that_is_out_of_step_is_moved(analyze, findings, generator):
+    drive = generator.uniform(-1, 1, STEPS)
+    plays = [
+        np.roll(delay_line(drive, noise=NOISE, seed=play)[0], lag, axis=0)
+        for play, lag in enumerate((0, 0, 2))
+    ]
+    result = analyze(np.stack(plays), drive[LEAD_IN:])
+    assert "play 2 by +2" in findings(result)["misaligned"]
+    assert decibels(result.noise_floor) == pytest.approx(-40, abs=0.3)
+
+
+def test_a_glitch_is_pointed_out(analyze, findings, line):
+    states, drive = line
+    states[2000, 3] = 500
+    assert "1 step (2000)" in findings(analyze(states, drive))["structured_residual"]

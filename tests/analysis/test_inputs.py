@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 from closed_forms import INPUT_LAWS, LEAD_IN, blurred, delay_line, smoothed
+from numpy.polynomial import laguerre
 
 import physrc
 
 STEPS = 3000 + LEAD_IN
-CORRELATED = ("correlated", "correlated and skewed", "smooth", "held")
+CORRELATED = ("faintly correlated", "correlated", "correlated and skewed", "smooth", "held")
 
 
 @pytest.mark.parametrize("law", INPUT_LAWS)
@@ -88,3 +89,46 @@ def test_a_sine_shows_only_its_harmonics(analyze, findings):
 def test_a_short_loop_is_refused(analyze):
     with pytest.raises(physrc.PhysrcError, match="repeats every 20 steps"):
         analyze(*delay_line(np.tile(np.random.default_rng(0).uniform(size=20), 100)))
+
+
+@pytest.mark.parametrize(
+    ("steps", "nodes", "width"), [(100, 200, 3), (300, 40, 3), (300, 40, 10), (1500, 14, 10)]
+)
+def test_slow_states_are_not_credited_to_an_unrelated_slow_input(analyze, steps, nodes, width):
+    generator = np.random.default_rng(0)
+    slow = np.column_stack(
+        [blurred(generator.normal(size=steps + 400), width)[200:-200] for _ in range(nodes + 1)]
+    )
+    slow += 0.02 * generator.normal(size=slow.shape)
+    assert analyze(slow[:, 1:], slow[:, 0]).capacity.sum() == 0
+
+
+def test_heavy_tailed_targets_are_not_lost(analyze):
+    """Laguerre polynomials are orthonormal under an exponential law, and a few steps hold most of each."""
+    for seed in range(12):
+        generator = np.random.default_rng(seed)
+        drive = generator.exponential(size=2000)
+        states = np.column_stack([drive, laguerre.lagval(drive, [0, 0, 0, 1]), *np.zeros((8, 2000))])
+        result = analyze(
+            states + 0.05 * generator.normal(size=states.shape), drive, delays={1: 4, 2: 3, 3: 3}
+        )
+        assert result.capacity.sum() == pytest.approx(2, abs=0.05)
+
+
+def test_a_rest_or_a_noisy_drive_does_not_hide_a_loop(analyze):
+    generator = np.random.default_rng(0)
+    drive = np.tile(generator.uniform(-1, 1, 500), 10)
+    states = np.tile(generator.normal(size=(500, 10)), (10, 1)) + 0.1 * generator.normal(size=(5000, 10))
+    for recorded in (drive * (np.arange(5000) < 4700), drive + 0.1 * generator.normal(size=5000)):
+        assert analyze(states, recorded).capacity.sum() == 0
+
+
+def test_a_looped_input_can_be_late(analyze):
+    states, drive = delay_line(np.tile(np.random.default_rng(0).uniform(-1, 1, 500), 10), noise=0.01)
+    assert analyze(np.roll(states, 200, axis=0), drive).capacity[0] == pytest.approx(8, abs=0.01)
+
+
+def test_a_drifting_input_is_no_lag(analyze):
+    drive = np.random.default_rng(0).uniform(-1, 1, STEPS) + np.linspace(0, 0.6, STEPS)
+    result = analyze(*delay_line(drive, noise=0.1))
+    assert (result.attrs["lag"], float(result.capacity[0])) == (0, pytest.approx(8 / 1.01, abs=0.03))

@@ -82,7 +82,7 @@ def clipping(states: np.ndarray, nodes: np.ndarray, names: Sequence[str]) -> lis
     for column in np.flatnonzero(at_ends >= least):
         _, counts = np.unique(rows[:, column], return_counts=True)
         # A node with few levels, as a binary input gives, rests on its extremes by nature.
-        if len(counts) >= 32:
+        if len(counts) >= 12:
             ends = ((counts[0], counts[1:4]), (counts[-1], counts[-4:-1]))
             piled = sum(end for end, beside in ends if end >= least and end > 3 * beside.mean() + 5)
             if piled:

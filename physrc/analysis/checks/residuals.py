@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from physrc.analysis.checks.findings import Finding
+from physrc.analysis.checks.findings import Finding, counted, listed
 from physrc.analysis.estimators.estimates import Estimate
 from physrc.analysis.numerics.fits import Fit, gram_of
 from physrc.analysis.numerics.whitening import Whitening
 
+GLITCH_SHARE = 0.2
 DRIFT_BLOCKS = 24
 # By chance a cubic stands this far above the scatter of the blocks' means 3 times in a million.
 DRIFT_EVIDENCE = 20
@@ -25,6 +26,8 @@ def residual_findings(
     unexplained = 1 - float(np.sum(estimate.scores @ estimate.modes.energy))
     if unexplained < 1e-10:
         return []
+    if glitches := _glitches(fit, rows, sample_rows[rows]):
+        return glitches
     drift = _drift(fit, whitening, rows, sample_rows[rows])
     rows = rows[: max(CHECK_VALUES // len(whitening.nodes), 2000)]
     residual = fit.residual[rows] @ whitening.loadings
@@ -37,10 +40,24 @@ def residual_findings(
     is_noise = len(states) > 1 or unexplained > NOTABLE_ENERGY or unexplained < 2 * estimate.weakest_floor
     # Large remainders mean that the residual still holds response, which would pass for such noise.
     remainders = estimate.scores[[not target for target in estimate.targets]] @ estimate.modes.energy
-    is_noise &= len(states) > 1 or remainders.sum() < 0.1 * unexplained
+    is_noise &= len(states) > 1 or (remainders.sum() < 0.1 * unexplained and unexplained > 1e-7)
     modulated = _signal_dependence(signal, noise) if is_noise else []
     structured = _structure(residual, unexplained, estimate, bool(drift))
     return [*drift, *structured, *modulated]
+
+
+def _glitches(fit: Fit, rows: np.ndarray, times: np.ndarray) -> list[Finding]:
+    """A few steps that hold a good part of one whitened direction's whole variance."""
+    power = np.einsum("ti,ti->t", fit.residual, fit.residual)[rows]
+    wild = np.flatnonzero((power > GLITCH_SHARE * len(rows)) & (power > 100 * np.median(power)))
+    if not len(wild):
+        return []
+    message = (
+        f"{counted(len(wild), 'step')} ({listed([str(time) for time in times[wild]])}) lie far outside all "
+        "the others, and spoil both the capacity and the floor. They stay in. If they are faults of the "
+        "instrument, set them to NaN and they will be left out."
+    )
+    return [Finding("structured_residual", message)]
 
 
 def _drift(fit: Fit, whitening: Whitening, rows: np.ndarray, times: np.ndarray) -> list[Finding]:

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from physrc.analysis.checks.drives import is_tonal, loop_period, strongest_dependence, unlooped
-from physrc.analysis.checks.findings import Finding, counted
-from physrc.analysis.checks.nodes import clipping, dead_finding, live_nodes
-from physrc.analysis.checks.timing import response_lag, settling_steps
+from physrc.analysis.checks.drives import loop_of, strongest_dependence, tonal_channels, unlooped
+from physrc.analysis.checks.findings import Finding, counted, listed
+from physrc.analysis.checks.lags import play_lags, refined_lag, response_lag, with_plays_aligned
+from physrc.analysis.checks.nodes import clipping, dead_finding, live_nodes, silent_nodes
+from physrc.analysis.checks.transients import settling_steps, starts_badly
 from physrc.analysis.numerics.bases import Basis
+from physrc.analysis.numerics.fits import Fit
 from physrc.analysis.numerics.records import Record, Sample, Stretch
 from physrc.analysis.numerics.whitening import Whitening, of_nodes
 from physrc.core.errors import PhysrcError
@@ -31,8 +33,36 @@ class Review:
     stretch: Stretch
     depth: int
     correlated: bool
+    tonal: bool
     lag: int
     findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class Hindsight:
+    """What a fit has shown, which sees finer than the checks before it."""
+
+    lag: int
+    washout: int
+    silent: list[int]  # nodes that hold only faint noise
+
+
+def hindsight_from(checked: Review, fit: Fit) -> Hindsight | None:
+    """None where the fit confirms the review."""
+    record, whitening, position = (
+        checked.record,
+        checked.whitening,
+        checked.record.position[checked.sample.rows],
+    )
+    lag = refined_lag(fit, whitening.loadings, checked.basis.max_powers, checked.lag, checked.correlated)
+    washout, silent = record.washout, silent_nodes(fit, whitening).tolist()
+    if not washout and starts_badly(fit, position):
+        washout = settling_steps(checked.stretch, position, fit.depth, fit.targets[1:])
+    return (
+        Hindsight(lag, washout, silent)
+        if (lag, washout, silent) != (checked.lag, record.washout, [])
+        else None
+    )
 
 
 def review(
@@ -40,27 +70,32 @@ def review(
     names: Sequence[str],
     *,
     align: bool = True,
-    lag: int | None = None,
     one_play: bool = False,
     max_depth: int = FIRST_DEPTH,
-    silent: Sequence[int] = (),
+    hindsight: Hindsight | None = None,
 ) -> Review:
-    """Check a record and put right what can be. `lag` and the `silent` nodes come from an earlier fit."""
+    """Check a record and put right what can be."""
     check_input(record.input)
-    tonal = is_tonal(record.input)
-    record, findings = (record, []) if tonal else _without_loops(record)
+    tones = tonal_channels(record.input)
+    tonal = bool(tones.any())
+    record, findings = (record, []) if tones.all() else _without_loops(record)
     if one_play:
         record = replace(record, read=lambda rows, read=record.read: read(rows)[:1], plays=1)  # type: ignore[misc]
     sample = Sample.of(record)
     nodes, node_findings = live_nodes(sample.states, names)
     findings += node_findings
-    if len(silent):
+    if hindsight and (silent := hindsight.silent):
         findings.append(dead_finding([names[node] for node in silent], "held only faint noise"))
         nodes = np.setdiff1d(nodes, silent)
     if not len(nodes):
         raise PhysrcError("Every node is constant or missing, so there is nothing to analyse. Check `nodes`.")
-    whole = np.isfinite(of_nodes(sample.states, nodes)).all(axis=(0, 2))
-    drive = record.input[sample.rows]
+    whole, drive = np.isfinite(of_nodes(sample.states, nodes)).all(axis=(0, 2)), record.input[sample.rows]
+    findings += _holes(whole, drive)
+    if align and record.plays > 1 and not tonal and (lags := play_lags(sample.states, nodes)).any():
+        record = with_plays_aligned(record, lags)
+        sample = Sample.of(record)
+        whole = np.isfinite(of_nodes(sample.states, nodes)).all(axis=(0, 2))
+        findings.append(_plays_misaligned(lags))
     check_input(drive)
     basis, dependence = Basis.of(drive), strongest_dependence(drive)
     correlated = tonal or dependence is not None
@@ -79,15 +114,17 @@ def review(
         return whitening, Stretch(basis.factors(record.input[sample.rows], dtype), modes, history)
 
     whitening, stretch = prepared(record)
-    findings += _holes(whole, drive)
-    if lag is None:
-        lag = response_lag(stretch, basis.max_powers, correlated) if align and not tonal else 0
+    if hindsight:
+        lag = hindsight.lag
+    else:
+        lag = response_lag(stretch, basis.max_powers, correlated) if align and not tones.all() else 0
     if lag:
         record = record.aligned(lag)
         whitening, stretch = prepared(record)
         findings.append(_misaligned(lag))
     depth = stretch.deepest(0.95, max_depth)
-    if washout := settling_steps(stretch, record.position[sample.rows], depth):
+    washout = hindsight.washout if hindsight else settling_steps(stretch, record.position[sample.rows], depth)
+    if washout:
         record = replace(record, washout=washout)
         whitening, stretch = prepared(record)
         findings.append(_transient(washout))
@@ -95,7 +132,7 @@ def review(
     findings += _correlation(tonal, dependence)
     findings += clipping(sample.states, nodes, names)
     findings += _shortness(round(record.steps * np.mean(stretch.history >= 0)), whitening)
-    return Review(record, sample, whitening, basis, stretch, depth, correlated, lag, findings)
+    return Review(record, sample, whitening, basis, stretch, depth, correlated, tonal, lag, findings)
 
 
 def too_few_steps(usable: int, steps: int) -> PhysrcError:
@@ -118,16 +155,16 @@ def check_input(input: np.ndarray) -> None:
 
 
 def _without_loops(record: Record) -> tuple[Record, list[Finding]]:
-    period = loop_period(record.input)
-    if period is None:
+    if (loop := loop_of(record.input)) is None:
         return record, []
+    rows, period = loop
     if period < MIN_STEPS:
         raise PhysrcError(
             f"The input repeats every {period} steps. Any response with that period would pass for a "
             f"function of it, so memory and degree cannot be known. Drive with at least {MIN_STEPS} "
             "distinct random steps."
         )
-    looped = unlooped(record, period)
+    looped = unlooped(record, rows, period)
     message = (
         f"The input loops every {period:,} steps. Only distinct steps count, so the record is taken as "
         f"{counted(looped.plays, 'play')} of those steps. A longer sequence would narrow the error bars."
@@ -154,6 +191,15 @@ def _misaligned(lag: int) -> Finding:
         f"The states respond {counted(abs(lag), 'step')} {seen}. The input was moved to match, and delays "
         "count from there; align=False (--no-align) keeps the rows as given. Check the trigger and the "
         "latency."
+    )
+    return Finding("misaligned", message)
+
+
+def _plays_misaligned(lags: np.ndarray) -> Finding:
+    seen = listed([f"play {play} by {lag:+d}" for play, lag in enumerate(lags) if lag])
+    message = (
+        f"The repeats are out of step with each other ({seen} steps). They were moved to match, which would "
+        "otherwise count as noise. Trigger each capture from the generator."
     )
     return Finding("misaligned", message)
 

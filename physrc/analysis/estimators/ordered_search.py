@@ -8,9 +8,9 @@ from itertools import count
 import numpy as np
 
 from physrc.analysis.estimators.candidates import Space
+from physrc.analysis.estimators.confirmations import added_parts, block_statistics, shifted_chances
 from physrc.analysis.estimators.search import Found
 from physrc.analysis.numerics.fits import Fit, independent
-from physrc.analysis.numerics.products import TargetRows
 from physrc.analysis.numerics.records import Stretch
 from physrc.analysis.numerics.significance import Tests, candidate_levels
 from physrc.analysis.numerics.targets import Target, degree_of, in_order, oldest, targets_of, window_runs
@@ -19,12 +19,12 @@ from physrc.analysis.numerics.targets import Target, degree_of, in_order, oldest
 CANDIDATES = {1: 256, 2: 600, 3: 400, 4: 210, 5: 130}
 MAX_TARGETS = 1000
 SEARCH_ROWS = 2**15
-SWEEPS = 3
+SWEEPS = 4
 LEAST_NEW = 1e-13
 LIMIT_TARGETS = 6
 
 
-def ordered_search(stretch: Stretch, space: Space, depth: int, loadings: np.ndarray) -> Found:
+def ordered_search(stretch: Stretch, space: Space, depth: int, loadings: np.ndarray, tonal: bool) -> Found:
     head = stretch.head(SEARCH_ROWS)
     if space.windows is None:
         rows, reach = int(np.sum(head.history >= 0)), head.deepest(0.8, space.max_delay)
@@ -42,9 +42,14 @@ def ordered_search(stretch: Stretch, space: Space, depth: int, loadings: np.ndar
     for _ in range(SWEEPS):
         before = len(kept)
         for degree in np.unique(degrees[1:]):
-            untried = np.setdiff1d(np.flatnonzero(degrees == degree), kept).tolist()
-            kept += _additions(everything, kept, untried, levels, most + 1 - len(kept), loadings)
-        if len(kept) == before:
+            # A degree goes on while it gains, so that the next one is not credited with what it missed.
+            for _ in range(SWEEPS):
+                untried = np.setdiff1d(np.flatnonzero(degrees == degree), kept).tolist()
+                new = _additions(everything, kept, untried, levels, most + 1 - len(kept), loadings, tonal)
+                kept += new
+                if len(new) <= len(kept) / 20:
+                    break
+        if len(kept) <= 1.03 * before:
             break
 
     exhausted = len(kept) > most
@@ -79,7 +84,13 @@ def _window(degree: int, most: int, reach: int, space: Space) -> list[Target]:
 
 
 def _additions(
-    everything: Fit, kept: list[int], untried: list[int], levels: np.ndarray, room: int, loadings: np.ndarray
+    everything: Fit,
+    kept: list[int],
+    untried: list[int],
+    levels: np.ndarray,
+    room: int,
+    loadings: np.ndarray,
+    tonal: bool,
 ) -> list[int]:
     """Which of the untried targets add to the kept ones."""
     fit = everything.kept(kept)
@@ -96,21 +107,10 @@ def _additions(
     new = shortlist[len(kept) :]
     if not new:
         return []
-    robust = _robust_statistics(joined.kept(shortlist), len(new), loadings)
-    return order[new][(robust > limits[new]).any(axis=1)].tolist()
-
-
-def _robust_statistics(fit: Fit, count: int, loadings: np.ndarray) -> np.ndarray:
-    """Tests of the last targets against their spread between blocks, which a coloured residual widens."""
-    tests = Tests.against(fit.residual_covariance, loadings)
-    root, columns = fit.inverse_root[-count:], tests.columns(fit.residual)
-    build = TargetRows(fit.targets)
-    blocks = int(np.clip(fit.rows // 48, 8, 48))
-    edges = [part[0] for part in np.array_split(np.flatnonzero(fit.valid), blocks)] + [len(columns)]
-    spread = np.zeros((count, columns.shape[1]))
-    for rows in map(slice, edges, edges[1:]):
-        spread += (root @ build(fit.stretch.factors, rows, fit.valid) @ columns[rows]) ** 2
-    spread *= fit.rows / fit.freedom * blocks / (blocks - 1)
-    student = tests.columns(root @ fit.cross) ** 2 / np.maximum(spread, 1)
-    # From Student's t², whose tail is long with few blocks, to about a χ² of the same probability.
-    return (blocks - 1.5) * np.log1p(student / (blocks - 1)) @ tests.members
+    trial = joined.kept(shortlist)
+    parts = added_parts(trial, len(new))
+    confirmed = block_statistics(parts, trial, loadings) > limits[new]
+    # Any shift of a sine is as good as the sine itself, so shifts say nothing about one.
+    if not tonal:
+        confirmed &= shifted_chances(parts, fit, tests) < levels[order[new], None]
+    return order[new][confirmed.any(axis=1)].tolist()

@@ -70,10 +70,23 @@ class Scan:
         if not len(numbers):
             return numbers
 
-        def sums(block: np.ndarray, rows: slice) -> np.ndarray:
-            columns = self.columns[rows]
-            return np.hstack([block @ columns, np.square(block, out=block) @ np.square(columns)])
+        targets, columns = self.candidates.targets(numbers), self.columns
 
-        cross, spread = np.hsplit(self.fit.summed(self.candidates.targets(numbers), sums), 2)
+        def sums(block: np.ndarray, rows: slice) -> np.ndarray:
+            return np.column_stack([block @ columns[rows], np.einsum("kt,kt->k", block, block)])
+
+        cross, norms = np.hsplit(self.fit.summed(targets, sums), [-1])
+        norms += 1e-30
+
+        def spreads(block: np.ndarray, rows: slice) -> np.ndarray:
+            # Each row's error is taken as if the target had been fitted without that row.
+            squares = np.square(block)
+            weights = squares / np.square(np.maximum(1 - squares / norms.astype(block.dtype), 1e-2))
+            parts = weights @ np.square(columns[rows]), (weights * block) @ columns[rows]
+            return np.column_stack([*parts, np.einsum("kt,kt->k", weights, squares)])
+
+        plain, mixed, own = np.hsplit(self.fit.summed(targets, spreads), [columns.shape[1], -1])
+        slopes = cross / norms
+        spread = np.maximum(plain - 2 * slopes * mixed + slopes**2 * own, 1e-4 * plain)
         robust = self.tests.statistics(cross / np.sqrt(spread + 1e-30))
         return numbers[(np.minimum(robust, self.statistics[numbers]) > self.limits[numbers]).any(axis=1)]

@@ -1,16 +1,6 @@
-"""The modes of the states: their shapes, and which of them a target uses."""
+"""The modes of the states: their signs, and which of them a target uses."""
 
 import numpy as np
-
-# Eigenvalues of a covariance matrix are rounding error below this share of the largest.
-SMALLEST_VARIANCE = 1e-14
-
-
-def principal_modes(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Variances, strongest first, and shapes as (node, mode)."""
-    variances, shapes = np.linalg.eigh(covariance)
-    kept = np.flatnonzero(variances > SMALLEST_VARIANCE * variances.max(initial=0))[::-1]
-    return variances[kept], shapes[:, kept] * fixed_signs(shapes[:, kept].T)
 
 
 def fixed_signs(shapes: np.ndarray) -> np.ndarray:

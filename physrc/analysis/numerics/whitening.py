@@ -43,7 +43,7 @@ class Whitening:
         def centred(block: np.ndarray) -> np.ndarray:
             return _play_average(chosen(block) - means[:, None])
 
-        spread, amplitudes, shapes = _spectrum(centred, blocks, len(nodes))
+        spread, amplitudes, shapes = spectrum_of(centred, blocks, len(nodes))
         # A mode made only of the stored numbers' rounding error is not the device's.
         rounding = np.finfo(states.dtype).eps * (np.abs(means).max(axis=0) / spread + 1)
         real = (amplitudes > RANK_CUT * amplitudes[0]) & (amplitudes > np.sqrt(rounding**2 @ shapes**2))
@@ -108,7 +108,7 @@ class Modes:
         return self.rotation.T @ whitened @ self.rotation
 
 
-def _spectrum(
+def spectrum_of(
     centred: Callable[[np.ndarray], np.ndarray], blocks: list[np.ndarray], nodes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each node's spread, and the amplitudes and (node, mode) shapes of the standardised nodes."""
