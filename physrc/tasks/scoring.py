@@ -101,31 +101,23 @@ def score_tasks(
     taps = max(2, min(len(components.energy) // len(drives), plays.depth + 1))
     baselines = {"input": _delay_line(drives, 1), "delay_line": _delay_line(drives, taps)}
 
-    def scored(chosen: list[Target]) -> xr.Dataset:
-        groups = _group_by_steps(chosen, plays, max(MIN_STEPS, 4 * folds))
-        parts = [
-            _score_group(
-                group,
-                split(steps, plays.place, folds),
-                len(plays.distinct(steps)),
-                components,
-                baselines,
-                estimator,
-            )
-            for steps, group in progress(groups, "Scoring tasks")
-        ]
-        remarks = json.dumps({target.name: target.remark for target in chosen if target.remark})
-        return (
-            xr.concat(parts, "target")
-            .sel(target=[target.name for target in chosen])
-            .assign_attrs(remarks=remarks)
+    if plays.lag:
+        chosen = with_the_states(chosen, drives[channel], plays.lag)
+    groups = _group_by_steps(chosen, plays, max(MIN_STEPS, 4 * folds))
+    parts = [
+        _score_group(
+            group,
+            split(steps, plays.place, folds),
+            len(plays.distinct(steps)),
+            components,
+            baselines,
+            estimator,
         )
-
-    result = scored(chosen)
-    if plays.lag and not all(target.built_in for target in chosen):
-        # Only the data can say whether the user's targets keep the input's clock or the states'.
-        unmoved = scored(with_the_states(chosen, drives[channel], plays.lag))
-        result = min(unmoved, result, key=lambda scores: float(scores.nmse.sum()))
+        for steps, group in progress(groups, "Scoring tasks")
+    ]
+    remarks = json.dumps({target.name: target.remark for target in chosen if target.remark})
+    result = xr.concat(parts, "target").sel(target=[target.name for target in chosen])
+    result.attrs["remarks"] = remarks
     spans = mode_span(result.mode_score.values, onset_threshold, offset_threshold)
     for name, values in zip(("onset_mode", "offset_mode", "modes_used"), spans, strict=True):
         result[name] = "target", values

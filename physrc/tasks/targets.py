@@ -67,7 +67,7 @@ def make_targets(wanted: Targets, drive: Drive) -> list[Target]:
 
 def with_the_states(targets: list[Target], drive: Drive, lag: int) -> list[Target]:
     """The user's own targets as they must lie to keep their rows of the states, which trail by `lag`."""
-    remark = "fits the states' rows as they were given, so it was not moved with the input"
+    remark = f"was not moved with the input. If it was made from the input, shift it by {lag:+d} rows"
     return [
         target
         if target.built_in

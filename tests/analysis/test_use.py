@@ -83,6 +83,7 @@ def test_wrong_options_are_named(recording, options, words):
         (np.ones((2, 100)), np.arange(100), "Transpose"),
         (np.ones((100, 2)) * 1j, np.arange(100), "complex"),
         (np.eye(100), np.ones(100), "input is constant"),
+        (np.eye(100), np.arange(100), "swings only a few times"),
         (np.eye(10), np.arange(10), "Too few steps"),
         (np.ones((100, 2)), np.random.default_rng(0).random(100), "Every node is constant"),
         (np.ones((60, 5001)), np.arange(60), "limit is 5,000"),

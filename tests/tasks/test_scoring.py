@@ -251,13 +251,14 @@ def test_a_culture_that_heard_another_input_computes_nothing(shared_data):
 
 
 @pytest.mark.parametrize("lag", [-3, 200])
-def test_misaligned_states_are_moved_into_step_with_the_input_and_its_targets(lag):
+def test_misaligned_states_are_moved_into_step_with_the_input_and_own_targets_stay(lag):
     states, drive = delay_line(noise=0.5)
     made = recording(np.roll(states, lag, axis=0), drive)
-    found = score_tasks(made, {"own": np.roll(drive, 5), "built": "delay0", "future": "forecast1"})
+    found = score_tasks(made, {"own": np.roll(drive, 5 + lag), "built": "delay0", "future": "forecast1"})
     np.testing.assert_allclose(found.nmse, [0.2, 0.2, 1], atol=0.02)
     with_states = score_tasks(made, {"own": np.roll(drive, lag)})
     assert with_states.nmse.item() == pytest.approx(0.2, abs=0.02)
+    assert score_tasks(made, {"own": np.roll(drive, lag - 1)}).nmse.item() > 0.98
     assert "not moved" in " ".join(summary(with_states).notes)
     assert "misaligned" in found.attrs["findings"]
     assert score_tasks(made, "delay5", align=False).nmse.item() > 0.98

@@ -25,11 +25,21 @@ def standardized(input: np.ndarray) -> np.ndarray:
 
 def tonal_channels(input: np.ndarray) -> np.ndarray:
     """Which channels are little more than a sine or two."""
-    values = np.nan_to_num(standardized(input[: 2**16]))
+    peaks = np.sort(_power_shares(input[: 2**16])[:, FEWEST_CYCLES:], axis=1)[:, -TONE_BINS:]
+    return peaks.sum(axis=1) > 0.99
+
+
+def barely_swings(input: np.ndarray) -> bool:
+    """Whether the input is only a ramp or a few slow swings, which any drift would resemble."""
+    coarse = input[:: -(-len(input) // 2**16)]
+    return bool(np.all(_power_shares(coarse)[:, : 2 * FEWEST_CYCLES + 1].sum(axis=1) > 0.999))
+
+
+def _power_shares(input: np.ndarray) -> np.ndarray:
+    """(channel, cycles in the record)"""
+    values = np.nan_to_num(standardized(input))
     power = np.abs(np.fft.rfft(values.T * np.hanning(len(values)))) ** 2
-    # A few slow swings fill few bins too, and are no tone.
-    peaks = np.sort(power[:, FEWEST_CYCLES:], axis=1)[:, -TONE_BINS:]
-    return peaks.sum(axis=1) > 0.99 * power.sum(axis=1)
+    return power / (power.sum(axis=1, keepdims=True) + 1e-300)
 
 
 def loop_of(input: np.ndarray) -> tuple[slice, int] | None:

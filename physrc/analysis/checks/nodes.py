@@ -7,11 +7,11 @@ import numpy as np
 from physrc.analysis.checks.findings import Finding, counted, listed
 from physrc.analysis.numerics.fits import Fit
 from physrc.analysis.numerics.whitening import Whitening
+from physrc.preparation.limits import LEAST_SHARE, clipped_share
 
 CHECK_ROWS = 8192
 # Two nodes are copies if their standardised values differ by less than this variance, beyond rounding.
 COPY_MISMATCH = 1e-10
-CLIPPED_SHARE = 0.005
 # A node with no signal is dead if it is also this much quieter than the typical one, in variance.
 QUIET_SHARE = 1e-3
 
@@ -60,6 +60,8 @@ def dead_finding(names: Sequence[str], seen: str) -> Finding:
 
 def silent_nodes(fit: Fit, whitening: Whitening) -> np.ndarray:
     """Nodes that hold only a little noise of their own, as a loose electrode does."""
+    if whitening.left_out:
+        return np.array([], int)  # their signal may lie in the modes that were not read
     variances = np.sum(whitening.loadings**2, axis=0)
     unexplained = (
         np.sum(fit.residual_covariance @ whitening.loadings * whitening.loadings, axis=0) / variances
@@ -76,17 +78,9 @@ def silent_nodes(fit: Fit, whitening: Whitening) -> np.ndarray:
 def clipping(states: np.ndarray, nodes: np.ndarray, names: Sequence[str]) -> list[Finding]:
     """Values piled up at a node's highest or lowest level."""
     rows = _spread_rows(states)[:, nodes]
-    least = max(5, CLIPPED_SHARE * len(rows))
-    at_ends = np.maximum(np.sum(rows == rows.min(axis=0), axis=0), np.sum(rows == rows.max(axis=0), axis=0))
-    shares = {}
-    for column in np.flatnonzero(at_ends >= least):
-        _, counts = np.unique(rows[:, column], return_counts=True)
-        # A node with few levels, as a binary input gives, rests on its extremes by nature.
-        if len(counts) >= 12:
-            ends = ((counts[0], counts[1:4]), (counts[-1], counts[-4:-1]))
-            piled = sum(end for end, beside in ends if end >= least and end > 3 * beside.mean() + 5)
-            if piled:
-                shares[names[nodes[column]]] = piled / len(rows)
+    at_ends = np.sum(rows == rows.min(axis=0), axis=0) + np.sum(rows == rows.max(axis=0), axis=0)
+    suspects = np.flatnonzero(at_ends >= LEAST_SHARE * len(rows))
+    shares = {names[nodes[column]]: share for column in suspects if (share := clipped_share(rows[:, column]))}
     if not shares:
         return []
     message = (

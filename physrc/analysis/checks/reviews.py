@@ -5,7 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from physrc.analysis.checks.drives import loop_of, strongest_dependence, tonal_channels, unlooped
+from physrc.analysis.checks.drives import (
+    barely_swings,
+    loop_of,
+    strongest_dependence,
+    tonal_channels,
+    unlooped,
+)
 from physrc.analysis.checks.findings import Finding, counted, listed
 from physrc.analysis.checks.lags import play_lags, refined_lag, response_lag, with_plays_aligned
 from physrc.analysis.checks.nodes import clipping, dead_finding, live_nodes, silent_nodes
@@ -76,6 +82,11 @@ def review(
 ) -> Review:
     """Check a record and put right what can be."""
     check_input(record.input)
+    if barely_swings(record.input):
+        raise PhysrcError(
+            "The input swings only a few times in all these steps, so any drift would pass for a response and "
+            "nothing can be known. Drive with independent random values, or record for much longer."
+        )
     tones = tonal_channels(record.input)
     tonal = bool(tones.any())
     record, findings = (record, []) if tones.all() else _without_loops(record)

@@ -8,6 +8,7 @@ from physrc.analysis.numerics.products import TargetRows
 from physrc.analysis.numerics.significance import Tests
 
 SHIFTS = 24
+MOST_BY_CHANCE = 0.4
 
 
 def added_parts(fit: Fit, count: int) -> np.ndarray:
@@ -57,4 +58,6 @@ def shifted_chances(parts: np.ndarray, before: Fit, tests: Tests) -> np.ndarray:
         chances[:, test] = betaincc(
             directions / 2, directions / 2 * (1 / share - 1), observed[:, test].clip(0, 1 - 1e-7)
         )
+        # Where unrelated signals match this well, only the seam of the shift holds them back.
+        chances[share > MOST_BY_CHANCE, test] = 1
     return chances
