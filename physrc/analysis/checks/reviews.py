@@ -84,8 +84,8 @@ def review(
     check_input(record.input)
     if barely_swings(record.input):
         raise PhysrcError(
-            "The input swings only a few times in all these steps, so any drift would pass for a response and "
-            "nothing can be known. Drive with independent random values, or record for much longer."
+            "The input swings only a few times in all these steps, so any drift would pass for a response "
+            "and nothing can be known. Drive with independent random values, or record for much longer."
         )
     tones = tonal_channels(record.input)
     tonal = bool(tones.any())
