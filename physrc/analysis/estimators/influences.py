@@ -61,7 +61,6 @@ def influences(
     signal += remainder_signal
     unfitted = np.trace(modes.covariance(expansion.residual))
     variance = chance / np.maximum(targets, 1) / unfitted
-    chance = min(unfitted / expansion.freedom, 0.6)
 
     def own_squares(deviations: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """A block's product with itself is subtracted as chance, so it does not move the estimate."""
@@ -89,7 +88,14 @@ def influences(
                 along = _along(terms.deviations, terms.values * metric)
                 moves[:, index] += 2 * (along - own_squares(terms.deviations, metric))
     return Influences(
-        capacity_moves / (1 - chance), energy_moves, total, noise, signal, remainder_signal, targets, variance
+        capacity_moves / (1 - min(unfitted / expansion.freedom, 0.6)),
+        energy_moves,
+        total,
+        noise,
+        signal,
+        remainder_signal,
+        targets,
+        variance,
     )
 
 

@@ -44,7 +44,7 @@ def run_sums(
     sums = np.empty((counts.sum(), reduce(columns[:1]).shape[1]), columns.dtype)
     classes = np.searchsorted(SHIFT_CLASSES, counts)
     for shift_class in range(len(SHIFT_CLASSES)):
-        members = sorted(np.flatnonzero(classes == shift_class), key=parts.__getitem__)
+        members = sorted(np.flatnonzero(classes == shift_class).tolist(), key=parts.__getitem__)
         if len(members) < SMALLEST_CLASS and (classes > shift_class).any():
             classes[members] += 1
         elif members:

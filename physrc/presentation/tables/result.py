@@ -82,7 +82,7 @@ def _facts(result: xr.Dataset) -> list[tuple[str, str]]:
     ]
     if source in ("repeats", "constant drive"):
         floors.append((f"noise floor, from {source}", result.noise_floor, True))
-    total = total if result.total_capacity > 0 else "none detected,"
+    total = total if result.total_capacity > 0 else "0 detected,"
     facts = [
         ("total capacity", f"{total} of at most {int(result.capacity_bound):,}"),
         ("effective rank", f"{float(result.effective_rank):.2f}"),
