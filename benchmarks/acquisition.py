@@ -1,7 +1,5 @@
 """From simulated instruments to the disk: speed, memory, and agreement with the bare ESN."""
 
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -12,6 +10,7 @@ from unittest import mock
 import numpy as np
 import xarray as xr
 from physrc_drivers.instruments.scopes import Scope
+from timing import command, show
 
 import physrc
 
@@ -19,13 +18,6 @@ SIMULATED = Path(__file__).parents[1] / "drivers" / "rigs" / "simulated.toml"
 NETWORK = {"nodes": 10, "spectral_radius": 0.6, "seed": 1}
 RATE, NOISE, DELAYS = 10_000, 0.01, {1: 12, 2: 5, 3: 4}
 SCOPES = {"keysight_infiniivision": {}, "tektronix": {}, "rigol": {"trigger": 4}}
-PEAK_MEMORY = """
-import re, sys
-from physrc.acquisition.runs import Acquisition
-with Acquisition(sys.argv[1], sys.argv[2], steps=int(sys.argv[3]), force=True) as run:
-    run.wait()
-print(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1])
-"""
 
 
 def measure() -> Iterator[tuple[str, str, str]]:
@@ -35,28 +27,9 @@ def measure() -> Iterator[tuple[str, str, str]]:
         for driver in SCOPES:
             rate = scope_rate(rig_of("keysight_33500b", driver, virtual_nodes=10), path)
             yield f"Acquire from a simulated {driver} scope to disk", f"{rate / 1e6:.1f} M samples/s", "≥ 2 M"
-        for steps in (1_000, 100_000):
-            command = [
-                sys.executable,
-                "-m",
-                "physrc",
-                "acquire",
-                SIMULATED,
-                "-o",
-                path,
-                "--force",
-                "--no-analysis",
-            ]
-            began = time.perf_counter()
-            subprocess.run([*command, "--steps", str(steps)], check=True, capture_output=True)
-            yield (
-                f"`physrc acquire simulated.toml`, {steps:,} steps",
-                f"{time.perf_counter() - began:.1f} s",
-                "",
-            )
-        if sys.platform == "linux":
-            usual, long = (peak_megabytes(path, steps) for steps in (20_000, 200_000))
-            yield "Peak memory of a run: 20,000 and 200,000 steps", f"{usual:.0f} and {long:.0f} MB", "flat"
+        for steps, goal in ((20_000, ""), (200_000, "memory flat")):
+            cost = command("acquire", SIMULATED, "-o", path, "--force", "--no-analysis", "--steps", steps)
+            yield f"`physrc acquire simulated.toml`, {steps:,} steps", str(cost), goal
         yield (
             "21 capacities through the drivers, against the bare ESN",
             f"at most {worst_error(path):.1f} σ off",
@@ -98,11 +71,6 @@ def scope_rate(rig: dict[str, Any], path: Path) -> float:
     return sum(samples for samples, _ in captures) / (time.perf_counter() - began)
 
 
-def peak_megabytes(path: Path, steps: int) -> float:
-    command = [sys.executable, "-c", PEAK_MEMORY, SIMULATED, path, str(steps)]
-    return int(subprocess.run(command, check=True, capture_output=True).stdout) / 1024
-
-
 def worst_error(path: Path) -> float:
     """The largest difference at any degree, in the recording's standard errors, from 100,000 bare steps."""
     random = np.random.default_rng(0)
@@ -129,5 +97,4 @@ def worst_error(path: Path) -> float:
 
 
 if __name__ == "__main__":
-    for row in measure():
-        print(*row, sep="  |  ", flush=True)
+    show(measure())

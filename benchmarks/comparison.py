@@ -1,31 +1,14 @@
 """`compare` and `sweep`: their speed, and how close the twin comes to a network of hidden settings."""
 
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from timing import NANOWIRE, NANOWIRE_ROLES, command, seconds, show
 
 import physrc
 
-NANOWIRE = Path(__file__).parents[2] / "shared" / "data" / "nanowire"
 SETTINGS = ("spectral_radius", "input_scaling", "bias_scaling")
-
-
-def seconds(work: Callable[..., Any], *arguments: Any, **options: Any) -> str:
-    start = time.perf_counter()
-    work(*arguments, **options)
-    return f"{time.perf_counter() - start:.1f} s"
-
-
-def command(*arguments: Any) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        words = [sys.executable, "-m", "physrc", *map(str, arguments)]
-        subprocess.run(words, cwd=folder, check=True, capture_output=True)
 
 
 def hidden_network(seed: int) -> dict[str, Any]:
@@ -47,9 +30,8 @@ def twins(count: int) -> Iterator[tuple[str, str, str]]:
 
 
 def measure() -> Iterator[tuple[str, str, str]]:
-    for path in NANOWIRE.glob("011_*"):
-        roles = ("--input", "8_V[V]", "--nodes", "*_V[V]", "--exclude", "17_V[V]")
-        yield "`physrc compare` on nanowire 011", seconds(command, "compare", path, *roles), "30 s"
+    for path in NANOWIRE:
+        yield "`physrc compare` on nanowire 011", str(command("compare", path, *NANOWIRE_ROLES)), "30 s"
     for nodes, steps in ((5, 500), (14, 30_000)):
         yield (
             f"`compare`, {nodes} nodes × {steps:,} steps",
@@ -58,12 +40,11 @@ def measure() -> Iterator[tuple[str, str, str]]:
         )
     grid = ("--grid", "spectral_radius=0.1:0.9:5", "--grid", "input_scaling=0.2:1:4")
     size = ("--nodes", 10, "--set", "steps=2000")
-    yield "`physrc sweep`, 20 ESNs of 10 nodes × 2,000 steps", seconds(command, "sweep", *grid, *size), ""
+    yield "`physrc sweep`, 20 ESNs of 10 nodes × 2,000 steps", str(command("sweep", *grid, *size)), ""
     drawn = {"draw": {"spectral_radius": (0.1, 0.9)}, "draws": 200, "nodes": 10, "steps": 2000}
     yield "`sweep`, 200 such ESNs", seconds(physrc.sweep, **drawn), ""
-    yield from twins(3)
+    yield from twins(6)
 
 
 if __name__ == "__main__":
-    for row in twins(int(sys.argv[1])) if sys.argv[1:] else measure():
-        print(*row, sep=" | ")
+    show(measure())

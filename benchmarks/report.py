@@ -1,11 +1,11 @@
 """Writing the report: its time and size against the record's length and the number of nodes."""
 
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+
+from timing import command, show
 
 import physrc
 
@@ -22,8 +22,7 @@ def measure() -> Iterator[tuple[str, str, str]]:
         usual = physrc.analyze(physrc.simulate(50, 10_000))
         usual.to_netcdf(stored)
         start = time.perf_counter()
-        command = [sys.executable, "-m", "physrc", "report", str(stored), "-o", str(page)]
-        subprocess.run(command, check=True, capture_output=True)
+        command("report", stored, "-o", page)
         yield "`physrc report` on a stored result, 50 nodes × 10,000 steps", cost(start), TARGET
 
         # The command above counts the imports; the rows below do not.
@@ -38,5 +37,4 @@ def measure() -> Iterator[tuple[str, str, str]]:
 
 
 if __name__ == "__main__":
-    for row in measure():
-        print(*row, sep=" | ")
+    show(measure())

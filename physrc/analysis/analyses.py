@@ -1,15 +1,15 @@
 """`analyze`: check a recording, run an estimator over it, and label what comes out."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from os import PathLike
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike
 
 from physrc.analysis import settings as limits
-from physrc.analysis.arrays import node_names, quiet_noise, quiet_states, record_of
+from physrc.analysis.arrays import Noise, node_names, quiet_noise, quiet_states, record_of
 from physrc.analysis.checks.findings import Finding
 from physrc.analysis.checks.residuals import residual_findings
 from physrc.analysis.checks.reviews import FIRST_DEPTH, MIN_STEPS, Review, hindsight_from, review
@@ -21,6 +21,7 @@ from physrc.analysis.estimators.published import estimate_published, runs_around
 from physrc.analysis.estimators.search import Found, search
 from physrc.analysis.estimators.surrogates import surrogate_threshold
 from physrc.analysis.numerics.targets import degree_of
+from physrc.analysis.numerics.threads import borrowed_threads
 from physrc.analysis.results import Outcome, result_of
 from physrc.analysis.settings import Settings
 from physrc.core.errors import PhysrcError
@@ -28,6 +29,7 @@ from physrc.core.recordings import check_recording
 
 DEFAULT_TARGETS = 1200
 TARGETS_PER_MODE = 3
+MANY_NODES = 400
 
 
 def analyze(
@@ -35,7 +37,7 @@ def analyze(
     *,
     delays: Mapping[int, int] | None = None,
     estimator: str = "joint",
-    noise: ArrayLike | str | PathLike | xr.Dataset | None = None,
+    noise: Noise | None = None,
     threshold: float | None = None,
     surrogates: int = 0,
     max_targets: int | None = None,
@@ -95,9 +97,16 @@ def analyze(
         seed,
     )
     recording = check_recording(recording)
-    record, names = record_of(recording), node_names(recording)
     settings.check_size((1,), limits.MAX_CANDIDATES)
-    if estimator == "published":
+    # With many nodes the dense algebra is large enough for BLAS to use its threads well.
+    with borrowed_threads() if recording.sizes["node"] < MANY_NODES else nullcontext():
+        result = _analysed(recording, settings, noise)
+    return result.assign_attrs(noise_file=str(noise)) if isinstance(noise, str | PathLike) else result
+
+
+def _analysed(recording: xr.Dataset, settings: Settings, noise: Noise | None) -> xr.Dataset:
+    record, names, align = record_of(recording), node_names(recording), settings.align
+    if settings.estimator == "published":
         if noise is not None:
             raise PhysrcError(
                 "The published estimator takes its floor from the weakest mode. Leave noise out."
@@ -112,8 +121,7 @@ def analyze(
     if hindsight := hindsight_from(checked, found.fit):
         checked = review(record, names, align=align, hindsight=hindsight)
         found = _search(checked, settings)
-    result = result_of(recording, checked, settings, _joint(checked, found, settings, quiet))
-    return result.assign_attrs(noise_file=str(noise)) if isinstance(noise, str | PathLike) else result
+    return result_of(recording, checked, settings, _joint(checked, found, settings, quiet))
 
 
 def _space(checked: Review, settings: Settings) -> Space:
@@ -193,7 +201,7 @@ def _published(checked: Review, settings: Settings) -> Outcome:
     degrees = _degrees(settings, [degree_of(pattern) for pattern, _ in runs])
     threshold = _threshold(checked, settings, degrees)
     estimate, threshold = estimate_published(
-        checked.record, checked.whitening, checked.basis, runs, degrees, threshold
+        checked.record, checked.stretch, checked.whitening, checked.basis, runs, degrees, threshold
     )
     attrs = {"noise_source": "weakest mode", "threshold": threshold, "candidates": sum(n for _, n in runs)}
     return Outcome(estimate, findings, attrs)

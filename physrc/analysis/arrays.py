@@ -13,6 +13,8 @@ from physrc.analysis.numerics.whitening import Whitening, of_nodes
 from physrc.core.errors import PhysrcError
 from physrc.core.recordings import real_array
 
+Noise = ArrayLike | str | PathLike | xr.Dataset
+
 MAX_NODES = 5000
 MAX_STEPS = 100_000_000
 MAX_CHANNELS = 16
@@ -51,7 +53,7 @@ def node_names(recording: xr.Dataset) -> list[str]:
     return [str(name) for name in recording["node"].values]
 
 
-def quiet_states(noise: ArrayLike | str | PathLike | xr.Dataset, names: list[str]) -> np.ndarray:
+def quiet_states(noise: Noise, names: list[str]) -> np.ndarray:
     """(time, node) states under a constant drive, from an array, a recording or a file."""
     if isinstance(noise, str | PathLike):
         from physrc.io.loading import load_states

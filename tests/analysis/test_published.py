@@ -66,6 +66,15 @@ def test_large_jobs_agree_in_float32_and_in_blocks(monkeypatch):
     np.testing.assert_allclose(np.sort(result.target_capacity), capacities, atol=5e-6)
 
 
+@pytest.mark.parametrize("threshold", [None, 0.05, 0])
+def test_screening_loses_no_target(monkeypatch, threshold):
+    monkeypatch.setattr(published, "SCREENED_WORK", 0)
+    recording = physrc.simulate(nodes=60, steps=6000, seed=4)
+    result = physrc.analyze(recording, estimator="published", delays=WINDOWS, threshold=threshold)
+    _, capacities, _ = paper(recording.states.values, recording.input.values, result.attrs["threshold"])
+    np.testing.assert_allclose(np.sort(result.target_capacity), capacities, rtol=1e-6)
+
+
 def test_it_finds_its_own_windows(analyze):
     reservoir = Reservoir.draw(0, snr_db=70)
     result = analyze(*reservoir.record(0, 8000), estimator="published")

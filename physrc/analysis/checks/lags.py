@@ -54,7 +54,12 @@ def response_lag(stretch: Stretch, max_powers: tuple[int, ...], correlated: bool
         found[:, first + reach : last + reach + 1] = best - rank, (best - rank) * significant
         return found
 
-    faint, response = evidence(patterns(1, max_powers, 0, len(max_powers)), -reach, reach, margin=1.2)
+    linear = patterns(1, max_powers, 0, len(max_powers))
+    # Most records are in step, which a short look back settles.
+    near = evidence(linear, -min(reach, 95), 0, margin=1.2)[1]
+    if near[reach] and not near[:reach].any():
+        return 0
+    faint, response = evidence(linear, -reach, reach, margin=1.2)
     start = int(np.argmax(response > 0)) - reach if response.any() else reach
     products = [*patterns(2, max_powers, reach, 32), *patterns(3, max_powers, reach, 36)]
     if start > 0:

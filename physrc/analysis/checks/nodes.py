@@ -6,10 +6,11 @@ import numpy as np
 
 from physrc.analysis.checks.findings import Finding, counted, listed
 from physrc.analysis.numerics.fits import Fit
+from physrc.analysis.numerics.threads import in_parallel
 from physrc.analysis.numerics.whitening import Whitening
 from physrc.preparation.limits import LEAST_SHARE, clipped_share
 
-CHECK_ROWS = 8192
+CHECK_ROWS = 4096
 # Two nodes are copies if their standardised values differ by less than this variance, beyond rounding.
 COPY_MISMATCH = 1e-10
 # A node with no signal is dead if it is also this much quieter than the typical one, in variance.
@@ -18,7 +19,7 @@ QUIET_SHARE = 1e-3
 
 def live_nodes(states: np.ndarray, names: Sequence[str]) -> tuple[np.ndarray, list[Finding]]:
     """The nodes worth reading, from (play, row, node) states."""
-    low, high = states.min(axis=1), states.max(axis=1)
+    low, high = in_parallel(lambda extreme: extreme(states, axis=1), [np.min, np.max])
     holes = np.zeros(len(names))
     for node in np.flatnonzero(~np.isfinite(high - low).all(axis=0)):
         values = states[..., node]

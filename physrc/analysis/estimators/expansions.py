@@ -13,6 +13,7 @@ from physrc.analysis.numerics.fits import inverse_root
 from physrc.analysis.numerics.records import Record
 from physrc.analysis.numerics.significance import Tests
 from physrc.analysis.numerics.targets import Target, degree_of
+from physrc.analysis.numerics.threads import in_parallel
 from physrc.analysis.numerics.whitening import Whitening
 
 # Passes over a long record stop once what the sample's Gram matrix misses is this share of the noise.
@@ -109,18 +110,21 @@ def expand(record: Record, whitening: Whitening, basis: Basis, found: Found) -> 
 
 def _remainders(spares: Terms, found: Found, tests: Tests) -> tuple[dict[int, Terms], frozenset[int]]:
     fitted = set(map(degree_of, found.fit.targets))
-    remainders, undetected = {}, set(found.unconfirmed)
+    groups = {}
     for degree, (targets, weights) in found.spares.items():
-        group, spares = spares[: len(targets)], spares[len(targets) :]
-        for part in (group.values, group.deviations):
-            part *= np.sqrt(weights)[:, None]
-        size = supported_size(group.values, group.deviations, tests, alone=degree not in fitted)
-        if size:
-            remainders[degree] = group[:size]
-        elif degree not in fitted:
-            remainders[degree] = group[:LIMIT_GROUP]
-            undetected.add(degree)
-    return remainders, frozenset(undetected)
+        groups[degree], spares = spares[: len(targets)], spares[len(targets) :]
+        for part in (groups[degree].values, groups[degree].deviations):
+            part *= np.sqrt(weights).astype(part.dtype)[:, None]
+
+    def size_of(degree: int) -> int:
+        return supported_size(groups[degree].values, groups[degree].deviations, tests, degree not in fitted)
+
+    sizes = dict(zip(groups, in_parallel(size_of, list(groups)), strict=True))
+    undetected = {degree for degree, size in sizes.items() if not size and degree not in fitted}
+    sizes |= dict.fromkeys(undetected, LIMIT_GROUP)
+    return {
+        degree: groups[degree][:size] for degree, size in sizes.items() if size
+    }, found.unconfirmed | undetected
 
 
 def _joint_mixing(targets: list[Target], gram_deviations: np.ndarray) -> list[tuple[Any, Any]]:

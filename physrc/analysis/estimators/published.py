@@ -9,11 +9,11 @@ from scipy.special import chdtri
 from physrc.analysis.estimators.estimates import Estimate, by_degree, score_variance
 from physrc.analysis.estimators.floors import LOWEST_FLOOR, weakest_eigenvalue_share
 from physrc.analysis.estimators.scans import Candidates
+from physrc.analysis.estimators.screening import may_pass
 from physrc.analysis.estimators.search import Found
 from physrc.analysis.numerics.bases import Basis
 from physrc.analysis.numerics.fits import gram_of
-from physrc.analysis.numerics.kernel import run_sums
-from physrc.analysis.numerics.records import Record
+from physrc.analysis.numerics.records import Record, Stretch
 from physrc.analysis.numerics.targets import Run, in_order, newest, pattern_of, patterns
 from physrc.analysis.numerics.whitening import Modes, Whitening
 from physrc.core.messages import progress
@@ -21,6 +21,7 @@ from physrc.core.messages import progress
 READ_VALUES = 2**24
 # Above this many targets × rows × modes the sums are float32, which is still good to 1e-6 in c_k.
 FLOAT64_WORK = 2e9
+SCREENED_WORK = 5e10
 
 
 def default_threshold(rank: int, rows: int) -> float:
@@ -39,21 +40,32 @@ def runs_around(found: Found, max_powers: tuple[int, ...]) -> list[Run]:
 
 def estimate_published(
     record: Record,
+    stretch: Stretch,
     whitening: Whitening,
     basis: Basis,
     runs: list[Run],
     degrees: np.ndarray,
     threshold: float | None,
 ) -> tuple[Estimate, float]:
-    """The estimate from the first play, and the threshold that it used."""
+    """The estimate, and the threshold that it used. `stretch` is the record's sample."""
     candidates = Candidates(runs)
-    depth = int(candidates.oldest.max())
-    dtype = np.float64 if len(candidates.run) * record.steps * whitening.rank < FLOAT64_WORK else np.float32
+    depth, numbers = int(candidates.oldest.max()), np.arange(len(candidates.run))
+    work = len(numbers) * record.steps * whitening.rank
+    if work > SCREENED_WORK and basis.exact:
+        about = round(record.steps * np.mean(stretch.history >= depth))
+        least = default_threshold(whitening.rank, about) if threshold is None else threshold
+        # The first candidate always stays, so that there is something to score.
+        numbers = np.union1d(0, np.flatnonzero(may_pass(stretch, candidates, least, about)))
+    dtype = np.float64 if work < FLOAT64_WORK else np.float32
     powers = max(power for pattern, _ in runs for _, _, power in pattern)
-    gram, sums, blocks = np.zeros((whitening.rank + 1,) * 2), np.zeros((len(candidates.run), 1), dtype), []
+
+    def factors(rows: slice) -> np.ndarray:
+        return basis.factors(record.input[rows], dtype, powers)
+
+    gram, sums, blocks = np.zeros((whitening.rank + 1,) * 2), np.zeros((len(numbers), 1), dtype), []
     for rows_read, columns in _blocks(record, whitening, depth, dtype):
         gram += gram_of(columns)
-        sums = sums + run_sums(basis.factors(record.input[rows_read], dtype, powers), runs, columns)
+        sums = sums + candidates.sums(numbers, factors(rows_read), columns)
         blocks.append((rows_read, columns[:, -1:].copy()))
     rows = round(gram[-1, -1])
     means, target_means = gram[-1, :-1] / rows, sums[:, -1] / rows
@@ -64,13 +76,12 @@ def estimate_published(
 
     # A Legendre target's variance is so near 1 that most can be ruled out before it is measured.
     least_variance = max(1 - 8 * np.sqrt(2.0 ** degrees.max() / rows), 0) if basis.exact else 0
-    near = np.flatnonzero(np.einsum("ki,ki->k", cross, cross) > threshold * least_variance)
-    variances = (
-        _sum_of_squares(candidates, near, record, basis, powers, blocks) / rows - target_means[near] ** 2
-    )
+    near = np.union1d(0, np.flatnonzero(np.einsum("ki,ki->k", cross, cross) > threshold * least_variance))
+    squares = sum(candidates.sums(numbers[near], factors(read) ** 2, valid)[:, 0] for read, valid in blocks)
+    variances = squares / rows - target_means[near] ** 2
     scores = np.square(cross[near], dtype=float) / np.maximum(variances, 1e-12)[:, None]
     passed = (scores.sum(axis=1) > threshold) & (variances > 1e-6)
-    kept, scores = near[passed], scores[passed]
+    kept, scores = numbers[near][passed], scores[passed]
     capacities, target_degrees = scores.sum(axis=1), candidates.degree[kept]
     energies = scores @ modes.energy
     linear = target_degrees == 1
@@ -115,25 +126,3 @@ def _blocks(
         valid[:depth] = False
         columns[~valid] = 0
         yield rows, columns
-
-
-def _sum_of_squares(
-    candidates: Candidates,
-    numbers: np.ndarray,
-    record: Record,
-    basis: Basis,
-    powers: int,
-    blocks: list[tuple[slice, np.ndarray]],
-) -> np.ndarray:
-    """Σz² of these candidates, over the rows that each block marks with a one."""
-    if not len(numbers):
-        return np.zeros(0)
-    counts = np.zeros(len(candidates.runs), int)
-    np.maximum.at(counts, candidates.run[numbers], candidates.shift[numbers] + 1)
-    runs = [
-        (pattern, int(count)) for (pattern, _), count in zip(candidates.runs, counts, strict=True) if count
-    ]
-    total = np.zeros(counts.sum())
-    for rows, valid in blocks:
-        total += run_sums(basis.factors(record.input[rows], valid.dtype, powers) ** 2, runs, valid)[:, 0]
-    return total[(np.cumsum(counts) - counts)[candidates.run[numbers]] + candidates.shift[numbers]]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from physrc.analysis.estimators.candidates import SHOWN_DEGREES
 from physrc.analysis.estimators.scans import Candidates, Scan
 from physrc.analysis.numerics.fits import Fit
 from physrc.analysis.numerics.significance import Tests, group_evidence
@@ -15,8 +16,8 @@ from physrc.analysis.numerics.targets import Target, degree_of
 LIMIT_GROUP = 64
 MAX_GROUP = 16_384
 # A group with more targets than these allow is measured on an even sample of them.
-MEASURED_TARGETS = (256, 2048)
-MEASURED_WORK = 6e9  # targets × rows × modes
+MEASURED_TARGETS = (384, 2048)
+MEASURED_WORK = 5e8  # targets × rows × modes
 # In standard deviations: to add to a degree that has fitted targets, and to stand for one that has none.
 EVIDENCE_TO_ADD = 3.3
 EVIDENCE_TO_DETECT = 4.5
@@ -51,7 +52,7 @@ def choose_spares(scan: Scan, fit: Fit) -> dict[int, Group]:
 
         size = _group_size(len(numbers), evidence, EVIDENCE_TO_ADD)
         if len(numbers := numbers[: size if degree in fitted else max(size, LIMIT_GROUP)]):
-            places, weights = _sampled(len(numbers), most)
+            places, weights = _sampled(len(numbers), most if degree <= SHOWN_DEGREES else most // 3)
             spares[degree] = Group(candidates.targets(numbers[places]), weights)
     return spares
 

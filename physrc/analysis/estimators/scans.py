@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from physrc.analysis.numerics.fits import Fit
-from physrc.analysis.numerics.kernel import run_sums
+from physrc.analysis.numerics.kernel import run_sums, target_sums
 from physrc.analysis.numerics.significance import Tests, candidate_levels
 from physrc.analysis.numerics.targets import Run, Target, degree_of, newest, oldest, pattern_of, shifted
+
+# Up to this many targets of a run are cheaper to score one by one.
+TARGETS_PER_RUN = 4
 
 
 class Candidates:
@@ -25,6 +28,16 @@ class Candidates:
     def targets(self, numbers: np.ndarray) -> list[Target]:
         pairs = zip(self.run[numbers].tolist(), self.shift[numbers].tolist(), strict=True)
         return [shifted(self.runs[run][0], shift) for run, shift in pairs]
+
+    def sums(self, numbers: np.ndarray, factors: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Σ_t target(t) · column(t) for these candidates: by runs, or one by one if they are scattered."""
+        used, run = np.unique(self.run[numbers], return_inverse=True)
+        if len(numbers) <= TARGETS_PER_RUN * len(used):
+            return target_sums(factors, self.targets(numbers), columns)
+        counts = np.zeros(len(used), int)
+        np.maximum.at(counts, run, self.shift[numbers] + 1)
+        runs = [(self.runs[number][0], count) for number, count in zip(used, counts.tolist(), strict=True)]
+        return run_sums(factors, runs, columns)[(np.cumsum(counts) - counts)[run] + self.shift[numbers]]
 
     def among(self, targets: list[Target]) -> np.ndarray:
         """Which candidates are one of these targets."""

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from physrc.analysis.numerics.products import BLOCK_VALUES, Products, padded
+from physrc.analysis.numerics.products import BLOCK_VALUES, Products, TargetRows, padded
 from physrc.analysis.numerics.targets import Run, Target, shifted
 from physrc.analysis.numerics.threads import in_parallel, shared_out
 
@@ -19,7 +19,16 @@ SHIFT_CLASSES = (4, 12, 32)
 SMALLEST_CLASS = 100
 # A batch of targets over a chunk of rows should stay in the processor's cache.
 BATCH = 96
-CHUNK_ROWS = 12_288
+CHUNK_PIECES = 512
+
+
+def target_sums(factors: np.ndarray, targets: Sequence[Target], columns: np.ndarray) -> np.ndarray:
+    """Σ_t target(t) · column(t), as (target, column), for targets that form no long runs."""
+    build, everywhere = TargetRows(targets), np.ones(len(columns), bool)
+    parts = in_parallel(
+        lambda rows: build(factors, rows, everywhere) @ columns[rows], build.blocks(0, len(columns))
+    )
+    return np.sum(parts, axis=0)
 
 
 def run_sums(
@@ -60,52 +69,47 @@ def run_sums(
 
 
 class _Correlator:
-    """Cross-correlates targets with fixed columns: short transforms, then one product for each frequency."""
+    """Cross-correlates targets with fixed columns: short transforms, then one product for each component."""
 
     def __init__(self, columns: np.ndarray, shifts: int, count: int) -> None:
         rows, width = columns.shape
         # A longer transform costs more in itself and wastes less on the overlap between pieces.
-        lengths = np.arange(8 * (shifts // 8 + 1), 257, 8)
+        lengths = np.arange(4 * (shifts // 4 + 1), 257, 4)
         overlap = lengths / (lengths - shifts + 1)
-        length = int(lengths[np.argmin(lengths + overlap * width * (2 + lengths / count))])
-        self._shifts, self._hop = shifts, length - shifts + 1
-        self._transform = _transform(length).astype(columns.dtype)
-        self.batch_size = int(np.clip(BLOCK_VALUES // (4 * length * width), 32, BATCH))
-        pieces = shared_out(range(-(-(rows + shifts - 1) // self._hop)), max(CHUNK_ROWS // self._hop, 256))
-        self._chunks = [
-            (part[0] * self._hop + 1 - shifts, (part[-1] + 1) * self._hop + 1 - shifts) for part in pieces
-        ]
+        length = int(lengths[np.argmin(lengths + overlap * width * (1 + lengths / count))])
+        self._hop = hop = length - shifts + 1
+        of_targets, of_columns, back = (matrix.astype(columns.dtype) for matrix in _transforms(length))
+        self._of_targets, self._back = of_targets[:, :hop].copy(), back[:shifts]
+        self.batch_size = int(np.clip(BLOCK_VALUES // (2 * length * width), 32, BATCH))
+        pieces = shared_out(range(-(-(rows + shifts - 1) // hop)), CHUNK_PIECES)
+        self._chunks = [(part[0] * hop + 1 - shifts, (part[-1] + 1) * hop + 1 - shifts) for part in pieces]
 
-        def spectra(chunk: tuple[int, int]) -> np.ndarray:
-            """(frequency, piece, real then imaginary columns)"""
-            chunk_rows = padded(columns, chunk[0], chunk[1] + shifts - 1, axis=0)
-            windows = sliding_window_view(chunk_rows, length, axis=0)[:: self._hop].transpose(0, 2, 1)
-            by_piece = np.matmul(self._transform, windows).reshape(len(windows), length // 2, 2 * width)
-            return np.ascontiguousarray(by_piece.transpose(1, 0, 2))
+        def components(chunk: tuple[int, int]) -> np.ndarray:
+            """(component, piece, column)"""
+            values = padded(columns, chunk[0], chunk[1] + shifts - 1, axis=0)
+            windows = sliding_window_view(values, length, axis=0)[::hop].transpose(2, 0, 1)
+            return (of_columns @ windows.reshape(length, -1)).reshape(len(of_columns), -1, width)
 
-        self._spectra = in_parallel(spectra, self._chunks)
+        self._components = in_parallel(components, self._chunks)
 
     def __call__(self, factors: np.ndarray, targets: Sequence[Target]) -> np.ndarray:
         """(shift, target, column)"""
-        count, (frequencies, _, width) = len(targets), self._spectra[0].shape
-        build = Products(targets)
-        cross = np.zeros((frequencies, 2 * count, width), self._transform.dtype)
-        for (start, stop), column_spectra in zip(self._chunks, self._spectra, strict=True):
-            values = build(factors, start, stop)
-            spectra = self._transform[:, : self._hop] @ values.reshape(-1, self._hop).T
-            for total, left, right in zip(
-                cross, spectra.reshape(frequencies, 2 * count, -1), column_spectra, strict=True
-            ):
-                total += left @ right
-        cross = cross.reshape(frequencies, 2, count, 2, -1)
-        real, imaginary = cross[:, 0, :, 0] + cross[:, 1, :, 1], cross[:, 0, :, 1] - cross[:, 1, :, 0]
-        spectrum = np.stack([real, imaginary], axis=1).reshape(2 * frequencies, -1)
-        inverse = self._transform[:, : self._shifts].T / frequencies
-        return (inverse @ spectrum).reshape(self._shifts, count, -1)
+        build, size, count = Products(targets), len(self._of_targets), len(targets)
+        cross = np.zeros((size, count, self._components[0].shape[2]), self._back.dtype)
+        for (start, stop), of_columns in zip(self._chunks, self._components, strict=True):
+            of_targets = self._of_targets @ build(factors, start, stop).reshape(-1, self._hop).T
+            cross += of_targets.reshape(size, count, -1) @ of_columns
+        return (self._back @ cross.reshape(size, -1)).reshape(len(self._back), count, -1)
 
 
 @cache
-def _transform(length: int) -> np.ndarray:
-    """Cosine and sine rows in turn. Half-integer frequencies pair up with none left over at either end."""
+def _transforms(length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Matrices F, G and B such that B·(F·z × G·x) is the cross-correlation of z with x.
+
+    This is a Fourier transform with each complex product done as three real ones. Half-integer frequencies
+    pair up with none left over at either end.
+    """
     phases = 2 * np.pi * np.outer(np.arange(length // 2) + 0.5, np.arange(length)) / length
-    return np.stack([np.cos(phases), np.sin(phases)], axis=1).reshape(length, length)
+    cos, sin = np.cos(phases), np.sin(phases)
+    back = np.vstack([cos - sin, cos + sin, sin]).T * 2 / length
+    return np.vstack([cos, sin, cos - sin]), np.vstack([cos, sin, cos + sin]), back
