@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import xarray as xr
 from ipc_module.config import set_progress_bar
 from ipc_module.profiler import UnivariateProfiler
 from numpy.polynomial.legendre import Legendre
@@ -12,7 +13,8 @@ import physrc
 
 WINDOWS = {1: 300, 2: 80, 3: 32, 4: 21}  # 20,150 targets
 OFFSET = 300
-NETWORK = {"spectral_radius": 0.7, "snr_db": 40, "seed": 11}
+FRESH_STEPS = 400_000
+NETWORKS = {"usual": {}, "rich": {"spectral_radius": 0.7, "snr_db": 40}}
 
 
 def peer(states: np.ndarray, drive: np.ndarray, surrogates: int) -> UnivariateProfiler:
@@ -23,27 +25,33 @@ def peer(states: np.ndarray, drive: np.ndarray, surrogates: int) -> UnivariatePr
     return profiler
 
 
-def true_capacity(profiler: UnivariateProfiler, states: np.ndarray, drive: np.ndarray) -> float:
-    """What the targets that beat the peer's surrogates hold on a fresh record, once chance is subtracted."""
-    modes = np.linalg.qr(states[OFFSET:] - states[OFFSET:].mean(axis=0))[0]
-    polynomials = [Legendre.basis(power)(drive) for power in range(max(WINDOWS) + 1)]
-    chance, total = modes.shape[1] / len(modes), 0.0
+def true_capacity(profiler: UnivariateProfiler, fresh: xr.Dataset) -> float:
+    """What the targets that beat the peer's surrogates hold on a long fresh record.
+
+    Multiplying the correlations from its two halves leaves no chance in the score.
+    """
+    states, drive = fresh.states.values[OFFSET:], fresh.input.values
+    halves = np.array_split(np.linalg.qr(states - states.mean(axis=0))[0].astype(np.float32), 2)
+    polynomials = [np.sqrt(2 * power + 1) * Legendre.basis(power)(drive) for power in range(max(WINDOWS) + 1)]
+    total = 0.0
     for powers, (delays, scores, shuffled) in profiler.results.items():
         for index in np.flatnonzero(scores > shuffled.max()):
             factors = [np.roll(polynomials[p], delay) for p, delay in zip(powers, delays[index], strict=True)]
-            target = np.prod(factors, axis=0)[OFFSET:]
-            total += (np.sum((target @ modes) ** 2) / (len(target) * target.var()) - chance) / (1 - chance)
+            first, second = np.array_split(np.prod(factors, axis=0)[OFFSET:].astype(np.float32), 2)
+            total += 4 * (first @ halves[0]) @ (second @ halves[1]) / len(states)
     return total
 
 
-def against_peer(nodes: int, steps: int, published_goal: str, default_goal: str) -> Iterator[Row]:
-    both = physrc.simulate(nodes, 2 * steps, **NETWORK)
+def against_peer(
+    network: str, nodes: int, steps: int, published_goal: str, default_goal: str
+) -> Iterator[Row]:
+    both = physrc.simulate(nodes, steps + FRESH_STEPS, seed=11, **NETWORKS[network])
     recording, fresh = both.isel(time=slice(steps)), both.isel(time=slice(steps, None))
     states, drive = recording.states.values, recording.input.values
-    size = f"{nodes} nodes × {steps:,} steps"
+    size = f"{network} ESN, {nodes} nodes × {steps:,} steps"
 
     def ratio(theirs: float, ours: float) -> str:
-        return f"**{theirs / ours:.0f}×** ({in_seconds(ours)} against {in_seconds(theirs)})"
+        return f"**{theirs / ours:.{int(theirs < 10 * ours)}f}×** ({in_seconds(ours)} against {in_seconds(theirs)})"
 
     ours, result = timed(physrc.analyze, recording, estimator="published", delays=WINDOWS)
     theirs, profiler = timed(peer, states, drive, 0)
@@ -59,7 +67,7 @@ def against_peer(nodes: int, steps: int, published_goal: str, default_goal: str)
 
     ours, result = timed(physrc.analyze, recording)
     theirs, profiler = timed(peer, states, drive, 1000)
-    true = true_capacity(profiler, fresh.states.values, fresh.input.values)
+    true = true_capacity(profiler, fresh)
     found = f"C in degrees 1–4 {float(result.capacity[:4].sum()):.2f} against a true {true:.2f}"
     yield (
         f"default against ipc-module with 1,000 surrogates, {size}",
@@ -71,8 +79,9 @@ def against_peer(nodes: int, steps: int, published_goal: str, default_goal: str)
 def measure() -> Iterator[Row]:
     set_progress_bar(False)
     physrc.analyze(physrc.simulate(3, 300))  # imports are not part of either side's time
-    yield from against_peer(50, 10_000, "10×", "4×")
-    yield from against_peer(100, 100_000, "40×, toward 100×", "20×")
+    for network in NETWORKS:
+        yield from against_peer(network, 50, 10_000, "10×", "4×")
+    yield from against_peer("rich", 100, 100_000, "40×, toward 100×", "20×")
 
 
 if __name__ == "__main__":

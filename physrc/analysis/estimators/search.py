@@ -63,7 +63,7 @@ def _rounds(
         limits.update(zip(new, scan.limits[numbers], strict=True))
         before = fit
         if new:
-            fit = _pruned(_grown(fit, in_order(new), space), limits, loadings)
+            fit = _pruned(_grown(fit, in_order(new), space), limits, scan.tests)
         added = len(set(fit.targets) - set(before.targets))
         if not added or _is_settled(before, fit, added, space):
             if wide or not finish or space.windows is not None:
@@ -95,9 +95,8 @@ def _grown(fit: Fit, new: list[Target], space: Space) -> Fit:
     return fit.kept(independent(fit.gram, LEAST_NEW))
 
 
-def _pruned(fit: Fit, limits: dict[Target, np.ndarray], loadings: np.ndarray) -> Fit:
+def _pruned(fit: Fit, limits: dict[Target, np.ndarray], tests: Tests) -> Fit:
     """Without the targets that passed only by resembling stronger ones."""
-    tests = Tests.against(fit.residual_covariance, loadings)
     statistics = tests.statistics(tests.columns(fit.coefficients)) / fit.variances[:, None]
     pairs = enumerate(zip(fit.targets, statistics, strict=True))
     kept = [index for index, (target, values) in pairs if not target or (values > 0.9 * limits[target]).any()]
