@@ -51,7 +51,8 @@ def against_peer(
     size = f"{network} ESN, {nodes} nodes × {steps:,} steps"
 
     def ratio(theirs: float, ours: float) -> str:
-        return f"**{theirs / ours:.{int(theirs < 10 * ours)}f}×** ({in_seconds(ours)} against {in_seconds(theirs)})"
+        times = f"{theirs / ours:.{int(theirs < 10 * ours)}f}×"
+        return f"**{times}** ({in_seconds(ours)} against {in_seconds(theirs)})"
 
     ours, result = timed(physrc.analyze, recording, estimator="published", delays=WINDOWS)
     theirs, profiler = timed(peer, states, drive, 0)

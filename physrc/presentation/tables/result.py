@@ -114,9 +114,8 @@ def _notes(result: xr.Dataset) -> list[str]:
     ]
     if len(vague):
         notes.append(
-            f"The energy of degree {', '.join(map(str, vague))} is within two standard errors of zero, "
-            "although its capacity is detected. Its γ_d is only a rough guide; a longer record would fix "
-            "it."
+            f"Φ_d is within two standard errors of zero for d = {', '.join(map(str, vague))}, although the "
+            "capacity there is detected. γ_d is then only a rough guide, which a longer record would sharpen."
         )
     remainders = float((result.mode_score @ result.mode_energy).where(result.target_delay < 0).sum())
     if result.attrs["noise_source"] == "residual" and remainders > 0.5 * result.noise_floor:
