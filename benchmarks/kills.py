@@ -13,6 +13,7 @@ from unittest import mock
 
 import numpy as np
 import xarray as xr
+from timing import show
 from tqdm import tqdm
 
 import physrc
@@ -96,5 +97,4 @@ def record(rig: dict[str, Any], path: Path, pipe: BinaryIO) -> None:
 
 
 if __name__ == "__main__":
-    for row in measure():
-        print(*row, sep="  |  ")
+    show(measure())

@@ -8,7 +8,7 @@ from scipy.special import chdtri
 
 from physrc.analysis.estimators.candidates import WIDE_PATTERNS
 from physrc.analysis.numerics.fits import Fit, gram_of
-from physrc.analysis.numerics.kernel import run_sums
+from physrc.analysis.numerics.kernel import run_scores, run_sums
 from physrc.analysis.numerics.records import Record, Stretch
 from physrc.analysis.numerics.significance import Tests
 from physrc.analysis.numerics.targets import Target, degree_of, newest, pattern_of, patterns, shifted
@@ -45,8 +45,7 @@ def response_lag(stretch: Stretch, max_powers: tuple[int, ...], correlated: bool
     def evidence(probes: list[Target], first: int, last: int, margin: float) -> np.ndarray:
         """For each lag, the best probe's score beyond chance, and the same where that is significant."""
         runs = [(shifted(probe, first), last - first + 1) for probe in probes]
-        scores = run_sums(factors, runs, columns, lambda sums: np.sum(sums**2, axis=1, keepdims=True))
-        scores = scores.reshape(len(probes), -1)
+        scores = run_scores(factors, runs, columns).reshape(len(probes), -1)
         # A drift that input and states share lifts all lags alike, and is no response at any one.
         scores /= np.maximum(np.quantile(scores, 0.8, axis=1, keepdims=True) / chdtri(rank, 0.2), 1)
         best, found = scores.max(axis=0), np.zeros((2, 2 * reach + 1))

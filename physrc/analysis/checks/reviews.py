@@ -55,11 +55,8 @@ class Hindsight:
 
 def hindsight_from(checked: Review, fit: Fit) -> Hindsight | None:
     """None where the fit confirms the review."""
-    record, whitening, position = (
-        checked.record,
-        checked.whitening,
-        checked.record.position[checked.sample.rows],
-    )
+    record, whitening = checked.record, checked.whitening
+    position = record.position[checked.sample.rows]
     lag = refined_lag(fit, whitening.loadings, checked.basis.max_powers, checked.lag, checked.correlated)
     washout, silent = record.washout, silent_nodes(fit, whitening).tolist()
     if not washout and starts_badly(fit, position):
@@ -91,7 +88,7 @@ def review(
     tonal = bool(tones.any())
     record, findings = (record, []) if tones.all() else _without_loops(record)
     if one_play:
-        record = replace(record, read=lambda rows, read=record.read: read(rows)[:1], plays=1)  # type: ignore[misc]
+        record = record.first_play()
     sample = Sample.of(record)
     nodes, node_findings = live_nodes(sample.states, names)
     findings += node_findings

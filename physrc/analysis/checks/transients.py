@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from physrc.analysis.checks.lags import PROBE_MODES, PROBE_ROWS
 from physrc.analysis.numerics.fits import Fit, gram_of, independent, inverse_root
 from physrc.analysis.numerics.records import Stretch
 from physrc.analysis.numerics.significance import ARITHMETIC_FLOOR
 from physrc.analysis.numerics.targets import Target
 
-PROBE_ROWS = 2**14
-PROBE_MODES = 64
 # A transient's residual has this many times the power of any later stretch. Anything less is drift.
 TOWERING = 7
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc, chndtrix
 
 from physrc.analysis.estimators.scans import Candidates
-from physrc.analysis.numerics.kernel import run_sums
+from physrc.analysis.numerics.kernel import run_scores
 from physrc.analysis.numerics.records import Stretch
 
 # The chance of losing a target that scores exactly the threshold. It falls steeply above that.
@@ -35,5 +35,4 @@ def may_pass(stretch: Stretch, candidates: Candidates, threshold: float, rows: i
     columns = stretch.modes[part]
     columns = (columns - columns[valid].mean(axis=0)) * valid[:, None]
     factors = stretch.factors.take(part, axis=2)
-    scores = run_sums(factors, candidates.runs, columns, lambda sums: np.sum(sums**2, axis=1, keepdims=True))
-    return scores[:, 0] / valid.sum() > bars[best]
+    return run_scores(factors, candidates.runs, columns) / valid.sum() > bars[best]

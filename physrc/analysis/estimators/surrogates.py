@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from physrc.analysis.numerics.kernel import run_sums
+from physrc.analysis.numerics.kernel import run_scores, run_sums
 from physrc.analysis.numerics.records import Stretch
 from physrc.analysis.numerics.targets import patterns
 
@@ -29,6 +29,6 @@ def surrogate_threshold(
         runs = [(pattern, -(-shifts // len(group))) for group in groups for pattern in group]
         shuffled = stretch.factors[..., generator.permutation(len(usable))]
         norms = run_sums(shuffled**2, runs, usable)[:, 0]
-        scores = np.sum(run_sums(shuffled, runs, stretch.modes) ** 2, axis=1) / (rows * norms)
+        scores = run_scores(shuffled, runs, stretch.modes) / (rows * norms)
         best = max(best, float(scores.max()))
     return MARGIN * best

@@ -68,6 +68,11 @@ def run_sums(
     return sums
 
 
+def run_scores(factors: np.ndarray, runs: Sequence[Run], columns: np.ndarray) -> np.ndarray:
+    """Each target's sums, squared and added over the columns."""
+    return run_sums(factors, runs, columns, lambda sums: np.sum(sums**2, axis=1, keepdims=True))[:, 0]
+
+
 class _Correlator:
     """Cross-correlates targets with fixed columns: short transforms, then one product for each component."""
 

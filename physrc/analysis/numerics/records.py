@@ -32,6 +32,9 @@ class Record:
         since_hole = steps_since(np.append(True, ~known[:-1]))
         return np.where(known & (self.position >= self.washout), np.minimum(since_hole, self.position), -1)
 
+    def first_play(self) -> "Record":
+        return replace(self, read=lambda rows: self.read(rows)[:1], plays=1)
+
     def aligned(self, lag: int) -> "Record":
         """The record with its input moved `lag` steps later, within each segment."""
         segment = np.cumsum(self.position == 0)
@@ -73,9 +76,6 @@ class Stretch:
 
     def head(self, rows: int) -> "Stretch":
         return Stretch(self.factors[..., :rows], self.modes[:rows], self.history[:rows])
-
-    def as_type(self, dtype: type) -> "Stretch":
-        return Stretch(self.factors.astype(dtype), self.modes.astype(dtype), self.history)
 
     def deepest(self, share: float, limit: int) -> int:
         """The longest delay, up to `limit`, that leaves this share of the usable rows."""
