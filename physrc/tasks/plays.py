@@ -37,6 +37,8 @@ class Plays:
             self.lag, self.depth, washout = checked.lag, checked.depth, checked.record.washout
             if not tonal and (loop := loop_of(record.input)):
                 self.place %= loop[1]
+            else:
+                self._record = checked.record  # its repeats are in step with each other
         self.findings = [finding._asdict() for finding in findings if finding.code in RELEVANT]
 
         settled = record.aligned(self.lag).history >= 0

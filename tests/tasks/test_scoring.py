@@ -285,3 +285,10 @@ def test_a_triangle_wave_is_scored_although_it_loops():
     drive = np.abs((cycles + 0.25) % 1 - 0.5)
     found = score_tasks(recording(np.cos(2 * np.pi * cycles), -drive), "cosine")
     assert found.nmse.item() < 1e-6
+
+
+def test_a_repeat_that_is_out_of_step_is_scored_in_step():
+    states, drive = delay_line()
+    plays = np.stack([states, states, np.roll(states, 2, axis=0)])
+    plays += np.random.default_rng(5).normal(0, 0.1, plays.shape)
+    assert score_tasks(recording(plays, drive), "delay0").nmse.item() == pytest.approx(0.01 / 1.01, rel=0.15)
