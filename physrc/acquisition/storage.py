@@ -20,6 +20,7 @@ from physrc.core.messages import tell
 from physrc.core.stamps import stamp
 from physrc.core.writing import PathLike, check_output, replacing
 from physrc.io import streams
+from physrc.io.netcdf_files import OPENING, check_netcdf_name, open_netcdf
 
 # Enough for about 700 sessions.
 LOG_BYTES = 1 << 18
@@ -67,6 +68,7 @@ class StreamWriter:
         self._target = self.path.resolve()
         self._lock = claim_file(self.path)
         try:
+            check_netcdf_name(self._target)
             if resume and self.path.exists():
                 self._read_past()
             elif resume:
@@ -140,8 +142,7 @@ class StreamWriter:
 
     def _open(self, path: Path) -> None:
         self._descriptor = self._files.enter_context(_descriptor(path, os.O_RDWR))
-        with streams.OPENING:
-            self._file = netCDF4.Dataset(path, "a")
+        self._file = open_netcdf(path, "a")
         self._files.callback(self._release_file)
         self._file.set_auto_maskandscale(False)
         self._file.set_fill_off()
@@ -198,8 +199,7 @@ class StreamWriter:
 
 
 def _write_header(path: Path, layout: Layout, log_bytes: int) -> None:
-    with streams.OPENING:
-        file = netCDF4.Dataset(path, "w", format="NETCDF3_64BIT_OFFSET")
+    file = open_netcdf(path, "w", format="NETCDF3_64BIT_OFFSET")
     try:
         file.setncatts({"physrc_stream": streams.STREAM_VERSION, **stamp("stream"), "run": uuid.uuid4().hex})
         file.setncatts({"nodes": json.dumps(list(layout.nodes)), "layout": json.dumps(asdict(layout))})
@@ -237,7 +237,7 @@ def _write_header(path: Path, layout: Layout, log_bytes: int) -> None:
 
 def _close(file: netCDF4.Dataset) -> None:
     # After a close() that failed, as on a full disk, netCDF4 closes again when collected, and crashes.
-    with streams.OPENING:
+    with OPENING:
         file._close(False)
 
 

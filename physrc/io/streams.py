@@ -6,7 +6,6 @@ first `log_length` bytes of `log`, which holds one JSON line for each start and 
 
 import json
 import math
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,12 +21,11 @@ from physrc.core.errors import PhysrcError
 from physrc.core.recordings import recording
 from physrc.core.stamps import with_finding, with_history
 from physrc.core.writing import PathLike
+from physrc.io.netcdf_files import OPENING, open_netcdf
 
 STREAM_VERSION = 1
 # The bits of `flags(time, node)`.
 HOLE, CLIPPED, COMPLIANCE = 1, 2, 4
-# netCDF-C keeps one unguarded list of its open files, and a run opens its own from a thread.
-OPENING = threading.RLock()
 
 _MAGIC = b"CDF\x02"
 _EAGER_VALUES = 20_000_000
@@ -125,8 +123,7 @@ def sessions_of(file: netCDF4.Dataset) -> list[dict[str, Any]]:
 
 @contextmanager
 def _dataset(path: PathLike) -> Iterator[netCDF4.Dataset]:
-    with OPENING:
-        file = netCDF4.Dataset(path)
+    file = open_netcdf(path)
     try:
         file.set_auto_maskandscale(False)
         yield file

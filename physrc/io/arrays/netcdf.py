@@ -15,7 +15,7 @@ from physrc.io.arrays.contents import Contents, check_claim
 from physrc.io.arrays.lazy import Slices
 from physrc.io.arrays.netcdf_classic import check_complete
 from physrc.io.names import seconds_in
-from physrc.io.streams import OPENING
+from physrc.io.netcdf_files import OPENING, open_netcdf
 
 DAY = 86_400
 HDF5_SIGNATURE = b"\x89HDF"
@@ -25,7 +25,7 @@ def read(path: Path) -> xr.Dataset:
     _check_storage(path)
     contents = Contents(path)
     coords = {}
-    with OPENING, netCDF4.Dataset(path.resolve()) as file:
+    with OPENING, open_netcdf(path) as file:
         for variable in _variables(file):
             name, dims = _full_name(variable), [_full_name(dim) for dim in variable.get_dims()]
             units = str(getattr(variable, "units", ""))
@@ -79,7 +79,7 @@ def _coordinate(name: str, values: np.ndarray, units: str) -> xr.Variable:
 
 
 def _fetch(path: Path, name: str, key: Slices) -> np.ndarray:
-    with OPENING, netCDF4.Dataset(path) as file:
+    with OPENING, open_netcdf(path) as file:
         variable = file[name]
         # A byte has no value to spare for a default fill: 255 is a bright pixel.
         if variable.dtype.itemsize == 1 and not {"_FillValue", "missing_value"} & set(variable.ncattrs()):
