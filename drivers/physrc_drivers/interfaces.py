@@ -12,6 +12,8 @@ from physrc.core.errors import PhysrcError
 from physrc_drivers.settings import Limits
 
 RAMP_STEPS = 50
+# Windows wakes a waiting thread only every 15.6 ms. `time.sleep` is finer there, but cannot be interrupted.
+WAIT_TICK = 0.02
 
 
 class InstrumentError(PhysrcError):
@@ -30,8 +32,20 @@ class Halt(threading.Event):
     """Set to stop a run. Every long wait goes through it, and no step of a shutdown does."""
 
     def sleep(self, seconds: float) -> None:
-        if self.wait(max(seconds, 0)):
+        end = time.perf_counter() + seconds
+        if self.wait(max(seconds - WAIT_TICK, 0)):
             raise Halted
+        if (left := end - time.perf_counter()) > 0:
+            time.sleep(left)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A live output as its instrument describes it, and the way to turn it down."""
+
+    peak: float  # the largest size that it reaches
+    units: str
+    scale: Callable[[float], object]  # sets it to a share, from 1 to 0, of what `peak` describes
 
 
 @dataclass(frozen=True)
@@ -84,6 +98,15 @@ class Source(Instrument, ABC):
     timeless = False
     # By how much the device's drive would exceed the levels if the load were not what the rig says.
     worst_gain = 1.0
+    # Without a switch, an output is safe once it is at zero.
+    has_switch = True
+    # The step between the levels that it can give, where physrc is to round to it.
+    resolution = 0.0
+
+    @property
+    def level_units(self) -> str:
+        """Of `level` and `set_level` now. An instrument may be found sourcing another quantity."""
+        return self.input_units
 
     @abstractmethod
     def level(self) -> float:
@@ -100,6 +123,10 @@ class Source(Instrument, ABC):
     @abstractmethod
     def switch(self, on: bool) -> None:
         """Switch the output."""
+
+    def real_level(self, sent: float) -> float:
+        """The level to store, once `set_level` has returned `sent`. No ramp waits for this."""
+        return sent
 
     def check(self, low: float, high: float, rate: float) -> None:
         """Refuse, without sending anything, levels or a rate of levels that it cannot play safely."""
@@ -124,7 +151,12 @@ class Source(Instrument, ABC):
         """With `memory`: confirm that the play, now recorded, has ended."""
 
     def abort(self) -> None:
-        """Stop any sweep, so that the level can be changed."""
+        """Stop any sweep without a jump. `level` then says where it stopped, and `set_level` moves on."""
+
+    def live_outputs(self) -> list[Output]:
+        """What is to be ramped down where physrc cannot know the level. It changes no level itself."""
+        level = self.level()
+        return [Output(abs(level), self.level_units, lambda share: self.set_level(share * level))]
 
     def ramp_down(self) -> None:
         if level := self.level():
