@@ -103,6 +103,13 @@ def test_2400_keeps_its_element_order_and_reports_the_set_point(on_bench):
     assert np.array(reply.split(b","), float).tolist() == [0.5, 9.91e37]
 
 
+def test_2400_measure_resets_the_compliance_and_turns_the_output_on(on_bench):
+    meter = on_bench["keithley_2400"]
+    assert say(meter, ":SENS:CURR:PROT 1e-6", ":MEASURE:CURRENT?")
+    assert float(say(meter, ":SENS:CURR:PROT?")) == 1.05e-4
+    assert say(meter, ":OUTP?") == b"1"
+
+
 def test_scanner_sorts_its_channels_and_wraps_readings_in_a_block(on_bench):
     scanner = on_bench["keysight_daq970a"]
     assert say(scanner, "ROUT:SCAN (@103,101:102)", "ROUT:SCAN?") == b"#214(@101,102,103)"

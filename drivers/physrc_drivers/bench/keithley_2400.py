@@ -14,7 +14,7 @@ from physrc_drivers.bench.parsing import (
     value,
     word,
 )
-from physrc_drivers.bench.source_meters import MOST, OVERFLOW, SourceMeter
+from physrc_drivers.bench.source_meters import MOST, OVERFLOW, RESET_COMPLIANCE, SourceMeter
 
 
 class Keithley2400(SourceMeter):
@@ -56,6 +56,18 @@ class Keithley2400(SourceMeter):
     @command("FORMat:ELEMents")
     def set_elements(self, text: str) -> None:
         self.elements = {word(part, self.ELEMENTS) for part in text.split(",")}
+
+    @command("CONFigure:Q[:DC]")
+    def configure(self, _: str) -> None:
+        """The function's settings go back to their reset values, and the output comes on."""
+        self.compliance[self.quantity] = RESET_COMPLIANCE[self.quantity]
+        self.nplc, self.count = 1.0, 1.0
+        self.set_output("ON")
+
+    @command("MEASure:Q[:DC]?")
+    def measure(self, text: str) -> bytes | str | None:
+        self.configure(text)
+        return self.read(text)
 
     @command("READ?")
     def read(self, _: str) -> bytes | str | None:

@@ -21,6 +21,7 @@ from physrc_drivers.bench.parsing import (
 
 QUANTITIES = ("VOLTage[:DC]", "CURRent[:DC]")
 MOST = {"VOLT": 210.0, "CURR": 1.05}
+RESET_COMPLIANCE = {"VOLT": 21.0, "CURR": 1.05e-4}
 OVERFLOW = 9.9e37
 
 
@@ -46,7 +47,7 @@ class SourceMeter(SimulatedInstrument):
         super().reset()
         self.levels = {"VOLT": 0.0, "CURR": 0.0}
         self.ranges = dict(MOST)
-        self.compliance = {"VOLT": 21.0, "CURR": 1.05e-4}
+        self.compliance = dict(RESET_COMPLIANCE)
         self.points: list[float] = []
         self.tripped, self.busy_until = False, 0.0
         self._hold()
