@@ -18,6 +18,12 @@ from physrc.io.streams import opened, read_stream
 # A new analysis starts once the file has grown by this factor, or at all after so many seconds.
 GROWTH, LONGEST_PAUSE = 1.15, 600
 DECIBELS_PER_SHARE = 10 / math.log(10)
+# Seconds between looks at the file, and at whether the parent still listens.
+_PAUSE = 0.25
+if sys.platform == "win32":
+    _BACKGROUND = subprocess.BELOW_NORMAL_PRIORITY_CLASS | subprocess.CREATE_NO_WINDOW
+else:
+    _BACKGROUND = 0
 
 
 @dataclass(frozen=True)
@@ -85,14 +91,15 @@ class Analyst:
                 return
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(self._path)],
-                stdin=subprocess.PIPE,
+                stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 env=os.environ | {"OPENBLAS_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // 2))},
+                creationflags=_BACKGROUND,
             )
         with self._process as process:
             for line in process.stdout or ():
-                if line.endswith(b"\n"):
+                if line.endswith(b"\n") and line.strip():
                     values = json.loads(line)
                     snr = {int(degree): tuple(pair) for degree, pair in values["snr"].items()}
                     self.latest = Estimate(**values | {"snr": snr})
@@ -104,10 +111,21 @@ class Analyst:
 
 def _work(path: Path) -> None:
     """Print an estimate whenever the file has grown, until the parent has gone."""
+    turn = threading.Lock()
+
+    def send(line: str) -> None:
+        try:
+            with turn:
+                print(line, flush=True)
+        except OSError:
+            os._exit(0)
 
     def end_with_parent() -> None:
-        os.read(0, 1)
-        os._exit(0)
+        # An empty line fails once nobody listens. Waiting on standard input instead would, on Windows,
+        # deadlock the loading of SciPy's libraries.
+        while True:
+            send("")
+            time.sleep(_PAUSE)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
     if hasattr(os, "nice"):
@@ -118,9 +136,9 @@ def _work(path: Path) -> None:
             is_due = not analysed <= steps < GROWTH * analysed or time.monotonic() - when > LONGEST_PAUSE
         if steps != analysed and is_due:
             found = estimate(path)
-            print(json.dumps(asdict(found)), flush=True)
+            send(json.dumps(asdict(found)))
             analysed, when = found.steps, time.monotonic()
-        time.sleep(0.25)
+        time.sleep(_PAUSE)
 
 
 if __name__ == "__main__":

@@ -70,6 +70,18 @@ def test_a_run_outlives_its_analysis(path, monkeypatch):
         wait_for(lambda: run.steps > steps)
 
 
+def test_the_analysis_ends_once_nobody_listens(path):
+    physrc.acquire(esn_rig(), path, steps=5)
+    command = [sys.executable, "-m", "physrc.acquisition.estimates", path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as analysis:
+        try:
+            assert json.loads(next(line for line in analysis.stdout if line.strip()))["steps"] == 5
+            analysis.stdout.close()
+            assert analysis.wait(60) == 0
+        finally:
+            analysis.kill()
+
+
 def test_only_detected_degrees_that_were_asked_for_hold_a_run_back():
     estimate = Estimate(1000, {1: (30.0, 0.1), 3: (5.0, 0.4), 4: (-9.0, 2.0)})
     assert [estimate.is_known_to(0.2, degree) for degree in (1, 2, 3)] == [True, True, False]
