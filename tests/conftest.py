@@ -18,12 +18,21 @@ def _one_thread_per_worker():
 
 
 @pytest.fixture(scope="session")
-def shared_data():
-    """The folder of real recordings, which is not part of the repository."""
-    folder = ROOT.parent / "shared" / "data"
-    if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{folder} is absent")
-    return folder
+def shared():
+    """Find a folder of real files beside the repository: "data", "experiments" or "stored"."""
+
+    def find(name):
+        folder = ROOT.parent / "shared" / name
+        if not folder.is_dir():
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{folder} is absent")
+        return folder
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def shared_data(shared):
+    return shared("data")
 
 
 @pytest.fixture(scope="session")
