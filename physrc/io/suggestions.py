@@ -1,7 +1,9 @@
 """The command that would probably fit a file, and the one that made a recording."""
 
 import json
+import re
 import shlex
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -29,7 +31,17 @@ def command_line(files: Sequence[str], options: Mapping[str, Any], command: str 
             words += (
                 [flag] if item is True else [f"{flag}={item}"] if str(item)[:1] == "-" else [flag, str(item)]
             )
-    return shlex.join(words)
+    return " ".join(map(quote, words))
+
+
+def quote(word: str) -> str:
+    """A word as this system's shell wants it typed."""
+    if sys.platform != "win32" or shlex.quote(word) == word:
+        return shlex.quote(word)
+    # Windows' Command Prompt knows only double quotes, within which PowerShell acts on these.
+    if re.search(r'[$`"“”„]', word):
+        return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"
+    return '"' + re.sub(r"\\+$", r"\g<0>\g<0>", word) + '"'
 
 
 def command_for(attrs: Mapping[str, Any], command: str = "analyze") -> str | None:

@@ -6,6 +6,7 @@ import pytest
 
 from physrc import read_channels
 from physrc.io.inspection import inspect_files
+from physrc.io.suggestions import quote
 
 
 def test_each_problem_is_named_with_its_channel(tmp_path):
@@ -49,3 +50,13 @@ def test_the_samples_are_what_their_script_writes(tmp_path, sample_data):
         stored = read_channels(sample_data / name)
         for channel, values in read_channels(tmp_path / name).items():
             np.testing.assert_allclose(values, stored[channel], atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("word", "typed"),
+    [("CH1", "CH1"), ("CH*", '"CH*"'), ("D:\\my runs\\", '"D:\\my runs\\\\"'), ("$it's", "'$it''s'")],
+)
+def test_a_suggested_command_is_quoted_for_windows(monkeypatch, word, typed):
+    with monkeypatch.context() as patched:
+        patched.setattr("sys.platform", "win32")
+        assert quote(word) == typed
