@@ -13,6 +13,7 @@ from physrc_drivers.interfaces import InstrumentError
 from physrc_drivers.safety import shut_down
 
 GENERATOR = greeting("Agilent Technologies,33521B,MY00000001,4.00-1.19-2.00-58-00")
+GENERATOR_RESET = said("*RST", "OUTP:LOAD INF", "VOLT MIN", "FUNC DC", "VOLT:OFFS 0")
 K2400 = greeting("KEITHLEY INSTRUMENTS INC.,MODEL 2400,0000001,C30   Mar 17 2006 09:29:29/A02  /K/J")
 K2450 = ("*IDN?", "KEITHLEY INSTRUMENTS,MODEL 2450,00000001,1.7.3c")
 
@@ -21,8 +22,10 @@ def test_generator_sets_the_load_first_and_reads_the_levels_back():
     shape = [-1, 1, 0] + [-1] * 29
     lines = [
         *GENERATOR,
-        *said("*RST", "OUTP:LOAD INF", "FUNC DC", "VOLT:OFFS 0"),
+        *GENERATOR_RESET,
         ("OUTP:LOAD?", "+9.900000000000000E+37"),
+        *said("VOLT:LIM:HIGH 2.004", "VOLT:LIM:LOW -2.004", "VOLT:LIM:STAT ON"),
+        ("VOLT:LIM:STAT?", "1"),
         *("OUTP OFF", "DATA:VOL:CLE", "FORM:BORD SWAP"),
         b"DATA:ARB physrc,#3128" + struct.pack("<32f", *shape) + b"\n",
         ("*OPC?", "1"),
@@ -31,6 +34,7 @@ def test_generator_sets_the_load_first_and_reads_the_levels_back():
             "FUNC ARB",
             "FUNC:ARB:FILT OFF",
             "FUNC:ARB:SRAT 2500",
+            "VOLT:OFFS 0",
             "VOLT 1.5",
             "VOLT:OFFS 0.75",
         ),
@@ -39,6 +43,7 @@ def test_generator_sets_the_load_first_and_reads_the_levels_back():
         *said("OUTP ON"),
         *said("*TRG"),
         ("*OPC?", "1"),
+        ("OUTP1?", "1"),
         ("OUTP1?", "1"),
         *said("OUTP1 OFF"),
         ("OUTP1?", "0"),
@@ -53,7 +58,7 @@ def test_generator_sets_the_load_first_and_reads_the_levels_back():
 
 
 def test_generator_that_keeps_another_load_is_refused():
-    lines = [*GENERATOR, *said("*RST", "OUTP:LOAD INF", "FUNC DC", "VOLT:OFFS 0"), ("OUTP:LOAD?", "+5.0E+01")]
+    lines = [*GENERATOR, *GENERATOR_RESET, ("OUTP:LOAD?", "+5.0E+01")]
     with conversation(Keysight33500, lines) as generator, pytest.raises(InstrumentError, match=r"LOAD.* 50,"):
         generator.prepare(1.0)
 
@@ -78,18 +83,21 @@ def test_2400_sends_nanoamps_in_hundreds_and_decodes_its_status():
             'SENS:FUNC "VOLT"',
             "SOUR:CURR:RANG 2e-09",
             "SOUR:CURR 0",
-            "SENS:VOLT:PROT 2",
+            "SENS:VOLT:RANG 2",
         ),
-        *said("SENS:VOLT:RANG 2", "SYST:RSEN OFF", "FORM:ELEM VOLT", "SENS:VOLT:NPLC 1", "ROUT:TERM REAR"),
+        *said("SENS:VOLT:PROT 2", "SYST:RSEN OFF", "FORM:ELEM VOLT", "SENS:VOLT:NPLC 1", "ROUT:TERM REAR"),
         ("SENS:VOLT:PROT?", "2.000000E+00"),
         *said("SOUR:LIST:CURR " + ",".join(["1.23e-09"] * 100)),
         *said("SOUR:LIST:CURR:APP -4.56789012e-10,0"),
         ("SOUR:LIST:CURR:POIN?", "102"),
-        *("SOUR:CURR:MODE LIST", "TRIG:COUN 102", "SOUR:DEL 0.1", "FORM:ELEM VOLT,TIME,STAT"),
+        *("TRIG:COUN 102", "SOUR:DEL 0.1", "FORM:ELEM VOLT,TIME,STAT"),
         *said("FORM:DATA SRE", "FORM:BORD SWAP"),
-        *said("OUTP ON", "SYST:TIME:RES"),
+        *said("OUTP ON"),
+        *said("SOUR:CURR 0"),
+        *said("SOUR:CURR:MODE LIST", "SYST:TIME:RES"),
         ("READ?", b"#0" + np.array(readings, "<f4").tobytes() + b"\n"),
-        NO_ERROR,
+        ("OUTP?", "1"),
+        *said("SOUR:CURR:MODE FIX"),
     ]
     with conversation(Keithley2400, lines, quantity="current", terminals="rear") as meter:
         meter.prepare(2e-9)
@@ -134,9 +142,12 @@ def test_2450_sweeps_once_without_ending_at_the_limit():
         ("SOUR:VOLT:ILIM?", "0.001"),
         *said("SOUR:LIST:VOLT 0,1.23e-07,0"),
         ("SOUR:LIST:VOLT:POIN?", "3"),
+        *said("SENS:CURR:AZER OFF", "SENS:AZER:ONCE"),
         *said("SOUR:VOLT:DEL 0", "SOUR:SWE:VOLT:LIST 1,0.05,1,OFF", "FORM REAL", "FORM:BORD SWAP"),
-        *said("TRAC:CLE", "INIT"),
-        ("TRIG:STAT?", "RUNNING;RUNNING;4"),
+        *said("TRAC:CLE", "OUTP ON"),
+        *said("INIT"),
+        *[("TRIG:STAT?", "RUNNING;RUNNING;4"), ("OUTP?", "1")],
+        *[("TRIG:STAT?", "RUNNING;RUNNING;8"), ("OUTP?", "0"), ("TRAC:ACT?", "3")],
         ("TRIG:STAT?", "IDLE;IDLE;9"),
         NO_ERROR,
         ("TRAC:ACT?", "3"),
@@ -164,10 +175,18 @@ def test_2450_in_another_dialect_is_told_nothing_more(language):
         pass
 
 
-def test_scanner_reads_one_scan_in_ascending_order():
+@pytest.mark.parametrize(
+    ("identity", "impedance"),
+    [
+        ("Keysight Technologies,DAQ970A,MY00000001,A.02.04-00.16-11.29-00.02-02-01", "VOLT:IMP:AUTO"),
+        ("HEWLETT-PACKARD,34970A,0,13-2-2", "INP:IMP:AUTO"),
+    ],
+)
+def test_scanner_reads_one_scan_in_ascending_order(identity, impedance):
     lines = [
-        *greeting("Keysight Technologies,DAQ970A,MY00000001,A.02.04-00.16-11.29-00.02-02-01"),
-        *("ABOR", "*RST", "CONF:VOLT:DC 10,(@101,102,103)", "VOLT:DC:NPLC 1,(@101,102,103)"),
+        *greeting(identity),
+        *("ABOR", "*RST", "CONF:VOLT:DC 10,(@101,102,103)", f"{impedance} ON,(@101,102,103)"),
+        "VOLT:DC:NPLC 1,(@101,102,103)",
         *said("ROUT:SCAN (@101,102,103)", "FORM:READ:CHAN ON", "TRIG:SOUR BUS", "TRIG:COUN INF"),
         ("ROUT:SCAN?", "#214(@101,102,103)"),
         *said("INIT"),

@@ -28,7 +28,8 @@ class Device(Network):
     """The ESN takes one step for each level that reaches it.
 
     A scope's channel n shows node n − 1, or the drive on `drive_channel`. A scanner's channel 101 shows node
-    0, and so on, 20 to a slot. A source meter measures node 0, as a current through `resistance`.
+    0, and so on, 20 to a slot, each behind `resistance`. A source meter measures node 0, as a current
+    through `resistance`.
     """
 
     def __init__(self, settings: BenchSettings, drive_channel: int | None) -> None:

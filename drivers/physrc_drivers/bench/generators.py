@@ -30,6 +30,9 @@ class Generator(SimulatedInstrument):
     function = choice("[SOURce#:]FUNCtion", "SINusoid", "SQUare", "RAMP", "DC", "ARBitrary")
     amplitude = value("[SOURce#:]VOLTage", 0.1)
     offset = value("[SOURce#:]VOLTage:OFFSet", 0.0)
+    highest = value("[SOURce#:]VOLTage:LIMit:HIGH", 5.0, -10, 10)
+    lowest = value("[SOURce#:]VOLTage:LIMit:LOW", -5.0, -10, 10)
+    limited = switch("[SOURce#:]VOLTage:LIMit:STATe")
     unit = choice("[SOURce#:]VOLTage:UNIT", "VPP", "VRMS", "DBM")
     smoothing = choice("[SOURce#:]FUNCtion:ARBitrary:FILTer", "STEP", "NORMal", "OFF")
     rate = value("[SOURce#:]FUNCtion:ARBitrary:SRATe", 40e3, 1e-6, 250e6)
@@ -68,24 +71,35 @@ class Generator(SimulatedInstrument):
     @command("OUTPut#:LOAD")
     def set_load(self, text: str, channel: int) -> None:
         """The output does not change: only the numbers that describe it do."""
+        if self.limited[channel]:
+            raise Rejected(*CONFLICT)
         before = self._share(channel)
         self.load[channel] = 9.9e37 if text.upper().startswith("INF") else real(text, 1, 10_000)
         self.amplitude[channel] *= self._share(channel) / before
         self.offset[channel] *= self._share(channel) / before
 
+    @command("[SOURce#:]VOLTage:LIMit:STATe")
+    def set_limited(self, text: str, channel: int) -> None:
+        offset, swing = self.offset[channel], self.amplitude[channel] / 2
+        if truth(text) and not self.lowest[channel] + swing <= offset <= self.highest[channel] - swing:
+            raise Rejected(*CONFLICT)
+        self.limited[channel] = truth(text)
+
     @command("[SOURce#:]VOLTage")
     def set_amplitude(self, text: str, channel: int) -> None:
-        room = 10 * self._share(channel) - abs(self.offset[channel])
-        self.amplitude[channel] = self._level(text, 0.002 * self._share(channel), 2 * room)
+        (low, high), offset = self._span(channel), self.offset[channel]
+        least = 0.002 * self._share(channel)
+        is_least = text.upper().startswith("MIN")
+        most = 2 * min(high - offset, offset - low)
+        self.amplitude[channel] = least if is_least else self._level(text, least, most)
         if channel == 1 and self.function[1] != "DC":
             self._hold()
 
     @command("[SOURce#:]VOLTage:OFFSet")
     def set_offset(self, text: str, channel: int) -> None:
-        room = 10 * self._share(channel) - (
-            0 if self.function[channel] == "DC" else self.amplitude[channel] / 2
-        )
-        self.offset[channel] = self._level(text, -room, room)
+        low, high = self._span(channel)
+        swing = 0 if self.function[channel] == "DC" else self.amplitude[channel] / 2
+        self.offset[channel] = self._level(text, low + swing, high - swing)
         if channel == 1:
             self._hold()
 
@@ -136,6 +150,12 @@ class Generator(SimulatedInstrument):
         """Of the open-circuit voltage, what the load that it was told about would get."""
         return self.load[channel] / (self.load[channel] + 50)
 
+    def _span(self, channel: int) -> tuple[float, float]:
+        most = 10 * self._share(channel)
+        if self.limited[channel]:
+            return max(-most, self.lowest[channel]), min(most, self.highest[channel])
+        return -most, most
+
     def _across_device(self, shape: np.ndarray) -> np.ndarray:
         ohms = self.device.settings.resistance
         return (self.offset[1] + shape * self.amplitude[1] / 2) / self._share(1) * ohms / (ohms + 50)
@@ -149,6 +169,6 @@ class Generator(SimulatedInstrument):
 
     def _level(self, text: str, low: float, high: float) -> float:
         wanted = float(f"{real(text):.4g}")
-        if not low * (1 - 1e-9) <= wanted <= high * (1 + 1e-9) and wanted != low:
+        if not low - 1e-12 <= wanted <= high + 1e-12:
             self.complain(*OUT_OF_RANGE)
         return min(max(wanted, low), high)

@@ -1,7 +1,7 @@
 """A Keithley 2400. During a sweep it acts on nothing but an abort or a reset."""
 
 import time
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,6 +21,11 @@ class Keithley2400(SourceMeter):
     identity = "KEITHLEY INSTRUMENTS INC.,MODEL 2400,SIMULATED,C30   Mar 17 2006 09:29:29/A02  /K/J"
     ELEMENTS = ("VOLTage", "CURRent", "RESistance", "TIME", "STATus")
 
+    SENSE_RANGES: ClassVar = {
+        "VOLT": (0.21, 2.1, 21, 210),
+        "CURR": tuple(1.05 * 10.0**n for n in range(-6, 1)),
+    }
+
     mode = choice("SOURce:Q:MODE", "FIXed", "LIST", "SWEep")
     count = value("TRIGger:COUNt", 1.0, 1, 2500)
     delay = value("SOURce:DELay", 0.001, 0, 9999.999)
@@ -31,6 +36,7 @@ class Keithley2400(SourceMeter):
     def reset(self) -> None:
         super().reset()
         self.elements = {word(name, self.ELEMENTS) for name in self.ELEMENTS}
+        self.sense_ranges = dict(RESET_COMPLIANCE)
 
     def execute(self, header: str, argument: str) -> Any:
         if not header.startswith(("ABOR", "*RST")):
@@ -39,7 +45,24 @@ class Keithley2400(SourceMeter):
 
     @command("SENSe:Q:PROTection[:LEVel]")
     def set_compliance(self, text: str) -> None:
-        self.compliance[self.quantity] = real(text, 1e-9, MOST[self.quantity])
+        limit = real(text, 1e-9, MOST[self.quantity])
+        if 1.05 * limit < 0.999e-3 * self.sense_ranges[self.quantity]:
+            raise Rejected(822, "Too small for sense range")
+        self.compliance[self.quantity] = limit
+
+    @command("SENSe:Q:RANGe[:UPPer]")
+    def set_sense_range(self, text: str) -> None:
+        wanted = self._range_for(real(text, 0, MOST[self.quantity]))
+        if wanted > self._range_for(self.compliance[self.quantity]):
+            raise Rejected(824, "Cannot exceed compliance range")
+        self.sense_range = self.sense_ranges[self.quantity] = wanted
+
+    @command("SOURce:Q:MODE")
+    def set_mode(self, text: str) -> None:
+        """Leaving a list takes the output straight to the fixed level."""
+        self.mode = word(text, ("FIXed", "LIST", "SWEep"))
+        if self.mode == "FIX":
+            self._hold()
 
     @command("SENSe:Q:PROTection[:LEVel]?")
     def get_compliance(self, _: str) -> float:
@@ -91,6 +114,9 @@ class Keithley2400(SourceMeter):
         if self.form == "ASC":
             return ",".join(f"{number:+.6E}" for number in flat)
         return b"#0" + flat.astype("<f4" if self.byte_order == "SWAP" else ">f4").tobytes()
+
+    def _range_for(self, size: float) -> float:
+        return next(span for span in self.SENSE_RANGES[self.quantity] if size <= span * (1 + 1e-9))
 
     def _wait(self) -> None:
         while self.busy:

@@ -22,12 +22,16 @@ from physrc_drivers.bench.parsing import (
 )
 from physrc_drivers.bench.source_meters import MOST, SourceMeter
 
+# The manual says only that auto-zero adds time to some readings. These two are guesses.
+ZEROING_SECONDS, READINGS_PER_ZERO = 0.04, 25
+
 
 class Keithley2450(SourceMeter):
     identity = "KEITHLEY INSTRUMENTS,MODEL 2450,SIMULATED,1.7.3c"
 
     remote_sense = switch("SENSe:Q:RSENse")
     delay = value("SOURce:Q:DELay", 0.001, 0, 10_000)
+    auto_zero = switch("SENSe:Q:AZERo[:STATe]", True)
     form = choice("FORMat[:DATA]", "ASCii", "REAL", "SREal")
     byte_order = choice("FORMat:BORDer", "SWAPped", "NORMal")
 
@@ -43,6 +47,9 @@ class Keithley2450(SourceMeter):
     def execute(self, header: str, argument: str) -> Any:
         if self.language != "SCPI" and not header.startswith("*"):
             raise Rejected(-285, "TSP Syntax error")
+        if self.busy_until and not self.busy:
+            self.output, self.busy_until = False, 0.0
+            self._hold()
         if found := pattern("SOURce:[VOLTage:ILIMit][CURRent:VLIMit][:LEVel][:TRIPped][?]").fullmatch(header):
             return self._limit(found[0], argument)
         return super().execute(header, argument)
@@ -70,15 +77,26 @@ class Keithley2450(SourceMeter):
             raise Rejected(*CONFLICT)
         levels, delay, stop_at_limit = self.plan
         readings, limited, times = self.sweep(levels, delay + self.delay)
+        if self.auto_zero:
+            times = times + ZEROING_SECONDS * (np.arange(len(times)) // READINGS_PER_ZERO)
         taken = limited.argmax() + 1 if stop_at_limit and limited.any() else len(levels)
         taken //= 2 if self.strikes("short") else 1
         self.buffer = np.vstack([self.buffer, np.column_stack([levels, readings, times])[:taken]])
         self.output = self.busy
+        if not self.busy:
+            self._hold()
+
+    @command("SENSe:AZERo:ONCE")
+    def zero_once(self, _: str) -> None:
+        """The readings here have no offset to remove."""
+
+    def stop_at(self, index: int) -> None:
+        self.buffer = self.buffer[: len(self.buffer) - len(self._swept) + index]
+        super().stop_at(index)
+        self.levels[self.function] = float(self._swept[-1])
 
     @command("TRIGger:STATe?")
     def state(self, _: str) -> str:
-        if self.busy_until and not self.busy:
-            self.output, self.busy_until = False, 0.0
         return "RUNNING;RUNNING;5" if self.busy else "IDLE;IDLE;9"
 
     @command("READ?")
@@ -91,7 +109,7 @@ class Keithley2450(SourceMeter):
 
     @command("TRACe:ACTual?")
     def stored(self, _: str) -> int:
-        return len(self.buffer)
+        return len(self.buffer) - len(self._swept) + self.finished_levels()
 
     @command("TRACe:DATA?")
     def data(self, text: str) -> bytes | str:

@@ -16,6 +16,7 @@ from physrc_drivers.bench.parsing import (
     command,
     real,
     switch,
+    truth,
 )
 
 RANGES = (0.1, 1.0, 10.0, 100.0, 300.0)
@@ -30,6 +31,7 @@ class Scanner(SimulatedInstrument):
     def reset(self) -> None:
         super().reset()
         self.scan: list[int] = []
+        self.high_impedance = False
         self.range, self.count, self.remaining = 10.0, 1.0, 0.0
         # When it is full the oldest readings go, and no error says so.
         self.memory: deque[tuple[float, int]] = deque(maxlen=100_000)
@@ -40,6 +42,11 @@ class Scanner(SimulatedInstrument):
         wanted = real(text.partition(",")[0], 0, 300)
         self.range = next(span for span in RANGES if span >= wanted)
         self.trigger, self.count, self.with_channel = "IMM", 1.0, False
+        self.high_impedance = False
+
+    @command("[SENSe:]VOLTage[:DC]:IMPedance:AUTO")
+    def set_impedance(self, text: str) -> None:
+        self.high_impedance = truth(text.partition(",")[0])
 
     @command("[SENSe:]VOLTage[:DC]:NPLCycles")
     def set_integration(self, text: str) -> None:
@@ -109,7 +116,8 @@ class Scanner(SimulatedInstrument):
 
     def _scan(self) -> None:
         self.remaining -= 1
-        state = np.pad(self.device.esn.state, (0, 60))
+        ohms = 1e10 if self.high_impedance and self.range <= 10 else 1e7
+        state = np.pad(self.device.esn.state, (0, 60)) * ohms / (ohms + self.device.settings.resistance)
         volts = self.device.read(
             state[[20 * (channel // 100 - 1) + channel % 100 - 1 for channel in self.scan]]
         )

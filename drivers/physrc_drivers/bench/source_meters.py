@@ -1,5 +1,6 @@
 """What the simulated source meters share: levels, lists and compliance."""
 
+import math
 import time
 from typing import Any
 
@@ -50,6 +51,9 @@ class SourceMeter(SimulatedInstrument):
         self.compliance = dict(RESET_COMPLIANCE)
         self.points: list[float] = []
         self.tripped, self.busy_until = False, 0.0
+        # Of the latest sweep: its levels, the seconds that each takes, and what the device saw before it.
+        self._swept, self._period = np.zeros(0), 0.0
+        self._seen_before: list[float] = []
         self._hold()
 
     @property
@@ -105,18 +109,35 @@ class SourceMeter(SimulatedInstrument):
 
     @command("ABORt")
     def abort(self, _: str) -> None:
+        if self.busy:
+            self.stop_at(self.finished_levels())
         self.busy_until = 0.0
         self.device.turn.notify_all()
+
+    def finished_levels(self) -> int:
+        """How many of the latest sweep's levels have been measured by now."""
+        left = math.ceil((self.busy_until - time.monotonic()) / self._period) if self.busy else 0
+        return max(len(self._swept) - left, 0)
+
+    def stop_at(self, index: int) -> None:
+        """The device was given the whole sweep at its start. What it never reached is taken back."""
+        self._swept = self._swept[: index + 1]
+        self.device.seen.clear()
+        self.device.seen.extend([*self._seen_before, *self._volts(self._swept).tolist()])
+        self._across = self.device.seen[-1]
 
     def sweep(self, levels: np.ndarray, delay: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Returns the readings, which of them were in compliance, and their times."""
         self.device.pause()
+        self._seen_before = list(self.device.seen)
         readings, limited = self._measured(self.device.apply(self._volts(levels))[:, 0])
         self.tripped = bool(limited.any())
         if self.strikes("overflow"):
             readings[len(readings) // 2] = OVERFLOW
         period = delay + self.nplc / 50 + 1e-3
-        self.busy_until = time.monotonic() + self.device.settings.pace * period * len(levels)
+        self._swept, self._period = levels, self.device.settings.pace * period
+        self._across = self.device.seen[-1]
+        self.busy_until = time.monotonic() + self._period * len(levels)
         return readings, limited, period * np.arange(len(levels))
 
     def _listed(self, text: str, held: int) -> list[float]:

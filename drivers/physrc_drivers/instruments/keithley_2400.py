@@ -4,27 +4,54 @@ from typing import ClassVar
 
 import numpy as np
 
-from physrc_drivers.instruments.source_meters import SourceMeter
+from physrc_drivers.instruments.source_meters import SourceMeter, SourceMeterSettings
 from physrc_drivers.interfaces import Glitch, Readings
 from physrc_drivers.links import Command
 from physrc_drivers.scpi import number
 
 OVER_RANGE, IN_COMPLIANCE = 1 << 0, 1 << 3 | 1 << 16
 TIMESTAMPS_WRAP = 100_000
+RESET_COMPLIANCE = {"CURR": 105e-6, "VOLT": 21.0}
 
 
 class Keithley2400(SourceMeter):
+    """It cannot say where an aborted list stopped, and leaving the list takes it to its fixed level.
+
+    So during a sweep the fixed level is kept within the drive's range, and the levels that lead there from
+    zero and back are stepped instead of listed. They get no readings.
+    """
+
     name = "Keithley 2400"
     identities = r"KEITHLEY INSTRUMENTS( INC\.)?,MODEL 240[01],"
     compliance_headers: ClassVar = {"CURR": "SENS:CURR:PROT", "VOLT": "SENS:VOLT:PROT"}
+
+    def __init__(self, settings: SourceMeterSettings) -> None:
+        super().__init__(settings)
+        # The level of the drive's range that is nearest to zero.
+        self._bias, self._period = 0.0, 0.0
+        self._lead_in: list[float] = []
+        self._lead_out: list[float] = []
+
+    def check(self, low: float, high: float, rate: float) -> None:
+        super().check(low, high, rate)
+        self._bias = float(np.clip(0, low, high))
+
+    def load(self, levels: np.ndarray, rate: float) -> np.ndarray:
+        in_range = np.flatnonzero(np.abs(levels) >= abs(self._bias) * (1 - 1e-9))
+        before, listed, after = np.split(levels, [in_range[0], in_range[-1] + 1])
+        self._lead_in, self._lead_out, self._period = before.tolist(), after.tolist(), 1 / rate
+        return np.concatenate([before, super().load(listed, rate), after])
 
     def abort(self) -> None:
         super().abort()
         self.errors(f"SOUR:{self._function}:MODE FIX")
 
     def play(self) -> None:
+        self.switch(True)
+        self._step_through(self._lead_in)
+        self.set_level(self._bias)
         # The sweep itself starts with READ?, which answers when it has ended.
-        self.send("OUTP ON", "SYST:TIME:RES")
+        self.send(f"SOUR:{self.sourced}:MODE LIST", "SYST:TIME:RES")
 
     def fetch(self) -> Readings:
         count = 3 * self._count
@@ -32,12 +59,22 @@ class Keithley2400(SourceMeter):
             flat = self.ask_numbers("READ?", count=count, patience=self._duration, halt=self.halt)
         else:
             flat = self.ask_array("READ?", dtype="<f4", count=count, patience=self._duration, halt=self.halt)
-        self.send()
+        if not self.is_on():
+            raise self._went_off()
+        self.send(f"SOUR:{self.sourced}:MODE FIX")
+        self._step_through(self._lead_out)
         values, times, status = flat.astype(float).reshape(-1, 3).T
         bits = status.astype(int)
         values = np.where(bits & OVER_RANGE, np.nan, values)
-        times = np.unwrap(times, period=TIMESTAMPS_WRAP)
-        return Readings(values[:, None], bits & IN_COMPLIANCE > 0, times - times[0])
+        stepped = len(self._lead_in), len(self._lead_out)
+        values = np.pad(values, stepped, constant_values=np.nan)
+        times = np.pad(np.unwrap(times, period=TIMESTAMPS_WRAP), stepped, "reflect", reflect_type="odd")
+        return Readings(values[:, None], np.pad(bits & IN_COMPLIANCE > 0, stepped), times - times[0])
+
+    def _step_through(self, levels: list[float]) -> None:
+        for level in levels:
+            self.set_level(level)
+            self.halt.sleep(self._period)
 
     def _identify(self, *first: Command) -> str:
         """During a sweep even *IDN? must wait. Only a known or a silent instrument is told to abort."""
@@ -49,11 +86,14 @@ class Keithley2400(SourceMeter):
 
     def _sense_commands(self, compliance: str, sense_range: str) -> list[str]:
         wires = f"SYST:RSEN {'ON' if self.settings.four_wire else 'OFF'}"
-        return [compliance, sense_range, wires, f"FORM:ELEM {self.sensed}"]
+        # A range cannot pass the compliance, and a compliance cannot be under a thousandth of the range.
+        is_lower = self.compliance < RESET_COMPLIANCE[self.sensed]
+        limits = [sense_range, compliance] if is_lower else [compliance, sense_range]
+        return [*limits, wires, f"FORM:ELEM {self.sensed}"]
 
     def _define_sweep(self, delay: float) -> None:
         self.send(
-            *(f"SOUR:{self.sourced}:MODE LIST", f"TRIG:COUN {self._count}", f"SOUR:DEL {number(delay)}"),
+            *(f"TRIG:COUN {self._count}", f"SOUR:DEL {number(delay)}"),
             f"FORM:ELEM {self.sensed},TIME,STAT",
             *(["FORM:DATA ASC"] if self.link.is_serial else ["FORM:DATA SRE", "FORM:BORD SWAP"]),
         )

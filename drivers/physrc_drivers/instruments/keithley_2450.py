@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from physrc_drivers.instruments.source_meters import SourceMeter
+from physrc_drivers.instruments.source_meters import SourceMeter, SourceMeterSettings
 from physrc_drivers.interfaces import InstrumentError, Readings
 from physrc_drivers.scpi import number
 
@@ -17,8 +17,27 @@ class Keithley2450(SourceMeter):
     identities = r"KEITHLEY INSTRUMENTS( INC\.)?,MODEL 2450,"
     compliance_headers: ClassVar = {"CURR": "SOUR:VOLT:ILIM", "VOLT": "SOUR:CURR:VLIM"}
 
+    def __init__(self, settings: SourceMeterSettings) -> None:
+        super().__init__(settings)
+        self._levels = np.zeros(0)
+        self._is_sweeping = False
+
+    def load(self, levels: np.ndarray, rate: float) -> np.ndarray:
+        self._levels = super().load(levels, rate)
+        return self._levels
+
     def play(self) -> None:
-        self.send("TRAC:CLE", "INIT")
+        self.send("TRAC:CLE", "OUTP ON")
+        self._is_sweeping = True
+        self.send("INIT")
+
+    def abort(self) -> None:
+        super().abort()
+        if self._is_sweeping:
+            # The count of readings tells which level was reached, whatever SOUR:VOLT? says after a sweep.
+            reached = int(np.clip(self.ask_number("TRAC:ACT?"), 0, len(self._levels) - 1))
+            self.set_level(self._levels[reached])
+            self._is_sweeping = False
 
     def fetch(self) -> Readings:
         # *WAI would hold back an abort, so the sweep is polled.
@@ -26,13 +45,19 @@ class Keithley2450(SourceMeter):
         self.send()
         if (taken := self.ask_number("TRAC:ACT?")) != self._count:
             raise self.link.glitch(f"took {taken:.0f} of {self._count} readings")
+        self._is_sweeping = False
         query = f'TRAC:DATA? 1,{self._count},"defbuffer1",READ,REL'
         values, times = self.ask_array(query, dtype="<f8", count=2 * self._count).reshape(-1, 2).T
         limited = (np.abs(values) >= NEAR_THE_LIMIT * self.compliance) & (np.abs(values) < 9e37)
         return Readings(values[:, None], limited, times - times[0])
 
     def _has_ended(self) -> bool:
-        return not self.link.ask("TRIG:STAT?").upper().startswith(("RUNNING", "WAITING", "BUILDING"))
+        if not self.link.ask("TRIG:STAT?").upper().startswith(("RUNNING", "WAITING", "BUILDING")):
+            return True
+        # The sweep itself switches the output off, but only after its last reading.
+        if not self.is_on() and self.ask_number("TRAC:ACT?") < self._count:
+            raise self._went_off()
+        return False
 
     def _greet(self) -> None:
         if (language := self.link.ask("*LANG?")) != "SCPI":
@@ -52,4 +77,6 @@ class Keithley2450(SourceMeter):
     def _define_sweep(self, delay: float) -> None:
         # One pass (0 would loop for ever), which does not end early at the limit.
         sweep = f"SOUR:SWE:{self.sourced}:LIST 1,{number(delay)},1,OFF"
+        # Auto-zero would hold some levels longer than the rest, so it is done once, before the sweep.
+        self.send(f"SENS:{self.sensed}:AZER OFF", "SENS:AZER:ONCE", patience=0.07 * self.settings.nplc)
         self.send(f"SOUR:{self.sourced}:DEL 0", sweep, "FORM REAL", "FORM:BORD SWAP")

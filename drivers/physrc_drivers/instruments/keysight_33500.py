@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from physrc_drivers.interfaces import InstrumentError, Source
+from physrc_drivers.interfaces import Glitch, InstrumentError, Output, Source
 from physrc_drivers.scpi import ScpiInstrument, number
 from physrc_drivers.settings import Connection
 
@@ -17,6 +17,8 @@ SMALLEST_AMPLITUDE = 0.002
 FASTEST_UNFILTERED = 62.5e6
 SHORTEST_WAVEFORM = 32
 FULL_SCALE = 32767
+# The instrument keeps four digits of its voltage limits, and their rounding must not cut into the drive.
+LIMIT_HEADROOM = 1.002
 
 
 class GeneratorSettings(Connection):
@@ -64,8 +66,13 @@ class Keysight33500(ScpiInstrument, Source):
     def prepare(self, reach: float) -> None:
         # The load comes first: changing it rescales every level.
         load = "INF" if math.isinf(self.ohms) else number(self.ohms)
-        self.send("*RST", f"OUTP:LOAD {load}", "FUNC DC", "VOLT:OFFS 0")
+        self.send("*RST", f"OUTP:LOAD {load}", "VOLT MIN", "FUNC DC", "VOLT:OFFS 0")
         self._expect("OUTP:LOAD?", min(self.ohms, 9.9e37), 1e-3 * min(self.ohms, 9.9e37))
+        # Its own limits also hold against the knob on its panel. Beyond its reach they have no work to do.
+        most = LIMIT_HEADROOM * min(self.limits.voltage, self.limits.current * self.ohms)
+        if LIMIT_HEADROOM * most < OPEN_CIRCUIT_VOLTS / self.worst_gain:
+            self.send(f"VOLT:LIM:HIGH {most:.4g}", f"VOLT:LIM:LOW {-most:.4g}", "VOLT:LIM:STAT ON")
+            self._expect("VOLT:LIM:STAT?", 1, 0)
 
     def load(self, levels: np.ndarray, rate: float) -> np.ndarray:
         # Levels are set to four digits. Rounding inwards keeps them within the limits.
@@ -81,7 +88,8 @@ class Keysight33500(ScpiInstrument, Source):
         self.link.ask("OUTP OFF", "DATA:VOL:CLE", "FORM:BORD SWAP", upload, "*OPC?")
         self.send(
             *("FUNC:ARB physrc", "FUNC ARB", "FUNC:ARB:FILT OFF", f"FUNC:ARB:SRAT {number(rate)}"),
-            *(f"VOLT {number(amplitude)}", f"VOLT:OFFS {number(offset)}"),
+            # The new amplitude might pass the voltage limits around the old offset.
+            *("VOLT:OFFS 0", f"VOLT {number(amplitude)}", f"VOLT:OFFS {number(offset)}"),
             *("BURS:MODE TRIG", "BURS:NCYC 1", "BURS:PHAS 0", "TRIG:SOUR BUS", "BURS:STAT ON"),
         )
         self._expect("FUNC:ARB:SRAT?", rate, 1e-6 * rate)
@@ -98,6 +106,8 @@ class Keysight33500(ScpiInstrument, Source):
     def finish(self) -> None:
         self.link.ask("*OPC?")
         self._resting = True
+        if not self.ask_number("OUTP1?"):
+            raise Glitch(f"The output of the {self.name} went off during a play.")
 
     def level(self) -> float:
         return self.ask_number("VOLT:OFFS?")
@@ -112,6 +122,16 @@ class Keysight33500(ScpiInstrument, Source):
     def switch(self, on: bool) -> None:
         self._resting = False
         self.send(*(["OUTP ON"] if on else [f"OUTP{channel} OFF" for channel in self._channels()]))
+
+    def live_outputs(self) -> list[Output]:
+        # Between bursts the output already holds the first level, which is zero.
+        return [] if self._resting else list(map(self._output, self._live_channels()))
+
+    def _output(self, channel: int) -> Output:
+        volt = f"SOUR{channel}:VOLT"
+        amplitude = self.ask_number(f"{volt}:UNIT VPP", f"{volt}?")
+        offset = self.ask_number(f"{volt}:OFFS?")
+        return Output(abs(offset) + abs(amplitude) / 2, "V", partial(self._scale, volt, amplitude, offset))
 
     def ramp_down(self) -> None:
         # Between bursts the output already holds the first level, which is zero.

@@ -14,6 +14,7 @@ class ScannerSettings(Connection):
     channels: Annotated[list[Annotated[int, Field(ge=101, le=399)]], AfterValidator(distinct)]
     range: float = Field(default=10.0, gt=0, le=300)
     nplc: float = Field(default=1.0, ge=0.001, le=200)
+    high_impedance: bool = True
 
 
 class KeysightDaq970(ScpiInstrument, Digitiser):
@@ -30,8 +31,11 @@ class KeysightDaq970(ScpiInstrument, Digitiser):
 
     def prepare(self, reach: float) -> None:
         names = ",".join(self.nodes)
+        impedance = "VOLT:IMP:AUTO" if self.model.startswith("DAQ") else "INP:IMP:AUTO"
         self.send(
             *("ABOR", "*RST", f"CONF:VOLT:DC {number(self.settings.range)},(@{names})"),
+            # CONF has just chosen an input of 10 MΩ, which would load the nodes.
+            f"{impedance} {'ON' if self.settings.high_impedance else 'OFF'},(@{names})",
             *(f"VOLT:DC:NPLC {number(self.settings.nplc)},(@{names})", f"ROUT:SCAN (@{names})"),
             *("FORM:READ:CHAN ON", "TRIG:SOUR BUS", "TRIG:COUN INF"),
         )

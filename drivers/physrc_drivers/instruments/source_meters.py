@@ -5,12 +5,14 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from physrc_drivers.interfaces import Digitiser, InstrumentError, Source
+from physrc_drivers.interfaces import Digitiser, Glitch, InstrumentError, Source
 from physrc_drivers.scpi import ScpiInstrument, number
 from physrc_drivers.settings import Connection
 
 MOST_VOLTS, MOST_AMPS = 210, 1.05
 VALUES_PER_COMMAND, LONGEST_LIST = 100, 2500
+# Six values keep a line within 128 bytes, which RS-232 takes without flow control.
+VALUES_PER_SERIAL_COMMAND = 6
 SHORTEST_DELAY = 50e-6
 
 
@@ -43,6 +45,10 @@ class SourceMeter(ScpiInstrument, Source, Digitiser):
     @property
     def compliance(self) -> float:
         return self.limits.of(self.units)[1]
+
+    @property
+    def level_units(self) -> str:
+        return "A" if self._function == "CURR" else "V"
 
     def check(self, low: float, high: float, rate: float) -> None:
         most = {"V": MOST_VOLTS, "A": MOST_AMPS}
@@ -106,10 +112,9 @@ class SourceMeter(ScpiInstrument, Source, Digitiser):
 
     def load(self, levels: np.ndarray, rate: float) -> np.ndarray:
         texts, header = list(map(number, levels)), f"SOUR:LIST:{self.sourced}"
-        for first in range(0, len(texts), VALUES_PER_COMMAND):
-            self.send(
-                f"{header}{':APP' if first else ''} {','.join(texts[first : first + VALUES_PER_COMMAND])}"
-            )
+        size = VALUES_PER_SERIAL_COMMAND if self.link.is_serial else VALUES_PER_COMMAND
+        for first in range(0, len(texts), size):
+            self.send(f"{header}{':APP' if first else ''} {','.join(texts[first : first + size])}")
         if (held := self.ask_number(f"{header}:POIN?")) != len(texts):
             raise self.link.glitch(f"holds {held:.0f} of the {len(texts)} levels that it was sent")
         self._count = len(texts)
@@ -117,6 +122,9 @@ class SourceMeter(ScpiInstrument, Source, Digitiser):
         self._duration = self._count * (1 / rate + 0.07 * self.settings.nplc + 0.005)
         self._define_sweep(1 / rate)
         return np.array(texts, float)
+
+    def _went_off(self) -> Glitch:
+        return Glitch(f"The output of the {self.name} went off during a sweep.")
 
     def _sense_commands(self, compliance: str, sense_range: str) -> list[str]:
         """The two commands in the order that this model needs, with whatever else it needs to measure."""
