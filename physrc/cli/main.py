@@ -3,11 +3,13 @@
 import gc
 import importlib
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
+from physrc.cli.signals import INTERRUPTED, ending_on_signals
 from physrc.core.errors import PhysrcError
+from physrc.core.writing import guarding_files
 
 # Each is a module of this package that defines `command`.
 COMMANDS = (
@@ -25,6 +27,8 @@ COMMANDS = (
     "bench",
     "paper",
 )
+# These have more to do on a signal than to end, such as ramping a source down.
+HANDLE_SIGNALS = ("acquire", "watch", "bench")
 
 
 class Commands(click.Group):
@@ -36,14 +40,21 @@ class Commands(click.Group):
             return None
         return importlib.import_module(f"physrc.cli.{cmd_name}").command
 
+    def invoke(self, ctx: click.Context) -> Any:
+        with guarding_files():
+            return super().invoke(ctx)
+
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="physrc")
-def physrc() -> None:
+@click.pass_context
+def physrc(context: click.Context) -> None:
     """What a physical reservoir computes, and how much of it stands above the noise.
 
     To try it: physrc simulate -o run.nc && physrc analyze run.nc
     """
+    if context.invoked_subcommand not in HANDLE_SIGNALS:
+        context.with_resource(ending_on_signals())
 
 
 def main() -> None:
@@ -56,13 +67,14 @@ def main() -> None:
     # Importing the scientific libraries makes many objects and no garbage.
     gc.set_threshold(200_000)
     try:
-        sys.exit(physrc.main(prog_name="physrc", standalone_mode=False))
+        # A * may be meant for the names of nodes. Where it is meant for files, load expands it.
+        sys.exit(physrc.main(prog_name="physrc", standalone_mode=False, windows_expand_args=False))
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
     except click.ClickException as error:
         _fail(error.format_message(), error.exit_code)
     except click.Abort:
-        _fail("Interrupted.", 130)
+        _fail(INTERRUPTED, 130)
     except (PhysrcError, OSError) as error:
         _fail(str(error), 1)
     except MemoryError:

@@ -7,7 +7,7 @@ import click
 
 from physrc.cli.analyze import analysis_options, result_from
 from physrc.cli.loading import recording_options
-from physrc.cli.outputs import FILE, force_option
+from physrc.cli.outputs import FILE, force_option, note_named_inputs
 
 
 @click.command()
@@ -31,8 +31,9 @@ def command(output: Path, export: Path | None, force: bool, **given: Any) -> Non
     --export writes the table as CSV and LaTeX, and the figures as PDF, SVG and PNG.
     """
     from physrc.core.messages import tell
-    from physrc.presentation.reports import check_report, report
+    from physrc.presentation.reports import report, reserve_report
 
-    check_report(output, export, force)
+    note_named_inputs()
+    reserve_report(output, export, force)
     report(result_from(given), output, export=export, force=force)
     tell(f"Wrote {output}{f', and the table and figures in {export}' if export else ''}.")

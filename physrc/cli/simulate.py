@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from physrc.cli.outputs import FILE, check_outputs, force_option, save
+from physrc.cli.outputs import FILE, check_outputs, force_option
 
 
 def _decibels(text: str) -> float | None:
@@ -36,8 +36,9 @@ def _decibels(text: str) -> float | None:
 def command(output: Path, force: bool, **settings: Any) -> None:
     """Record a simulated echo state network."""
     import physrc
+    from physrc.io.results import store
 
     check_outputs(output, force=force)
     recording = physrc.simulate(**settings)
-    save(recording, output, force)
+    store(recording, output, force)
     click.echo(f"Wrote {output}: {recording.sizes['node']:,} nodes × {recording.sizes['time']:,} steps.")

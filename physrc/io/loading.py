@@ -11,9 +11,10 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError
-from physrc.core.writing import PathLike
+from physrc.core.writing import PathLike, note_inputs
 from physrc.io.building import Request, build_recording
 from physrc.io.flattening import side_by_side
+from physrc.io.inputs import files_in_options
 from physrc.io.names import is_called_input, leaf, listed
 from physrc.io.paths import Files, abridged, as_names, describe_files, find_files
 from physrc.io.roles import UnclearRoles, Wishes, choose_nodes
@@ -100,6 +101,7 @@ def load(
     options = {name: value for name, value in locals().items() if value is not None and value is not False}
     names = as_names(options.pop("files"))
     paths = find_files(names)
+    note_inputs([*paths, *files_in_options(options)])
     elsewhere = input_file(input, paths)
     paths = [path for path in paths if not elsewhere or path.resolve() != elsewhere[0].resolve()] or paths
     if elsewhere or is_numbers(input):

@@ -6,7 +6,7 @@ import xarray as xr
 
 from physrc.core.recordings import check_recording
 from physrc.core.stamps import kind_of
-from physrc.core.writing import PathLike
+from physrc.core.writing import PathLike, note_inputs, writing
 from physrc.io.arrays.lazy import lazy
 from physrc.io.channels import blaming, check_readable
 from physrc.io.flattening import EAGER_VALUES
@@ -18,7 +18,7 @@ OTHER_HDF5 = (".h5", ".hdf5", ".hdf", ".mat")
 
 def open_stored(path: PathLike) -> xr.Dataset | None:
     """A stored result of any kind, wholly in memory. None for a recording or any other file."""
-    path = Path(path)
+    note_inputs([path := Path(path)])
     if not _is_netcdf(path) or _is_stream(path):
         return None
     with blaming(path), _open(path) as dataset:
@@ -49,6 +49,19 @@ def open_own(path: Path) -> xr.Dataset | None:
         return result.assign_coords(node=result.node.values.astype(str))
 
 
+def store(dataset: xr.Dataset, path: PathLike, force: bool) -> None:
+    from physrc.io.netcdf_files import write_dataset
+
+    with writing(path, force) as scratch:
+        try:
+            write_dataset(dataset, scratch)
+        except (RuntimeError, OSError) as error:
+            # netCDF calls a full disk an "HDF error", or a lack of permission. The system names the cause.
+            with scratch.open("ab") as file:
+                file.write(bytes(2**20))
+            raise OSError(str(error)) from error
+
+
 def _is_netcdf(path: Path) -> bool:
     """Known from the first bytes, so that a table is read without importing the netCDF library."""
     check_readable(path)
@@ -66,8 +79,7 @@ def _is_stream(path: Path) -> bool:
 
 def _open(path: Path) -> xr.Dataset:
     from physrc.io.arrays.netcdf_classic import check_complete
-    from physrc.io.streams import OPENING
+    from physrc.io.netcdf_files import open_dataset
 
     check_complete(path)
-    with OPENING:
-        return xr.open_dataset(path.resolve(), engine="netcdf4", decode_times=False, cache=False)
+    return open_dataset(path)

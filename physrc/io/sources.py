@@ -13,9 +13,11 @@ from physrc.core.errors import PhysrcError
 from physrc.core.messages import progress
 from physrc.core.recordings import real_array
 from physrc.core.stamps import findings_of, kind_of
+from physrc.core.writing import note_inputs
 from physrc.io.channels import read_channels
 from physrc.io.flattening import side_by_side
 from physrc.io.formats import IMAGES
+from physrc.io.inputs import files_behind
 from physrc.io.names import is_called_input, is_clock, seconds_in, split_unit
 from physrc.io.pools import Channel, channels_of
 from physrc.io.results import open_own
@@ -35,6 +37,7 @@ class Sources:
 
 
 def read_sources(paths: Sequence[Path], frame_options: dict[str, Any]) -> Sources:
+    note_inputs(file for path in paths for file in files_behind(path))
     sources = Sources()
     images = len(paths) > 1 and all(path.suffix.lower() in IMAGES for path in paths)
     if images and read_channels(paths[0]).sizes["time"] == 1:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError, check_number
 from physrc.core.recordings import real_array
-from physrc.core.writing import PathLike, check_output, replacing
+from physrc.core.writing import PathLike, guarding_files, reserve_outputs, writing
 from physrc.io.sources import input_file, read_input, read_mask
 from physrc.io.stimuli import companion_text
 from physrc.preparation.stimuli import MASKS, Waveform, check_mask, draw_input, make_mask, masked_waveform
@@ -20,6 +20,7 @@ VIRTUAL_NODES = 25
 _FULL_SCALE = 32_767
 
 
+@guarding_files()
 def write_stimulus(
     path: PathLike,
     input: ArrayLike,
@@ -53,8 +54,7 @@ def write_stimulus(
     if (write := _WRITERS.get(path.suffix.lower())) is None:
         raise PhysrcError(f"{path.name} names no waveform format. End it in {', '.join(_WRITERS)}.")
     check_number("rate", rate, 1e-9, 1e15)
-    check_output(path, force)
-    check_output(companion, force)
+    reserve_outputs(path, companion, force=force)
     # Seven digits are finer than any generator, and keep the companion small.
     values = np.vectorize(lambda value: float(f"{value:.7g}"), [float])(real_array(input, "input").squeeze())
     washout = min(WASHOUT, values.size // 2) if washout is None else washout
@@ -66,7 +66,7 @@ def write_stimulus(
             f"The input must vary, and be longer than its washout of {washout} steps. "
             "Give more steps, or less washout."
         )
-    with replacing(companion, force) as notes, replacing(path, force) as scratch:
+    with writing(companion, force) as notes, writing(path, force) as scratch:
         notes.write_text(companion_text(values, check_mask(mask), waveform, rate, offset), encoding="utf-8")
         with scratch.open("w", encoding="ascii", newline="\r\n") as file:
             write(file, waveform, rate * waveform.samples_per_step)

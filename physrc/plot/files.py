@@ -1,6 +1,7 @@
 """Writing a figure as journals want it."""
 
 import io
+import threading
 from pathlib import Path
 
 from matplotlib import rc_context
@@ -8,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from physrc.core.errors import check_choice
-from physrc.core.writing import PathLike, replacing
+from physrc.core.writing import PathLike, writing
 
 FORMATS = ("pdf", "svg", "png")
 # Publishers refuse Type 3 fonts, the default. With no date and a fixed salt, a figure repeats exactly.
@@ -23,6 +24,8 @@ METADATA: dict[str, dict[str, None]] = {
     "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
     "png": {},
 }
+# matplotlib's settings and its parser of formulas are shared by all threads.
+DRAWING = threading.RLock()
 
 
 def save(figure: Axes | Figure, path: PathLike, *, force: bool = False) -> None:
@@ -38,13 +41,13 @@ def save(figure: Axes | Figure, path: PathLike, *, force: bool = False) -> None:
         Replace a file that exists.
     """
     content = rendered(figure, Path(path).suffix.lower().removeprefix("."))
-    with replacing(path, force) as scratch:
+    with writing(path, force) as scratch:
         scratch.write_bytes(content)
 
 
 def rendered(figure: Axes | Figure, format: str, dpi: int = 600) -> bytes:
     check_choice("The figure's format", format, FORMATS)
     whole, content = figure.figure.figure, io.BytesIO()
-    with rc_context(SETTINGS):
+    with DRAWING, rc_context(SETTINGS):
         whole.savefig(content, format=format, dpi=dpi, metadata=METADATA[format])
     return content.getvalue()

@@ -110,3 +110,6 @@ def _numbers(text: str) -> str:
     """With powers of ten and minus signs as they are printed."""
     text = re.sub(r"(?<!\S)(\d(?:\.\d+)?)e(-?)\+?0*(\d+)\b", r"$\1{\\times}10^{\2\3}$", _escaped(text))
     return re.sub(r"(?<!\S)-(?=\d)", "$-$", text)
+
+
+TABLE_NAMES = [f"table{suffix}" for suffix in TABLES]

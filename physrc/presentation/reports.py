@@ -7,13 +7,15 @@ import xarray as xr
 
 from physrc.core.errors import PhysrcError
 from physrc.core.stamps import kind_of
-from physrc.core.writing import PathLike, check_output, replacing
-from physrc.presentation.exports import TABLES
+from physrc.core.writing import PathLike, guarding_files, make_folder, note_inputs, reserve_outputs, writing
+from physrc.presentation.exports import TABLE_NAMES, TABLES
+from physrc.presentation.origins import files_of, without_folders
 from physrc.presentation.summaries import KINDS
 
 PAGE_SUFFIXES = (".html", ".htm", "")
 
 
+@guarding_files()
 def report(res: xr.Dataset, path: PathLike, *, export: PathLike | None = None, force: bool = False) -> Path:
     """Write one HTML file that needs no other and no network: the answer, the table, figures and methods.
 
@@ -26,7 +28,7 @@ def report(res: xr.Dataset, path: PathLike, *, export: PathLike | None = None, f
     export
         A folder for the table as CSV and LaTeX, and for each figure as PDF, SVG and PNG. It is created.
     force
-        Replace files that exist.
+        Replace files that exist, except those that `res` was made from.
 
     Returns
     -------
@@ -38,7 +40,9 @@ def report(res: xr.Dataset, path: PathLike, *, export: PathLike | None = None, f
     >>> physrc.report(physrc.analyze(physrc.simulate()), "report.html", export="figures")  # doctest: +SKIP
     """
     path, folder = Path(path), None if export is None else Path(export)
-    check_report(path, folder, force)
+    if kind_of(res):
+        note_inputs(files_of(res))
+    reserve_report(path, folder, force)
     if kind_of(res) == "recording":
         from physrc.analysis.analyses import analyze
 
@@ -48,37 +52,32 @@ def report(res: xr.Dataset, path: PathLike, *, export: PathLike | None = None, f
             f"report needs a result, not a {kind or type(res).__name__}. Call physrc.analyze first."
         )
 
-    table, files = TABLES.get(path.suffix.lower()), {}
+    res, table, files = without_folders(res), TABLES.get(path.suffix.lower()), {}
     if table is None or folder is not None:
         page = importlib.import_module(f"physrc.presentation.pages.{kind}").page_of(res)
-        files = {} if folder is None else {folder / name: content for name, content in page.exports()}
+    if folder is not None:
+        exported = [folder / name for name in page.export_names()]
+        reserve_outputs(*exported, force=force)
+        files = dict(zip(exported, page.exports(), strict=True))
     files[path] = (page.html() if table is None else table(res)).encode(errors="replace")
-    _write(files, folder, force)
+    for file, content in files.items():
+        with writing(file, force) as scratch:
+            scratch.write_bytes(content)
     return path
 
 
-def check_report(path: Path, folder: Path | None, force: bool) -> None:
-    """Refuse before the work starts."""
+def reserve_report(path: Path, folder: Path | None, force: bool) -> None:
+    """Refuse before the work starts. Which figures there are is known only after it."""
+    check_suffix(path)
+    if folder is not None:
+        make_folder(folder)
+        reserve_outputs(*(folder / name for name in TABLE_NAMES), force=force)
+    reserve_outputs(path, force=force)
+
+
+def check_suffix(path: Path) -> None:
     if path.suffix.lower() not in (*PAGE_SUFFIXES, *TABLES):
         raise PhysrcError(
             f"A report cannot be a {path.suffix} file. Name it .html (a browser prints that to PDF), or .csv "
             "or .tex for the table alone."
         )
-    if path.parent != folder or path.parent.exists():
-        check_output(path, force)
-    if folder is not None and folder.exists() and not folder.is_dir():
-        raise PhysrcError(f"{folder} is a file. Give a folder to export to.")
-
-
-def _write(files: dict[Path, bytes], folder: Path | None, force: bool) -> None:
-    """Nothing is written if one of the files is in the way."""
-    if folder is not None:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise PhysrcError(f"Cannot create {folder}: {error.strerror}. Choose another folder.") from error
-    for path in files:
-        check_output(path, force)
-    for path, content in files.items():
-        with replacing(path, force) as scratch:
-            scratch.write_bytes(content)

@@ -10,7 +10,8 @@ from physrc.comparison.points import MAX_POINTS
 from physrc.core.errors import PhysrcError, check_number
 from physrc.core.messages import progress, tell
 from physrc.core.stamps import stamp
-from physrc.core.writing import PathLike, check_output, replacing
+from physrc.core.writing import PathLike, guarding_files, make_folder, reserve_outputs, writing
+from physrc.io.results import store
 from physrc.presentation.summaries import Summary
 from physrc.reproduction import tables
 from physrc.reproduction.ensembles import ESTIMATORS, FAMILIES, STEPS, ensemble
@@ -24,6 +25,7 @@ FORMATS = ("pdf", "png")
 KEPT = ["capacity", "capacity_share", "representation_energy", "effective_rank"]
 
 
+@guarding_files()
 def reproduce(
     folder: PathLike, *, networks: int = 200, steps: int = STEPS, force: bool = False, **running: Any
 ) -> Summary:
@@ -45,24 +47,26 @@ def reproduce(
     check_number("networks", networks, 2, MAX_POINTS, whole=True)
     check_number("steps", steps, MIN_STEPS, MAX_STEPS, whole=True)
     folder = Path(folder)
-    if folder.is_file():
-        raise PhysrcError(f"{folder} is a file. Give a folder for the figures and tables.")
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     for name in (*(f"{name}.{form}" for name in FIGURES for form in FORMATS), "tables.csv", "ensembles.nc"):
-        check_output(folder / name, force)
+        reserve_outputs(folder / name, force=force)
 
     checkpoint = folder / "ensembles.checkpoint"
     ensembles = _ensembles(networks, steps, checkpoint=checkpoint, **running)
     figures = {name: draw(steps) for name, draw in progress(FIGURES.items(), "Drawing", unit="figure")}
-    for name, figure in figures.items():
-        for form in FORMATS:
-            plot.save(figure, folder / f"{name}.{form}", force=force)
-    with replacing(folder / "tables.csv", force) as scratch:
-        tables.write_csv(ensembles, scratch)
-    with replacing(folder / "ensembles.nc", force) as scratch:
-        ensembles.to_netcdf(scratch, engine="netcdf4")
-    checkpoint.unlink()
-    return tables.summarize(ensembles)
+    summary = tables.summarize(ensembles)
+    try:
+        for name, figure in figures.items():
+            for form in FORMATS:
+                plot.save(figure, folder / f"{name}.{form}", force=force)
+        with writing(folder / "tables.csv", force) as scratch:
+            tables.write_csv(ensembles, scratch)
+        store(ensembles, folder / "ensembles.nc", force)
+    except PhysrcError:
+        tell(str(summary))
+        raise
+    checkpoint.unlink(missing_ok=True)
+    return summary
 
 
 def _ensembles(networks: int, steps: int, **running: Any) -> xr.Dataset:

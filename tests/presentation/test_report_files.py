@@ -2,6 +2,7 @@ import csv
 import html
 import re
 import shlex
+import shutil
 
 import matplotlib as mpl
 import pytest
@@ -100,8 +101,9 @@ def test_methods_tell_what_was_done():
 
 
 def test_the_command_in_a_report_gives_the_same_result(cli, tmp_path, sample_data):
+    shutil.copy(sample_data / "electrodes.csv", tmp_path)
     recording = physrc.load(
-        sample_data / "electrodes.csv", input="Drive", nodes="E*", exclude="E2", crop=(50, None)
+        tmp_path / "electrodes.csv", input="Drive", nodes="E*", exclude="E2", crop=(50, None)
     )
     res = physrc.analyze(recording, delays={1: 6, 2: 3}, align=False, threshold=0.02)
     res.to_netcdf(tmp_path / "stored.nc")

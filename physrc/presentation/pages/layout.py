@@ -15,9 +15,9 @@ from matplotlib.axes import Axes
 
 from physrc.core.messages import progress
 from physrc.core.stamps import __version__, findings_of
-from physrc.plot.files import FORMATS, rendered
+from physrc.plot.files import DRAWING, FORMATS, rendered
 from physrc.plot.style import column_axes, fit
-from physrc.presentation.exports import SYMBOL, TABLES
+from physrc.presentation.exports import SYMBOL, TABLE_NAMES, TABLES
 from physrc.presentation.summaries import summary
 
 # For the few parts of a figure that are pixels.
@@ -35,7 +35,7 @@ class Panel:
 
     def rendered(self, formats: Sequence[str], **options: int) -> list[bytes]:
         # A report looks the same whatever style its author's notebook has.
-        with style.context("default"), warnings.catch_warnings():
+        with DRAWING, style.context("default"), warnings.catch_warnings():
             # A letter that no installed font has is drawn as a box, which says as much.
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
             self.draw(ax := column_axes())
@@ -75,14 +75,16 @@ class Page:
             version=self.dataset.attrs.get("physrc_version", __version__),
         )
 
-    def exports(self) -> Iterator[tuple[str, bytes]]:
-        """The name and the content of each file."""
-        for suffix, write in TABLES.items():
-            yield f"table{suffix}", write(self.dataset).encode(errors="replace")
+    def export_names(self) -> list[str]:
+        figures = [f"{panel.name}.{format}" for panel in chain(*self.panels.values()) for format in FORMATS]
+        return [*TABLE_NAMES, *figures]
+
+    def exports(self) -> Iterator[bytes]:
+        """The content of each file, in the order of `export_names`."""
+        for write in TABLES.values():
+            yield write(self.dataset).encode(errors="replace")
         for panel in self._each_panel():
-            yield from zip(
-                (f"{panel.name}.{format}" for format in FORMATS), panel.rendered(FORMATS), strict=True
-            )
+            yield from panel.rendered(FORMATS)
 
     def _each_panel(self) -> Iterator[Panel]:
         yield from progress(

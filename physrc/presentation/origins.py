@@ -1,0 +1,70 @@
+"""The files that a result came from, and how a report names them without giving their folders away."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from physrc.io.inputs import FILE_OPTIONS, files_named
+
+# A result made on one system may be reported on another.
+ROOTED = re.compile(r"[/\\]|~[^/\\]*[/\\]|[A-Za-z]:[/\\]|(.*[/\\])?\.\.[/\\]")
+FOLDER = re.compile(r".*[/\\]")
+
+
+def files_of(dataset: xr.Dataset) -> Iterator[Path]:
+    """Those of the files behind a recording or a result that can be found from here."""
+    return files_named(_names_in(dataset))
+
+
+def without_folders(dataset: xr.Dataset) -> xr.Dataset:
+    """A copy that names files from the working folder, and those outside it by their own name alone."""
+    words = [word.partition("=")[2] or word for word in shlex.split(dataset.attrs.get("command", ""))]
+    names = [*_names_in(dataset), *words, os.path.join(os.getcwd(), ""), os.path.join(Path.home(), "")]
+    rooted = {found[0] for name in names if (found := FOLDER.match(name)) and ROOTED.match(name)}
+    shown = {
+        spell(folder): spell(_shown(folder))
+        for folder in rooted
+        # Options and findings are kept as JSON.
+        for spell in (str, lambda text: json.dumps(text)[1:-1])
+        if folder.strip("/\\")
+    }
+    if not shown:
+        return dataset
+    longest_first = "|".join(map(re.escape, sorted(shown, key=len, reverse=True)))
+    folders = re.compile(rf"(?<![\w./\\])(?:{longest_first})")
+
+    def shorten(value: Any) -> Any:
+        return folders.sub(lambda found: shown[found[0]], value) if isinstance(value, str) else value
+
+    texts = {
+        name: variable.copy(data=np.vectorize(shorten, [object])(variable.values))
+        for name, variable in dataset.data_vars.items()
+        if variable.dtype.kind in "OUT"
+    }
+    return dataset.assign(texts).assign_attrs({name: shorten(value) for name, value in dataset.attrs.items()})
+
+
+def _names_in(dataset: xr.Dataset) -> list[str]:
+    attrs = dataset.attrs
+    options = json.loads(attrs.get("load_options", "{}")) | json.loads(attrs.get("settings", "{}"))
+    sources = [attrs.get("source", ""), *(dataset["source"].values.flat if "source" in dataset else ())]
+    names = [
+        *json.loads(attrs.get("source_files", "[]")),
+        attrs.get("noise_file"),
+        *(name for source in sources for name in (source, *re.split(", | … ", str(source)))),
+        *(name for option in FILE_OPTIONS for name in np.ravel(np.array(options.get(option), object))),
+    ]
+    return [name for name in dict.fromkeys(names) if name and isinstance(name, str)]
+
+
+def _shown(folder: str) -> str:
+    path, here = Path(os.path.realpath(os.path.expanduser(folder))), Path.cwd().resolve()
+    below = path.is_relative_to(here) and path != here and path.exists()
+    return os.path.join(path.relative_to(here), "") if below else ""
