@@ -21,7 +21,7 @@ DECIBELS_PER_SHARE = 10 / math.log(10)
 # Seconds between looks at the file, and at whether the parent still listens.
 _PAUSE = 0.25
 if sys.platform == "win32":
-    _BACKGROUND = subprocess.BELOW_NORMAL_PRIORITY_CLASS | subprocess.CREATE_NO_WINDOW
+    _BACKGROUND = subprocess.BELOW_NORMAL_PRIORITY_CLASS
 else:
     _BACKGROUND = 0
 

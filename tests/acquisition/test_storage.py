@@ -22,10 +22,8 @@ from acquisition.rig_tables import (
 import physrc
 from physrc.acquisition.runs import Acquisition
 
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals and resource limits")
 
-
-@posix_only
+@pytest.mark.skipif(os.name != "posix", reason="kills forked runs, and Windows has no fork")
 def test_a_kill_at_any_write_loses_nothing_and_the_run_resumes(tmp_path):
     script = Path(__file__).with_name("dying_writer.py")
     deaths = json.loads(
@@ -44,7 +42,6 @@ def test_a_kill_at_any_write_loses_nothing_and_the_run_resumes(tmp_path):
         assert (resumed.states.values[:kept] == whole.states.values[:kept]).all(), name
 
 
-@posix_only
 def test_a_killed_command_is_readable_meanwhile_and_resumes(path, cli):
     rig = write_rig(simulated_rig("keysight"), path.with_name("rig.toml"))
     command = [
@@ -142,7 +139,7 @@ def test_a_full_log_refuses_another_session(path, monkeypatch):
     assert physrc.load(path).sizes["time"] == 100
 
 
-@posix_only
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no limit on file size to stand for a full disk")
 @pytest.mark.parametrize(("most_bytes", "has_blocks"), [(1000, False), (400_000, True)])
 def test_a_full_disk_stops_the_run_cleanly(path, most_bytes, has_blocks):
     import resource
