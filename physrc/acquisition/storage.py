@@ -14,7 +14,7 @@ from typing import Any
 import netCDF4
 import numpy as np
 
-from physrc.acquisition.claims import claim_file
+from physrc.core.claims import claim_file
 from physrc.core.errors import PhysrcError
 from physrc.core.messages import tell
 from physrc.core.stamps import stamp

@@ -6,8 +6,8 @@ from typing import Self
 
 import xarray as xr
 
-from physrc.acquisition.claims import is_being_written
 from physrc.acquisition.estimates import Analyst, Estimate
+from physrc.core.claims import is_being_written
 from physrc.core.messages import progress, tell
 from physrc.io.streams import opened, read_stream, sessions_of
 
