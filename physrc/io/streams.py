@@ -21,6 +21,7 @@ from physrc.core.errors import PhysrcError
 from physrc.core.recordings import recording
 from physrc.core.stamps import with_finding, with_history
 from physrc.core.writing import PathLike
+from physrc.io.arrays.in_use import FileInUse
 from physrc.io.netcdf_files import OPENING, open_netcdf
 
 STREAM_VERSION = 1
@@ -169,6 +170,7 @@ class _States(BackendArray):
 
     def __init__(self, path: Path, file: netCDF4.Dataset, rows: range) -> None:
         self.path, self.run, self.rows = path, file.run, rows
+        self.in_use = FileInUse(path)
         _, repeats, nodes = file["states"].shape
         self.shape = (repeats, len(rows), nodes) if repeats > 1 else (len(rows), nodes)
         self.dtype = np.dtype(np.float32)

@@ -1,6 +1,5 @@
 """Waveform files for generators that physrc does not drive."""
 
-import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TextIO
@@ -13,6 +12,7 @@ from physrc.core.recordings import real_array
 from physrc.core.writing import PathLike, guarding_files, reserve_outputs, writing
 from physrc.io.sources import input_file, read_input, read_mask
 from physrc.io.stimuli import companion_text
+from physrc.io.suggestions import quote
 from physrc.preparation.stimuli import MASKS, Waveform, check_mask, draw_input, make_mask, masked_waveform
 
 WASHOUT = 100
@@ -118,7 +118,7 @@ def make_stimulus(
         f"One play lasts {len(samples) / sample_rate:.4g} s.\n"
         f"Capture the response, and the drive if you can, at {4 * rate * len(weights):,.10g} samples/s "
         "or more.\n"
-        f"Then: physrc analyze CAPTURE --stimulus {shlex.quote(str(companion))}"
+        f"Then: physrc analyze CAPTURE --stimulus {quote(str(companion))}"
     )
 
 

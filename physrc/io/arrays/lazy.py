@@ -9,6 +9,8 @@ from numpy.typing import DTypeLike
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+from physrc.core.errors import PhysrcError
+from physrc.io.arrays.in_use import FileInUse
 from physrc.io.channels import OVERFLOW, blaming
 
 Slices = tuple[slice, ...]
@@ -28,16 +30,27 @@ class _Stored(BackendArray):
         self, path: Path, shape: tuple[int, ...], dtype: DTypeLike, fetch: Callable[[Slices], np.ndarray]
     ) -> None:
         self.path, self.shape, self.fetch = path, shape, fetch
+        self.file = FileInUse(path)
         self.dtype = np.dtype(np.float32 if np.dtype(dtype).char in "ef" else np.float64)
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
         return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self._read)
+
+    def _check_unchanged(self) -> None:
+        """Another file's states would be taken for the response to this recording's input."""
+        if self.file.has_changed():
+            from physrc.io.streams import is_stream
+
+            # A stream only grows, and its reader checks which run it holds.
+            if not is_stream(self.file.path):
+                raise PhysrcError(f"{self.path} has changed since it was loaded. Load it again.")
 
     def _read(self, key: tuple[int | slice, ...]) -> np.ndarray:
         slices = tuple(
             slice(*part.indices(size)) if isinstance(part, slice) else slice(part % size, part % size + 1, 1)
             for part, size in zip(key, self.shape, strict=True)
         )
+        self._check_unchanged()
         with blaming(self.path):
             stored = self.fetch(slices)
         with np.errstate(all="ignore"):
