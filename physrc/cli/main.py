@@ -61,9 +61,6 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         # A pipe on Windows would otherwise fail on the first γ.
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-    if sys.argv[1:2] not in (["sweep"], ["paper"]):
-        # xarray imports dask wherever it is installed, which would cost every command half a second.
-        sys.modules.update(dict.fromkeys(("dask", "distributed")))  # type: ignore[arg-type]
     # Importing the scientific libraries makes many objects and no garbage.
     gc.set_threshold(200_000)
     try:

@@ -16,6 +16,7 @@ from physrc.cli.outputs import (
     output_option,
     report_option,
 )
+from physrc.core.writing import check_distinct
 
 MAX_GRID_VALUES = 100_000
 
@@ -99,14 +100,15 @@ def command(
     """
     import physrc
 
+    scratch = None
+    if output and not given["checkpoint"]:
+        scratch = given["checkpoint"] = output.parent / f"{output.name}.checkpoint"
+    check_distinct(*filter(None, [output, report, given["checkpoint"]]))
     check_outputs(output, report, force=force)
     options = {name: value for name, value in take_settings(given).items() if value is not None}
     options |= load_keywords(**{name: given.pop(name) for name in OPTIONS}) | given.pop("fixed")
     if not files and isinstance(options.get("nodes"), str) and (given["grid"] or given["draw"]):
         options["nodes"] = _value(options["nodes"])
-    scratch = None
-    if output and not given["checkpoint"]:
-        scratch = given["checkpoint"] = output.with_name(f"{output.name}.checkpoint")
     found = physrc.sweep(list(files) or None, **given | options)
     deliver(found, output=output, report=report, as_json=as_json, force=force)
     if scratch:

@@ -13,7 +13,7 @@ import xarray as xr
 from physrc.comparison.points import Columns, Source
 from physrc.core.errors import PhysrcError
 from physrc.core.messages import tell
-from physrc.core.writing import PathLike
+from physrc.core.writing import PathLike, note_inputs
 from physrc.io.channels import blaming, check_readable
 from physrc.io.formats import READERS
 from physrc.io.names import is_called_input, listed, natural_key
@@ -88,6 +88,7 @@ def _read_table(table: Table) -> tuple[Columns, Path]:
     """The columns, and the folder from which they name files."""
     if isinstance(table, str | os.PathLike):
         check_readable(path := Path(table))
+        note_inputs([path])
         with blaming(path):
             columns, folder = _columns_of(path), path.parent
     elif hasattr(table, "items"):

@@ -13,9 +13,11 @@ import numpy as np
 import xarray as xr
 
 from physrc.analysis.analyses import analyze
+from physrc.comparison.checkpoints import key_of
 from physrc.comparison.stacks import ANALYSIS, Row, row_of
 from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.stamps import __version__, kind_of
+from physrc.io.inputs import FILE_OPTIONS, files_in_options, files_named, paths_in
 from physrc.io.loading import load
 from physrc.io.results import open_stored
 from physrc.simulation.simulations import DEFAULTS as SIMULATION
@@ -23,7 +25,6 @@ from physrc.simulation.simulations import simulate
 
 MAX_POINTS = 100_000
 LOADING = list(inspect.signature(load).parameters)[1:]
-FILE_OPTIONS = ("input", "noise", "mask", "stimulus", "dark")
 
 Source = Path | xr.Dataset
 Columns = dict[str, list[Any]]
@@ -45,18 +46,21 @@ class Point:
             made = open_source(source, self.making) if isinstance(source, Path) else source
         return row_of(made if kind_of(made) == "result" else analyze(made, **self.analysis))
 
+    def files(self) -> list[Path]:
+        """Every file that the point may read."""
+        own = sorted(files_named([self.source])) if isinstance(self.source, Path) else []
+        return [*own, *files_in_options({**self.making, **self.analysis})]
+
     def key(self) -> str:
         """Changes whenever the answer could: with an option, a file that is read, or physrc itself."""
-        from dask.tokenize import tokenize
-
-        options = dict(sorted({**self.making, **self.analysis}.items()))
-        files = [self.source, *files_in(options)]
-        if isinstance(self.source, Path):
-            inside = sorted(self.source.iterdir()) if self.source.is_dir() else []
-            files += [self.source.with_suffix(".json"), *inside]
-        stats = [file.stat() for file in files if isinstance(file, Path) and file.exists()]
+        # A copy or an archive can restore the time of modification, but not that of the last change.
+        versions = [
+            (str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+            for file in self.files()
+            for stat in [file.stat()]
+        ]
         source = str(self.source) if isinstance(self.source, Path) else self.source
-        return tokenize(__version__, source, options, [(stat.st_size, stat.st_mtime_ns) for stat in stats])
+        return key_of(__version__, source, {**self.making, **self.analysis}, versions)
 
 
 def open_source(path: str | Path, loading: Mapping[str, Any]) -> xr.Dataset:
@@ -136,19 +140,11 @@ def _drawn(laws: Mapping[str, Any], random: np.random.Generator) -> dict[str, An
     return drawn
 
 
-def files_in(options: Mapping[str, Any]) -> list[Path]:
-    return [file for name in FILE_OPTIONS if (file := _file_in(options.get(name)))]
-
-
-def _file_in(option: Any) -> Path | None:
-    """The file that an option names, as FILE or FILE:NAME."""
-    if not isinstance(option, str | os.PathLike):
-        return None
-    text = os.fspath(option)
-    return next(
-        (file for file in map(Path, (text, text.rpartition(":")[0])) if file.suffix and file.is_file()), None
-    )
-
-
 def _absolute(option: Any) -> Any:
-    return os.path.join(os.getcwd(), option) if _file_in(option) else option
+    if isinstance(option, list | tuple):
+        return [_absolute(part) for part in option]
+    # A stray file called CH1 must not stand in for the channel CH1.
+    if any(path.suffix or isinstance(option, os.PathLike) for path in paths_in(option)):
+        absolute = os.path.join(os.getcwd(), os.path.expanduser(option))
+        return Path(absolute) if isinstance(option, os.PathLike) else absolute
+    return option

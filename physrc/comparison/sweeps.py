@@ -13,19 +13,21 @@ import xarray as xr
 from physrc.comparison.checkpoints import Checkpoint
 from physrc.comparison.coordinates import Table, placed_sources
 from physrc.comparison.measures import CLEAR, Measure, measure_named
-from physrc.comparison.points import Columns, Point, file_points, files_in, network_points
+from physrc.comparison.points import Columns, Point, file_points, network_points
 from physrc.comparison.stacks import Row, stacked
 from physrc.comparison.workers import run_jobs
 from physrc.core.errors import PhysrcError, check_number
 from physrc.core.messages import progress, tell
 from physrc.core.stamps import stamp
-from physrc.core.writing import PathLike
+from physrc.core.writing import PathLike, guarding_files, note_inputs
+from physrc.io.inputs import files_in_options
 from physrc.io.paths import Files
 
 MAX_WORKERS = 1024
 FAILURES_TOLD = 5
 
 
+@guarding_files()
 def sweep(
     files: Files | Sequence[xr.Dataset] | None = None,
     *,
@@ -93,12 +95,13 @@ def sweep(
         points, columns = network_points(grid or {}, draw or {}, draws, seed, options)
         names = [_settings_text(columns, index) for index in range(len(points))]
     else:
-        sources, columns, strays = placed_sources(files, pattern, table, files_in(options))
+        sources, columns, strays = placed_sources(files, pattern, table, files_in_options(options))
         points = file_points(sources, options)
         names = [str(s if isinstance(s, Path) else s.attrs.get("source", "")) for s in sources]
 
     if strays:
         tell(f"Left out {strays}.")
+    note_inputs(file for point in points for file in point.files())
     rows = _rows(points, Checkpoint(checkpoint), workers, scheduler)
     errors = [row.get("error", "") for row in rows]
     _tell_failures(names, errors)
@@ -121,7 +124,7 @@ def points_of(swept: xr.Dataset) -> xr.Dataset:
 
 
 def _rows(points: list[Point], done: Checkpoint, workers: int | None, scheduler: str | None) -> list[Row]:
-    keys = [point.key() for point in points]
+    keys = [point.key() if done.path else str(index) for index, point in enumerate(points)]
     jobs = {key: point for key, point in zip(keys, points, strict=True) if key not in done.rows}
     if resumed := sum(key in done.rows for key in keys):
         tell(f"{resumed:,} of {len(keys):,} points are taken from {done.path}.")

@@ -1,4 +1,4 @@
-"""Running independent jobs on dask, here or on a cluster, to the same numbers."""
+"""Running independent jobs in local processes or on a dask cluster, to the same numbers."""
 
 import logging
 import os
@@ -6,8 +6,9 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import BrokenExecutor, as_completed
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing.connection import Connection, Pipe
 
 import loky
 from threadpoolctl import threadpool_limits
@@ -80,37 +81,41 @@ def _failure(error: BaseException) -> Row:
     return {"error": str(error) if isinstance(error, PhysrcError) else f"{type(error).__name__}: {error}"}
 
 
-def _silence() -> None:
-    """A worker draws no bars over the sweep's, and leaves Ctrl-C to the process that started it."""
+def _start_worker(lifeline: Connection) -> None:
+    """A worker draws no bars over the sweep's, leaves Ctrl-C to its parent, and never outlives it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     # tqdm's own lock is a semaphore, which a worker that is ended would leave behind.
     tqdm.set_lock(threading.RLock())
 
+    def end_with_parent() -> None:
+        # Nothing is ever sent: the wait ends when the system closes the parent's end.
+        with suppress(OSError):
+            lifeline.poll(None)
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
 
 def _locally(jobs: Mapping[str, Job], deliver: Deliver, workers: int) -> None:
-    # Imported here, as commands that only show a sweep run without dask.
-    import dask
-    from dask.callbacks import Callback
-
-    tasks = [dask.delayed(_attempt)(job, dask_key_name=key) for key, job in jobs.items()]
-    watcher = Callback(posttask=lambda key, row, *_: deliver(key, row))
-    # loky's processes do not import the user's script again, so it needs no main guard.
-    pool = loky.ProcessPoolExecutor(workers, initializer=_silence) if workers > 1 else None
-    try:
-        dask.compute(
-            *tasks,
-            scheduler=pool or "synchronous",
-            callbacks=[watcher._callback],
-            chunksize=1,
-            optimize_graph=False,
-        )
-    except BrokenExecutor as error:
-        raise PhysrcError(
-            "A worker process died, most likely for lack of memory. Run the sweep again with fewer workers."
-        ) from error
-    finally:
-        if pool:
+    if workers == 1:
+        for key, job in jobs.items():
+            deliver(key, _attempt(job))
+        return
+    lifeline, parent_end = Pipe(duplex=False)
+    with lifeline, parent_end:
+        # loky's processes do not import the user's script again, so it needs no main guard.
+        pool = loky.ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(lifeline,))
+        try:
+            keys = {pool.submit(_attempt, job): key for key, job in jobs.items()}
+            for future in as_completed(keys):
+                deliver(keys[future], future.result())
+        except BrokenExecutor as error:
+            raise PhysrcError(
+                "A worker process died, most likely for lack of memory. "
+                "Run the sweep again with fewer workers."
+            ) from error
+        finally:
             pool.shutdown(kill_workers=True)
 
 

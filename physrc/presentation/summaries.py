@@ -4,6 +4,7 @@ import html
 import importlib
 import json
 import math
+import sys
 import textwrap
 import unicodedata
 from collections.abc import Sequence
@@ -17,6 +18,16 @@ from physrc.core.stamps import kind_of
 
 KINDS = ("result", "forecast", "tasks", "comparison", "sweep")
 LINE_WIDTH = 100
+# For a standard output that lacks these letters, as a redirected one on Windows does.
+SPELLINGS = {
+    "γ": "gamma",
+    "Φ": "Phi",
+    "ε": "epsilon",
+    "δ": "delta",
+    "ρ": "rho",
+    "\N{COMBINING MACRON}": "bar",
+}
+SPELLINGS |= {"≤": "<=", "≥": ">=", "−": "-", "±": "+/-", "×": "x", "…": "...", "–": "-", "≈": "~"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,16 +42,19 @@ class Summary:
     values: dict[str, Any] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        table = [self.header, *self.rows]
+        table = [list(map(_printable, row)) for row in (self.header, *self.rows)]
+        named = [list(map(_printable, fact)) for fact in self.facts]
         widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
         lines = ["   ".join(map(_right, row, widths)).rstrip() for row in table]
-        name_width = max((_width(name) for name, _ in self.facts), default=0)
-        facts = [f"{name}{' ' * (name_width - _width(name))}   {value}" for name, value in self.facts]
+        name_width = max((_width(name) for name, _ in named), default=0)
+        facts = [f"{name}{' ' * (name_width - _width(name))}   {value}" for name, value in named]
         notes = [
-            textwrap.fill(note, LINE_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+            textwrap.fill(_printable(note), LINE_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
             for note in self.notes
         ]
-        return "\n\n".join("\n".join(part) for part in ([self.title], lines, facts, notes) if part)
+        return "\n\n".join(
+            "\n".join(part) for part in ([_printable(self.title)], lines, facts, notes) if part
+        )
 
     def _repr_html_(self) -> str:
         def tagged(tag: str, texts: Sequence[str]) -> str:
@@ -84,6 +98,12 @@ def plus_minus(value: float, error: float) -> str:
     """To two decimals, or to three where the value is small. An error is never rounded to nothing."""
     places = 3 if 0 < value < 0.1 else 2
     return f"{value:.{places}f} ± {max(error, 10**-places if value else 0):.{places}f}"
+
+
+def _printable(text: str) -> str:
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    lacking = {ord(sign): name for sign, name in SPELLINGS.items() if not sign.encode(encoding, "ignore")}
+    return text.translate(lacking).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _width(text: str) -> int:
