@@ -8,7 +8,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeVar, cast
 
 import pyvisa
-from pyvisa.constants import BufferOperation, ResourceAttribute, StatusCode
+from pyvisa.constants import BufferOperation, ControlFlow, Parity, ResourceAttribute, StatusCode
 
 from physrc_drivers.interfaces import Glitch, Halt, InstrumentError
 from physrc_drivers.settings import SIMULATED, Connection, is_placeholder
@@ -18,6 +18,10 @@ T = TypeVar("T")
 
 # A transfer slower than this, in bytes a second, counts as stalled.
 SLOWEST_TRANSFER = 100_000
+# A pending read holds a GPIB bus or a gateway, and nothing can be stopped meanwhile. So a long wait is made
+# of reads of this many seconds. A serial line that is silent for as long has nothing more to say.
+SHORT_READ = 0.3
+LINE_ENDS = b"\r\n"
 
 
 class Link:
@@ -25,7 +29,10 @@ class Link:
 
     def __init__(self, connection: Connection, name: str) -> None:
         self.connection, self.name = connection, name
+        # What ends each command, and whether commands may share a packet on a socket.
+        self.ending, self.joins_commands = connection.terminator.encode(), True
         self._resource: Any = None
+        self._worker: threading.Thread | None = None
         self._jobs: SimpleQueue[Any] = SimpleQueue()
 
     @property
@@ -49,7 +56,8 @@ class Link:
                 "Install it, or leave `library` out to use pyvisa-py."
             ) from error
         self._jobs = SimpleQueue()
-        threading.Thread(target=_work_through, args=[self._jobs], daemon=True).start()
+        self._worker = threading.Thread(target=_work_through, args=[self._jobs], daemon=True)
+        self._worker.start()
         self._resource = self._within(
             self.connection.timeout, "the connection", lambda: self._connect(manager)
         )
@@ -58,6 +66,9 @@ class Link:
         self._jobs.put(None)
         resource, self._resource = self._resource, None
         if resource is not None:
+            if self._worker is not None and not self.is_socket:
+                # Closing is itself an exchange here, and must not cross a short read.
+                self._worker.join(3 * SHORT_READ)
             with suppress(Exception):
                 resource.close()
 
@@ -67,7 +78,7 @@ class Link:
         The deadline allows for a reply of `size` bytes, and for `patience` seconds of work before it.
         """
         end = self.connection.terminator
-        reply = self._exchange(commands, lambda resource: resource.read_raw(), size, patience, halt)
+        reply = self._exchange(commands, self._read_line, size, patience, halt)
         if self.is_socket and not reply.endswith(end[-1].encode()):
             raise self.glitch(f"sent an unfinished reply to {_shown(commands)}")
         return reply.decode("latin-1").strip()
@@ -80,9 +91,9 @@ class Link:
         `trailer` is how many bytes this instrument sends after a block.
         """
 
-        def read(resource: Any) -> bytes:
+        def read(resource: Any, first: bytes) -> bytes:
             resource.set_visa_attribute(ResourceAttribute.termchar_enabled, False)
-            mark = resource.read_bytes(2)
+            mark = first + resource.read_bytes(2 - len(first))
             if mark[:1] != b"#":
                 raise ValueError(f"a block cannot begin with {mark!r}")
             digits = int(mark[1:], 16)
@@ -97,6 +108,19 @@ class Link:
 
         return self._exchange(commands, read, size, patience, halt)
 
+    def interrupt(self, signal: bytes) -> None:
+        """Send a break character down a serial line, and discard whatever comes until the line is silent."""
+        resource = self._resource
+
+        def work() -> bool:
+            resource.timeout = 1000 * SHORT_READ
+            resource.write_raw(signal)
+            while self._resource is resource and _byte_if_any(resource):
+                pass
+            return True
+
+        self._within(self.connection.timeout + SHORT_READ, "a break character", work)
+
     def glitch(self, what: str) -> Glitch:
         """Give the connection up, since a late reply would answer the next query, and say why."""
         self.close()
@@ -109,6 +133,9 @@ class Link:
         resource.read_termination = self.connection.terminator
         if self.is_serial:
             resource.baud_rate = self.connection.baud_rate
+            resource.data_bits = self.connection.data_bits
+            resource.parity = Parity[self.connection.parity]
+            resource.flow_control = ControlFlow[self.connection.flow_control]
             resource.flush(BufferOperation.discard_read_buffer)
         elif not self.is_socket:
             # Not every transport has a device clear. On a dropped socket it would never return.
@@ -119,7 +146,7 @@ class Link:
     def _exchange(
         self,
         commands: Sequence[Command],
-        read: Callable[[Any], bytes],
+        read: Callable[[Any, bytes], bytes],
         size: int,
         patience: float,
         halt: Halt | None,
@@ -127,19 +154,41 @@ class Link:
         resource = self._resource
         if resource is None:
             raise self.glitch("is not connected")
-        end = self.connection.terminator.encode()
-        messages = [(part.encode() if isinstance(part, str) else part) + end for part in commands]
+        messages = [(part.encode() if isinstance(part, str) else part) + self.ending for part in commands]
         speed = self.connection.baud_rate / 20 if self.is_serial else SLOWEST_TRANSFER
         seconds = self.connection.timeout + patience + (size + sum(map(len, messages))) / speed
 
         def work() -> bytes:
             resource.timeout = 1000 * seconds
             # On a socket, a second small write would wait 40 ms for the first to be acknowledged.
-            for message in [b"".join(messages)] if self.is_socket else messages:
+            for message in [b"".join(messages)] if self.is_socket and self.joins_commands else messages:
                 resource.write_raw(message)
-            return read(resource)
+            first = b""
+            if self.is_serial or (halt is not None and not self.is_socket):
+                resource.timeout = 1000 * SHORT_READ
+                # The second character of the last reply's line end may still be there.
+                while (first := self._next_byte(resource)) in LINE_ENDS:
+                    pass
+                resource.timeout = 1000 * seconds
+            return read(resource, first)
 
         return self._within(seconds, _shown(commands), work, halt)
+
+    def _read_line(self, resource: Any, first: bytes) -> bytes:
+        """On RS-232 the ending is chosen on the instrument's panel, so any is taken."""
+        if not self.is_serial:
+            return first + resource.read_raw()
+        resource.timeout, line = 1000 * SHORT_READ, bytearray(first)
+        while (byte := self._next_byte(resource)) not in LINE_ENDS:
+            line += byte
+        return bytes(line)
+
+    def _next_byte(self, resource: Any) -> bytes:
+        """Wait until the link is closed. A read of one byte loses nothing when it times out."""
+        while self._resource is resource:
+            if byte := _byte_if_any(resource):
+                return byte
+        raise ConnectionAbortedError
 
     def _within(self, seconds: float, what: str, work: Callable[[], T], halt: Halt | None = None) -> T:
         """VISA's timeout stops neither a trickling reply nor a blocked write, so a thread does the work."""
@@ -171,6 +220,15 @@ def _work_through(jobs: SimpleQueue[Any]) -> None:
             outcomes.put((work(), None))
         except Exception as error:
             outcomes.put((None, error))
+
+
+def _byte_if_any(resource: Any) -> bytes:
+    try:
+        return resource.read_bytes(1)
+    except pyvisa.VisaIOError as error:
+        if error.error_code != StatusCode.error_timeout:
+            raise
+        return b""
 
 
 def _shown(commands: Sequence[Command]) -> str:

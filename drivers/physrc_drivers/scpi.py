@@ -25,6 +25,8 @@ class ScpiInstrument(Instrument):
     name: ClassVar[str]
     # What *IDN? must begin with, in any letter case.
     identities: ClassVar[str]
+    # How many timeouts, beyond the usual one, its first answer on a new connection may take.
+    slow_greeting: ClassVar[float] = 0
 
     def __init__(self, settings: Connection) -> None:
         self.link = Link(settings, self.name)
@@ -61,6 +63,8 @@ class ScpiInstrument(Instrument):
 
     def errors(self, *commands: Command, patience: float = 0) -> list[str]:
         """Send commands, then empty the error queue."""
+        if len(commands) > 1 and self._takes_one_at_a_time:
+            return [error for command in commands for error in self.errors(command, patience=patience)]
         errors: list[str] = []
         reply = self.link.ask(*commands, "SYST:ERR?", patience=patience)
         while self._floats(reply.partition(",")[0], "SYST:ERR?")[0] and len(errors) < _LONGEST_QUEUE:
@@ -99,9 +103,14 @@ class ScpiInstrument(Instrument):
                 raise self.link.glitch(complaint)
             self.halt.sleep(min(0.001 + waited / 20, 0.2))
 
-    def _identify(self, *first: Command) -> str:
+    @property
+    def _takes_one_at_a_time(self) -> bool:
+        """A burst of commands can overflow the small buffer behind a serial port."""
+        return self.link.is_serial
+
+    def _identify(self) -> str:
         self.link.open()
-        return self.link.ask(*first, "*IDN?")
+        return self.link.ask("*IDN?", patience=self.slow_greeting * self.link.connection.timeout)
 
     def _greet(self) -> None:
         """Errors that an earlier user left in the queue are not this run's."""

@@ -7,6 +7,7 @@ from pyvisa import rname
 
 SIMULATED = "simulated"
 
+FlowControl = Literal["none", "xon_xoff", "rts_cts", "dtr_dsr"]
 Positive = Annotated[float, Field(gt=0)]
 
 
@@ -50,6 +51,9 @@ class Connection(Table):
     timeout: float = Field(default=10.0, gt=0, le=3600)
     library: str = "@py"
     baud_rate: int = Field(default=9600, gt=0)
+    data_bits: Literal[7, 8] = 8
+    parity: Literal["none", "even", "odd"] = "none"
+    flow_control: FlowControl = "none"
     terminator: Literal["\n", "\r", "\r\n", "\n\r"] = "\n"
 
     @field_validator("address")

@@ -26,8 +26,9 @@ def keysight_read(preamble):
 KEYSIGHT_ARMING = [
     *greeting(KEYSIGHT),
     *(":CHAN2:DISP ON", ":TIM:MODE MAIN", ":TIM:REF CENT", ":ACQ:TYPE NORM", ":TRIG:SWE NORM"),
-    *said(":TRIG:MODE EDGE", ":TRIG:EDGE:SOUR EXT", ":TRIG:EDGE:SLOP POS", ":TRIG:EDGE:LEV 1"),
+    *said(":TRIG:MODE EDGE", ":TRIG:EDGE:SOUR EXT", ":TRIG:EDGE:SLOP POS"),
     *said(":CHAN2:RANG 4", ":CHAN2:OFFS 0.5"),
+    *said(":TRIG:EDGE:LEV 1"),
     *said(":TIM:RANG 0.102"),
     (":TIM:RANG?", "+102.0E-03"),
     *said(":TIM:POS 0.0459"),
@@ -97,10 +98,12 @@ def test_tektronix_conversation_with_either_time_convention(x_zero, point_offset
     lines = [
         *TEKTRONIX_GREETING,
         *("SEL:CH2 ON", "ACQ:MOD SAM", "ACQ:STOPA SEQ", "TRIG:A:MODE NORM", "TRIG:A:TYP EDG"),
-        *tek("TRIG:A:EDGE:SOU AUX", "TRIG:A:EDGE:SLO RIS", "TRIG:A:LEV:AUX 1"),
+        *tek("TRIG:A:EDGE:SOU AUX", "TRIG:A:EDGE:SLO RIS"),
+        *tek("TRIG:A:LEV:AUX 1"),
         *tek("HOR:SCA 0.01"),
         ("HOR:SCA?", "10.0000E-3"),
-        *tek("HOR:RECO 1000", "HOR:DEL:MOD OFF", "HOR:POS 5"),
+        *tek("HOR:RECO 1000"),
+        *tek("HOR:DEL:MOD OFF", "HOR:POS 5"),
         *tek("ACQ:STATE ON"),
         *(("TRIG:STATE?", state) for state in ("ARMED", "ARM", "REA", "READY", "TRIGGER", "SAVE")),
         ("HOR:RECO?", "1000"),
@@ -124,27 +127,32 @@ def test_tektronix_errors_come_from_its_events():
         scope.send("SEL:CH8 ON")
 
 
+def singly(*commands):
+    return [line for command in commands for line in said(command)]
+
+
 def test_rigol_reads_its_whole_memory_in_chunks_whatever_the_preamble_says():
     lines = [
         *greeting(RIGOL),
-        *(":CHAN1:DISP OFF", ":CHAN2:DISP ON", ":CHAN3:DISP OFF", ":CHAN4:DISP ON", ":TIM:MODE MAIN"),
-        *(":ACQ:TYPE NORM", ":TRIG:MODE EDGE", ":TRIG:EDGE:SOUR CHAN4"),
-        *said(":TRIG:EDGE:SLOP POS", ":TRIG:EDGE:LEV 1"),
-        *said(":RUN"),
+        *singly(":CHAN1:DISP OFF", ":CHAN2:DISP ON", ":CHAN3:DISP OFF", ":CHAN4:DISP ON", ":TIM:MODE MAIN"),
+        *singly(":ACQ:TYPE NORM", ":TRIG:MODE EDGE", ":TRIG:EDGE:SOUR CHAN4", ":TRIG:EDGE:SLOP POS"),
+        *singly(":CHAN4:VERN ON", ":CHAN4:SCAL 1", ":CHAN4:OFFS 0", ":TRIG:EDGE:LEV 1"),
+        *singly(":TRIG:SWE AUTO", ":RUN"),
         *said(":TIM:SCAL 0.01"),
         (":TIM:SCAL?", "1.000000e-02"),
-        *said(":ACQ:MDEP 600000", ":TIM:OFFS 0.054"),
+        *singly(":ACQ:MDEP 600000", ":TIM:OFFS 0.054"),
+        *[(":ACQ:MDEP?", "6000"), (":ACQ:MDEP?", "600000")],
         *said(":SING"),
         *((":TRIG:STAT?", state) for state in ("STOP", "RUN", "WAIT", "WAIT", "TD", "STOP")),
-        *said(":WAV:SOUR CHAN2", ":WAV:MODE RAW", ":WAV:FORM BYTE"),
+        *singly(":WAV:SOUR CHAN2", ":WAV:MODE RAW", ":WAV:FORM BYTE"),
         (":WAV:PRE?", "0,2,1200,1,2.000000e-07,-6.000000e-03,0,4.000000e-02,-75,127"),
         (":ACQ:MDEP?", "600000"),
         (":ACQ:SRAT?", "5.000000e+06"),
-        *said(":WAV:STAR 1", ":WAV:STOP 250000"),
+        *singly(":WAV:STAR 1", ":WAV:STOP 250000"),
         (":WAV:DATA?", b"#9000250000" + bytes([77]) * 250_000 + b"\n"),
-        *said(":WAV:STAR 250001", ":WAV:STOP 500000"),
+        *singly(":WAV:STAR 250001", ":WAV:STOP 500000"),
         (":WAV:DATA?", b"#9000250000" + b"\n" * 250_001),
-        *said(":WAV:STAR 500001", ":WAV:STOP 600000"),
+        *singly(":WAV:STAR 500001", ":WAV:STOP 600000"),
         (":WAV:DATA?", b"#9000100000" + bytes([255]) * 100_000 + b"\n"),
         NO_ERROR,
     ]

@@ -85,6 +85,10 @@ class KeysightScope(Scope):
             (codes << 8).astype(f"{order}u2") if self.form == "WORD" else codes.astype("u1"), 8
         )
 
+    def noise_share(self) -> float:
+        """High resolution averages only the measurement record, not the raw one."""
+        return 0.25 if self.acquisition == "HRES" and self.points_mode == "NORM" else 1.0
+
     def _axes(self) -> tuple[int, float, float, int]:
         is_raw = self.points_mode != "NORM" and self.time_mode == "MAIN" and self.acquisition != "PEAK"
         points = int(min(self.wanted, 4e6 if is_raw else 62_500))

@@ -25,7 +25,7 @@ class RigolScope(Scope):
 
     displayed = switch("CHANnel#:DISPlay")
     vernier = switch("CHANnel#:VERNier")
-    scale = value("CHANnel#:SCALe", 0.5, 1e-3, 10)
+    scale = value("CHANnel#:SCALe", 0.1, 1e-3, 10)
     offset = value("CHANnel#:OFFSet", -0.3, -100, 100)
     time_mode = choice("TIMebase:MODE", "MAIN", "XY", "ROLL")
     time_scale = value("TIMebase[:MAIN]:SCALe", 1e-6)
@@ -35,6 +35,7 @@ class RigolScope(Scope):
     trigger_source = choice("TRIGger:EDGe:SOURce", *CHANNELS, "AC")
     slope = choice("TRIGger:EDGe:SLOPe", "POSitive", "NEGative", "RFALl")
     trigger_level = value("TRIGger:EDGe:LEVel", 0.0)
+    sweep = choice("TRIGger:SWEep", "AUTO", "NORMal", "SINGle")
     source = choice("WAVeform:SOURce", *CHANNELS)
     mode = choice("WAVeform:MODE", "NORMal", "MAXimum", "RAW")
     form = choice("WAVeform:FORMat", "BYTE")
@@ -59,8 +60,18 @@ class RigolScope(Scope):
 
     @command("SINGle")
     def single(self, _: str) -> None:
-        self.running = False
+        self.running, self.sweep = False, "SING"
         self.arm()
+
+    @command("*WAI")
+    def wait(self, _: str) -> None:
+        """Every command here has ended before the next is read."""
+
+    @command("TRIGger:EDGe:LEVel")
+    def set_trigger_level(self, text: str) -> None:
+        channel = int(self.trigger_source[-1])
+        reach, offset = 5 * self.scale[channel], self.offset[channel]
+        self.trigger_level = real(text, -reach - offset, reach - offset)
 
     @command("TRIGger:STATus?")
     def status(self, _: str) -> str:
@@ -119,3 +130,9 @@ class RigolMso5074(RigolScope):
 
     def depths(self) -> list[float]:
         return [1e3, 1e4, 1e5, 1e6, 1e7, 2.5e7]
+
+    @command("ACQuire:MDEPth")
+    def set_depth(self, text: str) -> None:
+        """In single sweep it keeps its depth, and says nothing."""
+        if self.sweep != "SING":
+            super().set_depth(text)

@@ -35,13 +35,17 @@ class Scope(SimulatedInstrument):
         filling, self._ready_at = time.monotonic() < self._ready_at, 0.0
         return filling
 
+    def noise_share(self) -> float:
+        """Of a single conversion's noise, what a transferred sample keeps."""
+        return 1.0
+
     def codes(
         self, channel: int, start: float, interval: float, points: int, centre: float, step: float
     ) -> np.ndarray:
         """The last capture from −128 to 127, where a code is `step` volts and 0 is `centre`."""
         if self._burst is None or self.armed or not self.displayed[channel]:
             raise Rejected(-230, "Data corrupt or stale")
-        key = (channel, start, interval, points, centre, step)
+        key = (channel, start, interval, points, centre, step, self.noise_share())
         if key not in self._codes:
             drive, states, rate = self._burst
             bench, is_drive = self.device.settings, channel == self.device.drive_channel
@@ -52,7 +56,8 @@ class Scope(SimulatedInstrument):
                 1 + 1e-6 * bench.clock_ppm
             ) - bench.trigger_delay
             volts = levels.astype(np.float32).take((times * rate + 1).astype(np.intp), mode="clip")
-            codes = np.rint((self.device.read(volts) - np.float32(centre)) / np.float32(step))
+            volts += self.noise_share() * (self.device.read(volts) - volts)
+            codes = np.rint((volts - np.float32(centre)) / np.float32(step))
             self._codes = {key: np.clip(codes, -128, 127).astype(np.int16)}
         return self._codes[key]
 

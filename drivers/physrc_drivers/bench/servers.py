@@ -3,6 +3,7 @@
 import re
 import selectors
 import socket
+import sys
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
@@ -17,7 +18,7 @@ from physrc_drivers.bench.keysight_scope import KeysightScope
 from physrc_drivers.bench.parsing import SimulatedInstrument
 from physrc_drivers.bench.rigol_scope import RigolMso5074, RigolScope
 from physrc_drivers.bench.scanners import Scanner
-from physrc_drivers.bench.tektronix_scope import TektronixMso54, TektronixScope
+from physrc_drivers.bench.tektronix_scope import TektronixDpo5104, TektronixMso54, TektronixScope
 
 LOOPBACK = "127.0.0.1"
 LONGEST_MESSAGE = 1 << 24
@@ -28,6 +29,7 @@ MODELS: dict[str, type[SimulatedInstrument]] = {
     "keysight_infiniivision": KeysightScope,
     "tektronix": TektronixScope,
     "tektronix_mso54": TektronixMso54,
+    "tektronix_dpo5104": TektronixDpo5104,
     "rigol": RigolScope,
     "rigol_mso5074": RigolMso5074,
     "keysight_daq970a": Scanner,
@@ -103,6 +105,9 @@ class Bench:
         with suppress(OSError), connection, connection.makefile("rb") as incoming:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while (message := _next_message(incoming)) is not None and not self._closing.is_set():
+                if sys.platform == "linux":
+                    # Otherwise a driver that sends its commands one by one waits 40 ms for each.
+                    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
                 with self.device.turn:
                     drop, late, trickle, cut = (
                         self.device.faults.strike(kind, instrument.name, message[:200].upper())

@@ -1,4 +1,4 @@
-"""A Tektronix MDO3024 and an MSO54, which place the trigger and the offset in different fields."""
+"""A Tektronix MDO3024, an MSO54 and a DPO5104, whose commands and waveform fields differ."""
 
 import math
 from typing import Any
@@ -18,11 +18,14 @@ from physrc_drivers.bench.scopes import Scope
 
 CHANNELS = [f"CH{channel}" for channel in range(1, 5)]
 LENGTHS = (1e3, 1e4, 1e5, 1e6, 5e6, 1e7)
+RATES = [digits * 10.0**power for power in range(10) for digits in (1.25, 2.5, 6.25)]
 
 
 class TektronixScope(Scope):
     identity = "TEKTRONIX,MDO3024,SIMULATED,CF:91.1CT FV:v1.20"
     has_point_offset = False
+    # Headers of the other families.
+    lacks: tuple[str, ...] = ()
 
     headers = switch("HEADer", True)
     displayed = switch("SELect:CH#")
@@ -52,7 +55,7 @@ class TektronixScope(Scope):
         self.released: list[str] = []
 
     def execute(self, header: str, argument: str) -> Any:
-        if header.startswith("SYST"):
+        if header.startswith("SYST") or any(pattern(f"{name}[?]").fullmatch(header) for name in self.lacks):
             raise Rejected(*UNDEFINED)
         if pattern("WFMOutpre").fullmatch(header.partition(":")[0]) and header.endswith("?"):
             for spelling, field in self._fields().items():
@@ -132,3 +135,48 @@ class TektronixScope(Scope):
 class TektronixMso54(TektronixScope):
     identity = "TEKTRONIX,MSO54,SIMULATED,CF:91.1CT FV:1.44.3.433"
     has_point_offset = True
+    lacks: tuple[str, ...] = ("TRIGger:A:LEVel:AUXin",)
+
+    auxiliary_level = value("TRIGger:AUXLevel", 0.0)
+    horizontal_mode = choice("HORizontal:MODe", "AUTO", "MANual")
+
+    @command("HORizontal:SCAle")
+    def set_time_scale(self, text: str) -> None:
+        rate = self.sample_rate("")
+        super().set_time_scale(text)
+        if self.horizontal_mode == "MAN":
+            self.length = round(10 * self.time_scale * rate)
+
+    @command("HORizontal:RECOrdlength")
+    def set_length(self, text: str) -> None:
+        self.set_manual_length(text)
+
+    @command("HORizontal:MODe:RECOrdlength")
+    def set_manual_length(self, text: str) -> None:
+        """Only manual mode takes a length. The rate stays, so the scale moves."""
+        if self.horizontal_mode == "MAN":
+            rate = self.sample_rate("")
+            self.length = round(min(max(real(text), 1e3), 62.5e6))
+            self.time_scale = self.length / rate / 10
+
+    @command("HORizontal:MODe:RECOrdlength?")
+    def get_length(self, _: str) -> int:
+        return int(self.length)
+
+    @command("HORizontal:MODe:SAMPLERate")
+    def set_sample_rate(self, text: str) -> None:
+        if self.horizontal_mode == "MAN":
+            rate = min(RATES, key=lambda rate: abs(math.log(rate / real(text, 1e-9))))
+            self.time_scale = self.length / rate / 10
+
+    @command("HORizontal:MODe:SAMPLERate?")
+    def sample_rate(self, _: str) -> float:
+        return self.length / (10 * self.time_scale)
+
+
+class TektronixDpo5104(TektronixMso54):
+    identity = "TEKTRONIX,DPO5104,SIMULATED,CF:91.1CT FV:6.8.1 Build 3"
+    lacks = (*TektronixMso54.lacks, "HORizontal:SCAle", "HORizontal:RECOrdlength")
+
+    delayed = switch("HORizontal:MAIn:DELay:MODe", True)
+    width = value("WFMOutpre:BYT_Nr", 1.0, 1, 2)

@@ -1,12 +1,12 @@
 """Keithley 2400 source meter, over GPIB, RS-232 or a gateway."""
 
+from contextlib import suppress
 from typing import ClassVar
 
 import numpy as np
 
 from physrc_drivers.instruments.source_meters import SourceMeter, SourceMeterSettings
 from physrc_drivers.interfaces import Glitch, Readings
-from physrc_drivers.links import Command
 from physrc_drivers.scpi import number
 
 OVER_RANGE, IN_COMPLIANCE = 1 << 0, 1 << 3 | 1 << 16
@@ -27,6 +27,9 @@ class Keithley2400(SourceMeter):
 
     def __init__(self, settings: SourceMeterSettings) -> None:
         super().__init__(settings)
+        if self.link.is_serial:
+            # It acts on a carriage return, whichever ending its replies are set to have.
+            self.link.ending = b"\r"
         # The level of the drive's range that is nearest to zero.
         self._bias, self._period = 0.0, 0.0
         self._lead_in: list[float] = []
@@ -76,13 +79,18 @@ class Keithley2400(SourceMeter):
             self.set_level(level)
             self.halt.sleep(self._period)
 
-    def _identify(self, *first: Command) -> str:
+    def _identify(self) -> str:
         """During a sweep even *IDN? must wait. Only a known or a silent instrument is told to abort."""
-        abort = b"\x03" if self.link.is_serial else "ABOR"
-        try:
-            return super()._identify(*([abort] if self.identity else []))
-        except Glitch:
-            return super()._identify(abort)
+        with suppress(Glitch):
+            return self._abort_and_identify() if self.identity else super()._identify()
+        return self._abort_and_identify()
+
+    def _abort_and_identify(self) -> str:
+        self.link.open()
+        if not self.link.is_serial:
+            return self.link.ask("ABOR", "*IDN?")
+        self.link.interrupt(b"\x03")
+        return self.link.ask("*IDN?")
 
     def _sense_commands(self, compliance: str, sense_range: str) -> list[str]:
         wires = f"SYST:RSEN {'ON' if self.settings.four_wire else 'OFF'}"

@@ -1,15 +1,20 @@
 """Keithley 2450 source meter, in its own SCPI dialect."""
 
+import socket
+from contextlib import suppress
 from typing import ClassVar
 
 import numpy as np
+from pyvisa import rname
 
 from physrc_drivers.instruments.source_meters import SourceMeter, SourceMeterSettings
-from physrc_drivers.interfaces import InstrumentError, Readings
+from physrc_drivers.interfaces import Glitch, InstrumentError, Readings
 from physrc_drivers.scpi import number
 
 # Binary readings carry no status, so one this close to the limit counts as in compliance.
 NEAR_THE_LIMIT = 0.99
+# It serves one LAN client. Opening and closing the second port ends the connection that holds the first.
+COMMAND_PORT, DEAD_SOCKET_PORT = 5025, 5030
 
 
 class Keithley2450(SourceMeter):
@@ -57,6 +62,24 @@ class Keithley2450(SourceMeter):
         # The sweep itself switches the output off, but only after its last reading.
         if not self.is_on() and self.ask_number("TRAC:ACT?") < self._count:
             raise self._went_off()
+        return False
+
+    def _identify(self) -> str:
+        try:
+            return super()._identify()
+        except Glitch:
+            # Until it has answered this run, the connection in the way may be someone else's, and alive.
+            if not (self.identity and self._release_dead_socket()):
+                raise
+        return super()._identify()
+
+    def _release_dead_socket(self) -> bool:
+        connection = self.link.connection
+        address = rname.parse_resource_name(connection.address)
+        if isinstance(address, rname.TCPIPSocket) and address.port == str(COMMAND_PORT):
+            port = address.host_address, DEAD_SOCKET_PORT
+            with suppress(OSError), socket.create_connection(port, connection.timeout):
+                return True
         return False
 
     def _greet(self) -> None:

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from physrc_drivers.interfaces import Digitiser, InstrumentError
 from physrc_drivers.scpi import ScpiInstrument, number
-from physrc_drivers.settings import Connection, distinct
+from physrc_drivers.settings import Connection, FlowControl, distinct
 
 
 class ScannerSettings(Connection):
@@ -15,6 +15,8 @@ class ScannerSettings(Connection):
     range: float = Field(default=10.0, gt=0, le=300)
     nplc: float = Field(default=1.0, ge=0.001, le=200)
     high_impedance: bool = True
+    # As a 34970A leaves the factory.
+    flow_control: FlowControl = "xon_xoff"
 
 
 class KeysightDaq970(ScpiInstrument, Digitiser):

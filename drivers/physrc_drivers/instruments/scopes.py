@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from physrc_drivers.interfaces import Digitiser, Glitch, InstrumentError, Trace
-from physrc_drivers.scpi import ScpiInstrument
+from physrc_drivers.scpi import ScpiInstrument, number
 from physrc_drivers.settings import Connection, Span, distinct
 
 Channel = Annotated[int, Field(ge=1, le=8)]
@@ -19,6 +19,8 @@ Channel = Annotated[int, Field(ge=1, le=8)]
 MARGIN = 0.05
 # The drive's channel shows this many times the drive's reach, so that a doubled drive is still measured.
 DRIVE_HEADROOM = 2.5
+# The trigger's channel shows at least this many volts either side of zero. A generator's Sync is 3.3 V.
+SYNC_REACH = 4.0
 MOST_SAMPLES = 4_000_000
 
 
@@ -76,9 +78,14 @@ class Scope(ScpiInstrument, Digitiser):
         spans = dict.fromkeys(self.settings.channels, self.settings.range)
         if self.settings.drive:
             spans[self.settings.drive] = [-DRIVE_HEADROOM * reach, DRIVE_HEADROOM * reach]
+        if self.settings.trigger != "ext":
+            # A scope refuses or trims a trigger level that lies far off its screen.
+            most = max(SYNC_REACH, abs(self.settings.trigger_level))
+            spans[self.settings.trigger] = [-most, most]
         for channel, span in spans.items():
             if span:
                 self._set_range(channel, span[1] - span[0], (span[0] + span[1]) / 2)
+        self.send(f"{self._trigger_level_header()} {number(self.settings.trigger_level)}")
 
     def arm(self, levels: int, rate: float) -> None:
         duration = levels / rate + max(self.settings.delay, 0)
@@ -138,7 +145,13 @@ class Scope(ScpiInstrument, Digitiser):
             self.send(f"{header} {scale:g}")
             if (shown := divisions * self.ask_number(f"{header}?")) >= window * (1 - 1e-9):
                 return shown
-        raise InstrumentError(f"The {self.name} cannot capture {window:.3g} s. Shorten stimulus.block.")
+        raise self._too_long(window)
+
+    def _too_long(self, window: float) -> InstrumentError:
+        return InstrumentError(f"The {self.name} cannot capture {window:.3g} s. Shorten stimulus.block.")
+
+    def _trigger_level_header(self) -> str:
+        return ":TRIG:EDGE:LEV"
 
     def _set_up(self) -> None:
         raise NotImplementedError
