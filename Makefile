@@ -1,13 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := build/lowest
+TESTS ?= -n 2
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-lowest lint bench
 
 demo: .venv/.ready
 	$(BIN)/physrc analyze sample_data/esn.csv
 
 test: .venv/.ready
 	$(BIN)/pytest -q -n 2
+
+# The oldest release of each dependency that pyproject.toml allows, with today's test tools.
+test-lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python -m pip install -q uv
+	$(LOWEST)/bin/uv pip compile -q --python $(LOWEST) --all-extras --resolution lowest-direct \
+		-o $(LOWEST)/lowest.txt pyproject.toml
+	$(LOWEST)/bin/uv pip install -q --python $(LOWEST) -c $(LOWEST)/lowest.txt -e ".[all]" --group dev
+	$(LOWEST)/bin/pytest -q $(TESTS)
 
 lint: .venv/.ready
 	$(BIN)/ruff check .
