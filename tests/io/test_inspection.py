@@ -1,5 +1,6 @@
 import json
 import runpy
+import shlex
 
 import numpy as np
 import pytest
@@ -39,7 +40,8 @@ def test_a_noisy_held_drive_suggests_folding(sample_data):
 def test_the_command_prints_a_table_or_json(cli, sample_data):
     printed = cli("inspect", sample_data / "electrodes.csv").stdout
     assert "Current      µA    1,000          5 Hz" in printed
-    assert printed.endswith("electrodes.csv --input Drive --nodes 'E*'\n")
+    suggested = shlex.split(printed.splitlines()[-1])
+    assert suggested[-5:] == [str(sample_data / "electrodes.csv"), "--input", "Drive", "--nodes", "E*"]
     channels = json.loads(cli("inspect", sample_data / "repeats.mat", "--json").stdout)["channels"]
     assert [channel["shape"] for channel in channels] == [[1000], [3, 1000, 8]]
 

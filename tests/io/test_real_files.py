@@ -1,5 +1,7 @@
 """Real tables and reservoirs, against the values that their own README states."""
 
+import shlex
+
 import numpy as np
 import pytest
 
@@ -99,4 +101,4 @@ def test_folding_the_long_table_gives_the_folded_one(shared_data):
     ],
 )
 def test_inspect_suggests_the_roles(shared_data, files, ending):
-    assert inspect_files(shared_data / files).command.endswith(ending)
+    assert shlex.join(shlex.split(inspect_files(shared_data / files).command)).endswith(ending)
