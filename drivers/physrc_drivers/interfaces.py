@@ -11,7 +11,6 @@ import numpy as np
 from physrc.core.errors import PhysrcError
 from physrc_drivers.settings import Limits
 
-RAMP_STEPS = 50
 # Windows wakes a waiting thread only every 15.6 ms. `time.sleep` is finer there, but cannot be interrupted.
 WAIT_TICK = 0.02
 
@@ -157,16 +156,6 @@ class Source(Instrument, ABC):
         """What is to be ramped down where physrc cannot know the level. It changes no level itself."""
         level = self.level()
         return [Output(abs(level), self.level_units, lambda share: self.set_level(share * level))]
-
-    def ramp_down(self) -> None:
-        if level := self.level():
-            self.ramp(lambda share: self.set_level(share * level))
-
-    def ramp(self, scale: Callable[[float], object]) -> None:
-        """Call `scale` with shares that fall from nearly 1 to 0, over the rig's ramp time."""
-        for share in np.linspace(1, 0, RAMP_STEPS + 1)[1:]:
-            scale(float(share))
-            time.sleep(self.limits.ramp / RAMP_STEPS)
 
 
 class Digitiser(Instrument):

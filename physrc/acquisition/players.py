@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from physrc_drivers.interfaces import Digitiser, InstrumentError, Source, Trace
+from physrc_drivers.interfaces import Digitiser, InstrumentError, Trace
+from physrc_drivers.safety import Guard
 
 from physrc.acquisition.rigs import Stimulus
 from physrc.acquisition.storage import Block
@@ -20,6 +21,10 @@ USUAL_LEVELS = 100_000
 # A level that comes late by more than this share of its period has interrupted the drive.
 LATE = 0.25
 MOST_LATE = 0.05
+# Source meters stamp their readings to about a millisecond.
+TIMESTAMP_STEP = 1e-3
+# Seconds between looks at whether a stepped output is still on.
+LOOK_INTERVAL = 0.5
 OVERFLOW = 9e37
 
 
@@ -40,14 +45,15 @@ class Player(ABC):
     is_continuous = False
     between_blocks: str
 
-    def __init__(self, source: Source, digitiser: Digitiser, stimulus: Stimulus) -> None:
-        self.source, self.digitiser, self.stimulus = source, digitiser, stimulus
+    def __init__(self, guard: Guard, digitiser: Digitiser, stimulus: Stimulus) -> None:
+        self.guard, self.source, self.digitiser, self.stimulus = guard, guard.source, digitiser, stimulus
         self.slots = len(stimulus.weights)
         # On the way from zero to a biased drive, the device sees no larger jump than the drive makes itself.
         low, high = stimulus.extremes
         self.ramp_levels = min(math.ceil(stimulus.reach / (high - low) - 1e-9), 20)
         self.block = stimulus.block or self._usual_block()
         self._unbroken = False
+        self._levels = self._late = 0
 
     def restart(self) -> None:
         """The instruments were just set up, and the source is off."""
@@ -58,7 +64,7 @@ class Player(ABC):
         stimulus, joined = self.stimulus, self._unbroken and self.is_continuous
         washout = 0 if joined else stimulus.washout
         values, levels = stimulus.draw(washout + steps, number)
-        self._check(levels)
+        self.guard.check(levels)
         plays = [self._play(levels) for _ in range(stimulus.repeats)]
 
         def by_step(name: str) -> np.ndarray:
@@ -84,12 +90,6 @@ class Player(ABC):
             breaks=breaks,
         )
 
-    def _check(self, levels: np.ndarray) -> None:
-        """The rig was checked as a whole. This is the last look before the levels leave."""
-        name, most = self.source.limits.of(self.source.input_units)
-        if not (np.abs(levels) <= most * (1 + 1e-8)).all():
-            raise InstrumentError(f"A level would pass limits.{name}. Nothing of it was sent.")
-
     def _lead_in(self, first: float) -> np.ndarray:
         return np.linspace(0, first, self.ramp_levels, endpoint=False)
 
@@ -103,10 +103,28 @@ class Player(ABC):
             levels = fold_levels(found, sent, self.stimulus.level_rate)
             values, flags = levels.values, CLIPPED * levels.clipped.astype(np.int8)
             times = np.arange(len(sent)) / self.stimulus.level_rate
+            overheld = np.zeros(len(sent), bool)
         else:
-            values, times = found.values, found.times
+            values, times, overheld = found.values, found.times, self._overheld(found.times)
             flags = np.broadcast_to(COMPLIANCE * found.limited[:, None].astype(np.int8), values.shape)
-        return Play(sent, values, flags, began + times, np.zeros(len(sent), bool))
+        return Play(sent, values, flags, began + times, overheld)
+
+    def _overheld(self, times: np.ndarray) -> np.ndarray:
+        """A long gap between two readings may have stretched the level of either."""
+        gaps = np.diff(times)
+        period = float(np.median(gaps)) if len(gaps) else 0.0
+        is_long = gaps > (1 + LATE) * period + TIMESTAMP_STEP
+        self._count_levels(len(times), int(is_long.sum()), period)
+        return np.append(is_long, False) | np.append(False, is_long)
+
+    def _count_levels(self, levels: int, late: int, period: float) -> None:
+        """A rare late level costs a segment. Many leave segments too short to analyse, and end the run."""
+        self._levels, self._late = self._levels + levels, self._late + late
+        if late and self._late >= 10 and self._late > MOST_LATE * self._levels:
+            raise InstrumentError(
+                f"The instruments cannot keep up {1 / (period or math.nan):g} levels a second: {self._late} "
+                f"of {self._levels:,} came late. Lower stimulus.rate, stimulus.settle or nplc."
+            )
 
     @abstractmethod
     def _play(self, levels: np.ndarray) -> Play: ...
@@ -117,13 +135,15 @@ class ClockedPlayer(Player):
 
     between_blocks = "the drive returns to zero and the output may switch off, so each block is a segment"
 
-    def __init__(self, source: Source, digitiser: Digitiser, stimulus: Stimulus) -> None:
-        super().__init__(source, digitiser, stimulus)
-        memory = min(source.memory, digitiser.memory)
+    def __init__(self, guard: Guard, digitiser: Digitiser, stimulus: Stimulus) -> None:
+        super().__init__(guard, digitiser, stimulus)
+        memory = min(self.source.memory, digitiser.memory)
         fits = (memory - 2 * self.ramp_levels - 2) // self.slots - stimulus.washout
         if fits < (stimulus.block or SHORTEST_BLOCK):
             remedy = (
-                "set source.sweep = false" if isinstance(source, Digitiser) else "lower digitiser.samples"
+                "set source.sweep = false"
+                if isinstance(self.source, Digitiser)
+                else "lower digitiser.samples"
             )
             raise PhysrcError(
                 f"stimulus.block: a play holds {memory:,} levels, or {max(fits, 0):,} steps after washout. "
@@ -145,21 +165,24 @@ class ClockedPlayer(Player):
             [self._lead_in(levels[0]), levels, [high, low], self._lead_in(low)[::-1]]
         )
         self.source.halt.sleep(0)
-        sent = self.source.load(whole, self.stimulus.level_rate)
-        self._check(sent)
+        sent = self.guard.load(whole, self.stimulus.level_rate)
+        # Some sources switch their output themselves, for the length of a play.
+        is_left_on = self.source.has_switch and self.source.is_on()
         self.digitiser.arm(len(sent), self.stimulus.level_rate)
         began = time.monotonic()
         self.source.play()
         play = self._readings(sent, began)
         self.source.finish()
+        if is_left_on:
+            self.guard.check_on()
         return Play(*(part[self.ramp_levels :][: len(levels)] for part in vars(play).values()))
 
 
 class TimelessPlayer(Player):
     """A simulation waits for its next level however long that takes, so its blocks join."""
 
-    def __init__(self, source: Source, digitiser: Digitiser, stimulus: Stimulus) -> None:
-        super().__init__(source, digitiser, stimulus)
+    def __init__(self, guard: Guard, digitiser: Digitiser, stimulus: Stimulus) -> None:
+        super().__init__(guard, digitiser, stimulus)
         self.is_continuous = stimulus.repeats == 1
         self.between_blocks = "the network keeps its state"
 
@@ -169,7 +192,7 @@ class TimelessPlayer(Player):
         )
 
     def _play(self, levels: np.ndarray) -> Play:
-        sent = self.source.load(levels, self.stimulus.level_rate)
+        sent = self.guard.load(levels, self.stimulus.level_rate)
         self.source.play()
         return self._readings(sent, time.monotonic())
 
@@ -177,12 +200,13 @@ class TimelessPlayer(Player):
 class SteppedPlayer(Player):
     """The computer sets each level and then reads the nodes. Its clock runs on from one block to the next."""
 
-    def __init__(self, source: Source, digitiser: Digitiser, stimulus: Stimulus, *, paced: bool) -> None:
+    def __init__(self, guard: Guard, digitiser: Digitiser, stimulus: Stimulus, *, paced: bool) -> None:
         self.is_continuous, self.paced = stimulus.repeats == 1, paced
-        super().__init__(source, digitiser, stimulus)
+        super().__init__(guard, digitiser, stimulus)
         self.between_blocks = "the drive goes on at the same rate, and only a late step starts a new segment"
         self._due: float | None = None
-        self._levels = self._late = 0
+        # On Windows time.monotonic may move in steps of 15.6 ms, so levels are timed by time.perf_counter.
+        self._clock_offset = time.monotonic() - time.perf_counter()
 
     def restart(self) -> None:
         super().restart()
@@ -199,38 +223,34 @@ class SteppedPlayer(Player):
         count, channels = len(levels), len(self.digitiser.nodes)
         sent, times, overheld = np.empty(count), np.empty(count), np.zeros(count, bool)
         values, flags = np.empty((count, channels)), np.zeros((count, channels), np.int8)
+        looked = time.perf_counter()
         for index, level in enumerate(levels.tolist()):
-            source.halt.sleep(due - time.monotonic())
-            times[index] = start = time.monotonic()
-            self._levels += 1
-            overheld[max(index - 1, 0)] |= self._is_late(start - due, period)
-            sent[index] = source.set_level(level)
-            source.halt.sleep(start + self.stimulus.settle * period - time.monotonic())
+            source.halt.sleep(due - time.perf_counter())
+            times[index] = start = time.perf_counter()
+            overheld[max(index - 1, 0)] |= self._is_late(start - due, period, levels=1)
+            sent[index] = self.guard.set_level(level)
+            source.halt.sleep(start + self.stimulus.settle * period - time.perf_counter())
             values[index] = self.digitiser.sample()
             flags[index] = COMPLIANCE * source.at_limit()
+            if index == count - 1 or start - looked >= LOOK_INTERVAL:
+                self.guard.check_on()
+                looked = start
             # Lost time is not made up, since that would cut the next levels short.
             due = max(due, start - 0.1 * period) + period
-        if self._is_late(time.monotonic() - due, period):
-            overheld[-1], due = True, time.monotonic()
+        if self._is_late(time.perf_counter() - due, period, levels=0):
+            overheld[-1], due = True, time.perf_counter()
         self._due = due
-        return Play(sent, values, flags, times, overheld)
+        return Play(sent, values, flags, times + self._clock_offset, overheld)
 
     def _switch_on(self, first: float) -> float:
         """Bring the device from zero to the drive. Returns the time at which the first level is due."""
-        self.source.set_level(0.0)
-        self.source.switch(True)
+        self.guard.switch_on()
         for level in self._lead_in(first)[1:].tolist():
-            self.source.set_level(level)
+            self.guard.set_level(level)
             self.source.halt.sleep(self.source.limits.ramp / self.ramp_levels)
-        return time.monotonic()
+        return time.perf_counter()
 
-    def _is_late(self, lateness: float, period: float) -> bool:
-        """A rare late level costs a segment. Many leave segments too short to analyse, and end the run."""
+    def _is_late(self, lateness: float, period: float, *, levels: int) -> bool:
         is_late = self.paced and lateness > LATE * period
-        self._late += is_late
-        if self._late >= 10 and self._late > MOST_LATE * self._levels:
-            raise InstrumentError(
-                f"The instruments cannot keep up {1 / period:g} levels a second: {self._late} of "
-                f"{self._levels:,} came late. Lower stimulus.rate, stimulus.settle or nplc."
-            )
+        self._count_levels(levels, is_late, period)
         return is_late

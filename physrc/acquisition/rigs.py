@@ -155,6 +155,11 @@ def read_rig(rig: RigLike) -> Rig:
         raise PhysrcError(f"{name}: {error}") from None
 
 
+def tables_of(text: str) -> dict[str, Any]:
+    """The unchecked tables in a `Rig.text`, as a run's file keeps it."""
+    return dict(json.loads(text) if text.startswith("{") else tomllib.loads(text))
+
+
 def _plain(value: object) -> object:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 

@@ -1,5 +1,6 @@
 """A run: it records in the background, while its owner iterates over blocks or reads the answer so far."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -9,8 +10,10 @@ from typing import Self
 import xarray as xr
 from physrc_drivers.interfaces import Digitiser, Source
 
+from physrc.acquisition.consoles import holding_console
 from physrc.acquisition.estimates import Analyst, Estimate
 from physrc.acquisition.plans import describe
+from physrc.acquisition.resuming import check_same_meaning
 from physrc.acquisition.rigs import MOST_STEPS, Goal, RigLike, read_rig
 from physrc.acquisition.sessions import run_session
 from physrc.acquisition.signals import raising_signals
@@ -19,11 +22,13 @@ from physrc.acquisition.storage import StreamWriter
 from physrc.acquisition.views import LiveView
 from physrc.core.errors import PhysrcError, check_number
 from physrc.core.messages import tell
-from physrc.core.writing import PathLike
+from physrc.core.writing import PathLike, check_not_input, note_inputs
 from physrc.io.streams import read_stream
 
 USUAL_STEPS, USUAL_STEPS_FOR_PRECISION = 10_000, 1_000_000
 COMPLETE, PRECISE, STOPPED = "complete", "reached its precision", "stopped"
+# Windows ends a process 5 s after its console closes. The rest is for stopping a sweep, and the switch.
+CLOSING_RAMP, CLOSING_WAIT = 2.5, 5.0
 
 
 class Acquisition:
@@ -65,6 +70,9 @@ class Acquisition:
         digitiser: Digitiser | None = None,
     ) -> None:
         self.station = Station(read_rig(rig), source, digitiser)
+        if isinstance(rig, str | os.PathLike):
+            check_not_input(output, [rig])
+            note_inputs([rig])
         self.goal = _goal(self.station.rig.goal, steps, precision)
         self.target = self.goal.steps or (USUAL_STEPS_FOR_PRECISION if self.goal.precision else USUAL_STEPS)
         self.path, self._resume, self._force = Path(output), resume, force
@@ -136,8 +144,15 @@ class Acquisition:
             )
         self.station.check_addresses()
         writer = StreamWriter(self.path, self.station.layout, resume=self._resume, force=self._force)
+        try:
+            if writer.sessions:
+                check_same_meaning(self.station, self.path)
+        except BaseException:
+            writer.close(self.status)
+            raise
         self._lengths, self.status = [writer.steps], "running"
         self._signals.enter_context(raising_signals(self._on_signal))
+        self._signals.enter_context(holding_console(self._on_console_closed))
         threading.Thread(target=self._record, args=[writer], name="physrc acquisition").start()
         self._leaving = False
         return self
@@ -156,7 +171,13 @@ class Acquisition:
         """Only the first signal raises, so that none can cut the shutdown short."""
         was_leaving, self._leaving = self._leaving, True
         self.stop()
+        self.station.give_up.set()
         return not was_leaving
+
+    def _on_console_closed(self) -> None:
+        self.station.guard.hurry(CLOSING_RAMP)
+        self.stop()
+        self._ended.wait(CLOSING_WAIT)
 
     def _check_started(self) -> None:
         if self.status == "not started":
@@ -250,7 +271,7 @@ def follow(run: Acquisition, *, live: bool) -> xr.Dataset:
         with run, LiveView(run.steps, run.target) as view:
             _show_until_ended(run, view, live)
     except (KeyboardInterrupt, SystemExit):
-        safe = "The source is off. " * run.station.knows_source
+        safe = f"The source is {run.station.safe_state}. " * run.station.knows_source
         kept = f"{run.path} holds {run.steps:,} steps; --resume continues it."
         tell(safe + (kept if run.steps else "Nothing was recorded."))
         raise

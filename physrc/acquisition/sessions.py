@@ -6,8 +6,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from physrc_drivers.interfaces import Glitch, Halted
+from physrc_drivers.safety import output_went_off
 
-from physrc.acquisition.stations import Station
+from physrc.acquisition.stations import Station, retry_wait
 from physrc.acquisition.storage import Block, StreamWriter
 from physrc.core.errors import PhysrcError
 from physrc.core.messages import tell
@@ -52,13 +53,15 @@ def _blocks(station: Station, steps: int, session: int, retries: int) -> Iterato
             station.halt.sleep(0)
             block = station.player.record(min(station.player.block, steps), next(numbers))
         except Glitch as glitch:
-            station.make_safe()
+            station.make_safe(after_error=True)
+            if station.guard.went_off:
+                raise output_went_off() from glitch
             failures += 1
             if failures > retries:
                 raise PhysrcError(f"{glitch}\n{_advice(station, failures)}") from glitch
             tell(f"{glitch} {'The block is discarded; a new segment begins' if is_ready else 'Retrying'}.")
             is_ready = False
-            station.halt.sleep(min(0.05 * 4 ** min(failures - 1, 9), 60))
+            station.halt.sleep(retry_wait(failures))
         else:
             yield block
             steps, failures = steps - len(block.input), 0
@@ -68,4 +71,5 @@ def _advice(station: Station, failures: int) -> str:
     if not station.knows_source:
         return "physrc could not look at its output. Check that it is on, its cable, and source.address."
     attempts = f"That was attempt {failures} in a row. " if failures > 1 else ""
-    return f"{attempts}The output is off. Check the instrument; --resume then continues the run."
+    remedy = "Check the instrument; --resume then continues the run."
+    return f"{attempts}The output is {station.safe_state}. {remedy}"

@@ -1,5 +1,6 @@
 """A rig's instruments together: what they will do, checked before anything is sent."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -9,7 +10,7 @@ from physrc_drivers.catalogue import DRIVERS
 from physrc_drivers.instruments.direct_esn import DirectEsn
 from physrc_drivers.interfaces import Digitiser, Halt, Instrument, Source
 from physrc_drivers.networks import Network, NetworkSettings
-from physrc_drivers.safety import shut_down
+from physrc_drivers.safety import Guard, OutputMayBeOn
 from physrc_drivers.scpi import ScpiInstrument
 from physrc_drivers.settings import SIMULATED, is_placeholder
 
@@ -21,6 +22,7 @@ from physrc.core.errors import PhysrcError
 from physrc.core.messages import tell
 
 MOST_BLOCK_VALUES = 200_000_000
+HIGH_IMPEDANCE = "digitiser.high_impedance"
 
 
 class Station:
@@ -29,11 +31,14 @@ class Station:
     def __init__(self, rig: Rig, source: Source | None = None, digitiser: Digitiser | None = None) -> None:
         self.rig, self.halt = rig, Halt()
         self.identities: dict[str, str] = {}
+        # Set to end the waits between attempts at a shutdown. It shortens no attempt.
+        self.give_up = threading.Event()
         try:
             self.source: Source = _instrument(rig.source, source, Source)
             self.digitiser = self._digitiser(digitiser)
             for instrument in self.instruments.values():
                 instrument.halt, instrument.limits = self.halt, rig.limits
+            self.guard = Guard(self.source, rig.stimulus.reach)
             self.player = self._player()
             self.layout = self._layout()
         except PhysrcError as error:
@@ -62,13 +67,19 @@ class Station:
                     stack.callback(claim_instrument(str(part.address)).release)
             for instrument in self.instruments.values():
                 stack.callback(_close, instrument)
-            stack.callback(self.make_safe)
-            yield
+            try:
+                yield
+            except OutputMayBeOn:
+                raise
+            except BaseException:
+                self.make_safe(after_error=True)
+                raise
+            self.make_safe()
 
     def set_up(self) -> None:
         """Connect anew and prepare both instruments. The output is looked at before anything resets it."""
         self.identities["source"] = self.source.open()
-        if shut_down(self.source):
+        if self.make_safe():
             tell("The source was on. It has been ramped down and switched off.")
         if "digitiser" in self.instruments:
             self.identities["digitiser"] = self.digitiser.open()
@@ -76,14 +87,33 @@ class Station:
             instrument.prepare(self.rig.stimulus.reach)
         self.player.restart()
 
-    def make_safe(self) -> None:
-        """An address that never answered as the rig's source is told nothing."""
-        if self.knows_source:
-            shut_down(self.source)
+    def make_safe(self, *, after_error: bool = False) -> bool:
+        """Shut the source down, with as many retries as a block gets. Returns whether it was on.
+
+        An address that never answered as the rig's source is told nothing.
+        """
+        failures = 0
+        while self.knows_source:
+            try:
+                return self.guard.shut_down(after_error=after_error or failures > 0)
+            except OutputMayBeOn as error:
+                failures += 1
+                if failures > self.rig.goal.retries:
+                    raise
+                if failures == 1:
+                    self.give_up.clear()
+                    tell(f"{error} physrc keeps trying; Ctrl-C gives up.")
+                if self.give_up.wait(retry_wait(failures)):
+                    raise
+        return False
 
     @property
     def knows_source(self) -> bool:
         return "source" in self.identities
+
+    @property
+    def safe_state(self) -> str:
+        return "off" if self.source.has_switch else "at zero"
 
     def _start_simulation(self, stack: ExitStack, session: int) -> None:
         if isinstance(self.source, DirectEsn):
@@ -120,16 +150,16 @@ class Station:
             )
         source.check(low, high, stimulus.level_rate)
         if source.timeless:
-            return TimelessPlayer(source, digitiser, stimulus)
+            return TimelessPlayer(self.guard, digitiser, stimulus)
         if not digitiser.memory:
             paced = self.rig.bench is None or self.rig.bench.pace > 0
-            return SteppedPlayer(source, digitiser, stimulus, paced=paced)
+            return SteppedPlayer(self.guard, digitiser, stimulus, paced=paced)
         if not source.memory or (isinstance(source, Digitiser) and source is not digitiser):
             raise PhysrcError(
                 "digitiser.driver: a scope needs a source with an exact clock of its own. "
                 "Use a generator, or read the nodes with a scanner."
             )
-        return ClockedPlayer(source, digitiser, stimulus)
+        return ClockedPlayer(self.guard, digitiser, stimulus)
 
     def _layout(self) -> Layout:
         stimulus = self.rig.stimulus
@@ -147,6 +177,7 @@ class Station:
         experiment = {f"stimulus.{key}": value for key, value in kept.items()}
         experiment["stimulus.mask"] = stimulus.weights.round(12).tolist()
         experiment["source.load"] = getattr(self.rig.source.settings, "load", None)
+        experiment[HIGH_IMPEDANCE] = getattr(self.rig.parts[-1].settings, "high_impedance", None)
         network = self.rig.bench or self.rig.source.settings
         is_simulated = isinstance(network, NetworkSettings)
         experiment["the simulated network"] = is_simulated and network.model_dump(
@@ -155,6 +186,11 @@ class Station:
         return Layout(
             nodes, stimulus.repeats, slots, self.digitiser.units, self.source.input_units, experiment
         )
+
+
+def retry_wait(failures: int) -> float:
+    """The seconds to wait after so many failures in a row."""
+    return min(0.05 * 4 ** min(failures - 1, 9), 60)
 
 
 def _instrument(part: Part, given: Instrument | None, interface: type) -> Any:

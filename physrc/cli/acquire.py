@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 import click
 
 from physrc.cli.outputs import FILE, check_outputs, deliver, force_option, json_option, report_option
+from physrc.cli.signals import ending_on_signals
 from physrc.core.errors import PhysrcError
+from physrc.core.writing import check_distinct
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -45,8 +47,7 @@ def command(
         raise click.UsageError("Give the file to record into, with -o FILE.nc.")
     if no_analysis and (as_json or report):
         raise click.UsageError("--json and --report need the analysis. Leave out --no-analysis.")
-    if report and output and report.resolve() == output.resolve():
-        raise click.UsageError("The report would replace the recording. Give it another name.")
+    check_distinct(*filter(None, [output, report]))
     live = not no_analysis
     run = Acquisition(
         rig, output or "", steps=steps, precision=precision, resume=resume, force=force, live=live
@@ -61,6 +62,7 @@ def command(
         conclude(recording, report=report, as_json=as_json, force=force)
 
 
+@ending_on_signals()
 def conclude(recording: xr.Dataset, *, report: Path | None, as_json: bool, force: bool) -> None:
     """Print the answer. A recording that is too short for one is no failure of its run."""
     import physrc

@@ -163,7 +163,10 @@ def clock(monkeypatch):
     def sleep(_, seconds):
         now.seconds += max(seconds, 0)
 
-    monkeypatch.setattr("physrc.acquisition.players.time", SimpleNamespace(monotonic=lambda: now.seconds))
+    monkeypatch.setattr(
+        "physrc.acquisition.players.time",
+        SimpleNamespace(monotonic=lambda: now.seconds, perf_counter=lambda: now.seconds),
+    )
     monkeypatch.setattr("physrc_drivers.interfaces.Halt.sleep", sleep)
     return now
 

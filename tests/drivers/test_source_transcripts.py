@@ -10,7 +10,7 @@ from physrc_drivers.instruments.keithley_2450 import Keithley2450
 from physrc_drivers.instruments.keysight_33500 import Keysight33500
 from physrc_drivers.instruments.keysight_daq970 import KeysightDaq970
 from physrc_drivers.interfaces import InstrumentError
-from physrc_drivers.safety import shut_down
+from physrc_drivers.safety import Guard
 
 GENERATOR = greeting("Agilent Technologies,33521B,MY00000001,4.00-1.19-2.00-58-00")
 GENERATOR_RESET = said("*RST", "OUTP:LOAD INF", "VOLT MIN", "FUNC DC", "VOLT:OFFS 0")
@@ -46,14 +46,16 @@ def test_generator_sets_the_load_first_and_reads_the_levels_back():
         ("OUTP1?", "1"),
         ("OUTP1?", "1"),
         *said("OUTP1 OFF"),
-        ("OUTP1?", "0"),
+        *said("VOLT:OFFS 0"),
+        ("VOLT:OFFS?", "+0.0E+00"),
+        *[("OUTP1?", "0")] * 2,
     ]
     with conversation(Keysight33500, lines) as generator:
         generator.prepare(1.5)
         sent = generator.load(np.array([0, 1.5, 0.75, 0]), 2500.0)
         generator.play()
         generator.finish()
-        assert shut_down(generator)
+        assert Guard(generator).shut_down()
     assert sent.tolist() == [0, 1.5, 0.75, 0]
 
 
@@ -116,13 +118,14 @@ def test_2400_found_sourcing_the_other_quantity_is_ramped_in_that_one():
         ("SOUR:FUNC?", "CURR"),
         *said("SOUR:CURR:MODE FIX"),
         ("OUTP?", "1"),
-        ("SOUR:CURR?", "5.000000E+01"),
-        *(line for level in range(49, -1, -1) for line in said(f"SOUR:CURR {level}")),
+        *[("SOUR:CURR?", "5.000000E-04")] * 2,
+        *(line for level in range(49, -1, -1) for line in said(f"SOUR:CURR {level * 1e-5:.2g}")),
         *said("OUTP OFF"),
-        ("OUTP?", "0"),
+        *said("SOUR:CURR 0"),
+        *[("OUTP?", "0")] * 2,
     ]
     with conversation(Keithley2400, lines) as meter:
-        assert shut_down(meter)
+        assert Guard(meter).shut_down()
 
 
 def test_2450_sweeps_once_without_ending_at_the_limit():

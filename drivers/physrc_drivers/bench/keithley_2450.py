@@ -103,6 +103,14 @@ class Keithley2450(SourceMeter):
     def read(self, _: str) -> float:
         return float(self._measured(self.device.esn.state[:1])[0][0])
 
+    @command("MEASure?")
+    def measure(self, text: str) -> float:
+        return self.read(text)
+
+    @command("SENSe:FUNCtion[:ON]?")
+    def get_sense(self, _: str) -> str:
+        return f'"{self.sensed}:DC"'
+
     @command("TRACe:CLEar")
     def clear(self, _: str) -> None:
         self.buffer = self.buffer[:0]

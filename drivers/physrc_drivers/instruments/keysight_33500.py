@@ -133,13 +133,6 @@ class Keysight33500(ScpiInstrument, Source):
         offset = self.ask_number(f"{volt}:OFFS?")
         return Output(abs(offset) + abs(amplitude) / 2, "V", partial(self._scale, volt, amplitude, offset))
 
-    def ramp_down(self) -> None:
-        # Between bursts the output already holds the first level, which is zero.
-        for channel in [] if self._resting else self._live_channels():
-            volt = f"SOUR{channel}:VOLT"
-            amplitude = self.ask_number(f"{volt}:UNIT VPP", f"{volt}?")
-            self.ramp(partial(self._scale, volt, amplitude, self.ask_number(f"{volt}:OFFS?")))
-
     def _scale(self, volt: str, amplitude: float, offset: float, share: float) -> None:
         # No complaint about a level may stop a ramp.
         smaller = max(share * amplitude, SMALLEST_AMPLITUDE)
