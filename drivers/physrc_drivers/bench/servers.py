@@ -29,10 +29,10 @@ MODELS: dict[str, type[SimulatedInstrument]] = {
     "keysight_infiniivision": KeysightScope,
     "tektronix": TektronixScope,
     "tektronix_mso54": TektronixMso54,
-    "tektronix_dpo5104": TektronixDpo5104,
     "rigol": RigolScope,
     "rigol_mso5074": RigolMso5074,
     "keysight_daq970a": Scanner,
+    "tektronix_dpo5104": TektronixDpo5104,
 }
 
 
