@@ -26,13 +26,15 @@ def files_of(dataset: xr.Dataset) -> Iterator[Path]:
 def without_folders(dataset: xr.Dataset) -> xr.Dataset:
     """A copy that names files from the working folder, and those outside it by their own name alone."""
     words = [word.partition("=")[2] or word for word in shlex.split(dataset.attrs.get("command", ""))]
-    names = [*_names_in(dataset), *words, os.path.join(os.getcwd(), ""), os.path.join(Path.home(), "")]
+    # These are for a path that only a message or the history holds.
+    outer = [os.path.join(folder, "") for folder in (Path.cwd(), *Path.cwd().parents, Path.home())]
+    names = [*_names_in(dataset), *words, *outer]
     rooted = {found[0] for name in names if (found := FOLDER.match(name)) and ROOTED.match(name)}
     shown = {
         spell(folder): spell(_shown(folder))
         for folder in rooted
-        # Options and findings are kept as JSON.
-        for spell in (str, lambda text: json.dumps(text)[1:-1])
+        # Options and findings are kept as JSON, and the command as a shell takes it.
+        for spell in (str, lambda text: json.dumps(text)[1:-1], lambda text: text.replace("'", "'\"'\"'"))
         if folder.strip("/\\")
     }
     if not shown:

@@ -20,14 +20,11 @@ KINDS = ("result", "forecast", "tasks", "comparison", "sweep")
 LINE_WIDTH = 100
 # For a standard output that lacks these letters, as a redirected one on Windows does.
 SPELLINGS = {
-    "γ": "gamma",
-    "Φ": "Phi",
-    "ε": "epsilon",
-    "δ": "delta",
-    "ρ": "rho",
-    "\N{COMBINING MACRON}": "bar",
+    **{letter: unicodedata.name(letter).split()[-1].lower() for letter in "βγδεηθιρχ"},
+    **{digit: f"_{unicodedata.digit(digit)}" for digit in "₀₁₂₃₄₅₆₇₈₉"},
+    **{"Φ": "Phi", "\N{COMBINING MACRON}": "bar", "²": "^2", "≤": "<=", "≥": ">=", "±": "+/-"},
+    **{"−": "-", "–": "-", "×": "x", "…": "..."},
 }
-SPELLINGS |= {"≤": "<=", "≥": ">=", "−": "-", "±": "+/-", "×": "x", "…": "...", "–": "-", "≈": "~"}
 
 
 @dataclass(frozen=True, repr=False)
