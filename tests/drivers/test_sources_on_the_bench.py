@@ -8,16 +8,16 @@ from acquisition.rig_tables import bench_rig, is_on, simulated_rig, true_states,
 from physrc_drivers.bench.devices import BenchSettings
 from physrc_drivers.bench.servers import Bench
 from physrc_drivers.catalogue import DRIVERS
-from physrc_drivers.interfaces import Glitch, Halt, InstrumentError
+from physrc_drivers.interfaces import Halt, InstrumentError
 from physrc_drivers.settings import Limits
 
 import physrc
 
 
 @contextmanager
-def prepared(model, *, voltage=1.0, current=1e-3, pace=0.0, **settings):
+def prepared(model, *, voltage=1.0, current=1e-3, **settings):
     """Yield a driver that is ready to drive, and its instrument."""
-    with Bench([model], BenchSettings(nodes=2, pace=pace)) as bench:
+    with Bench([model], BenchSettings(nodes=2)) as bench:
         driver = DRIVERS[model](DRIVERS[model].Settings(address=bench.addresses[model], **settings))
         driver.halt, driver.limits = Halt(), Limits(voltage=voltage, current=current, ramp=0)
         driver.open()
@@ -50,18 +50,36 @@ def test_whole_biased_sweeps_make_no_jump_and_keep_readings_with_their_levels(tm
     assert np.abs(np.diff(bench.device.seen)).max() < 0.2001
 
 
-@pytest.mark.parametrize("model", ["keithley_2400", "keithley_2450", "keysight_33500b"])
-def test_an_output_that_goes_off_during_a_play_is_a_glitch(model):
-    with prepared(model, pace=100 * (model == "keithley_2450")) as (driver, instrument):
-        if model == "keithley_2400":
-            sweep = instrument.sweep
-            instrument.sweep = lambda *plan: (sweep(*plan), instrument.set_output("OFF"))[0]
-        driver.load(np.array([0, 1e-3, -1e-3, 0] * 10), 1000.0)
-        driver.play()
-        if model != "keithley_2400":
-            driver.send("OUTP OFF")
-        with pytest.raises(Glitch, match="went off"):
-            driver.finish() if model == "keysight_33500b" else driver.fetch()
+@pytest.mark.parametrize(
+    ("pairing", "at", "keys"),
+    [
+        ("2400", "OUTP?", ["OUTP OFF"]),
+        ("2400", "READ?", ["ABOR", "OUTP OFF"]),
+        ("2450", "TRIG:STAT?", ["OUTP OFF"]),
+        ("2450", "TRIG:STAT?", ["ABOR", "OUTP OFF"]),
+        ("keysight", "*OPC?", ["OUTP OFF"]),
+    ],
+)
+def test_an_output_switched_off_during_a_play_ends_the_run_and_stays_off(tmp_path, pairing, at, keys):
+    changes = {"source": {"timeout": 1}, "bench": {"pace": 100 * (pairing == "2450")}}
+    with bench_rig(pairing, stimulus={"block": 100, "washout": 0}, **changes) as (_, source, rig):
+        respond, pressed = source.respond, []
+
+        def press_the_keys(message):
+            if (
+                message == at
+                and is_on(source)
+                and not pressed
+                and {"READ?", "INIT", "*TRG"} & {*source.heard, at}
+            ):
+                pressed.extend(map(respond, keys))
+                source.heard.clear()
+            return respond(message)
+
+        source.respond = press_the_keys
+        with pytest.raises(physrc.PhysrcError, match="block in progress is discarded"):
+            physrc.acquire(rig, tmp_path / "run.nc", steps=100)
+    assert "OUTP ON" not in source.heard
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,7 @@ class Keithley2450(SourceMeter):
         super().reset()
         self.plan: tuple[np.ndarray, float, bool] | None = None
         self.buffer = np.empty((0, 3))
+        self.rest = "IDLE;IDLE;9"
 
     def execute(self, header: str, argument: str) -> Any:
         if self.language != "SCPI" and not header.startswith("*"):
@@ -76,6 +77,7 @@ class Keithley2450(SourceMeter):
         if self.plan is None or self.busy:
             raise Rejected(*CONFLICT)
         levels, delay, stop_at_limit = self.plan
+        self.rest = "IDLE;IDLE;9"
         readings, limited, times = self.sweep(levels, delay + self.delay)
         if self.auto_zero:
             times = times + ZEROING_SECONDS * (np.arange(len(times)) // READINGS_PER_ZERO)
@@ -93,11 +95,12 @@ class Keithley2450(SourceMeter):
     def stop_at(self, index: int) -> None:
         self.buffer = self.buffer[: len(self.buffer) - len(self._swept) + index]
         super().stop_at(index)
+        self.rest = "ABORTED;ABORTED;5"
         self.levels[self.function] = float(self._swept[-1])
 
     @command("TRIGger:STATe?")
     def state(self, _: str) -> str:
-        return "RUNNING;RUNNING;5" if self.busy else "IDLE;IDLE;9"
+        return "RUNNING;RUNNING;5" if self.busy else self.rest
 
     @command("READ?")
     def read(self, _: str) -> float:

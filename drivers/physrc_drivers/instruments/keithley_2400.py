@@ -7,6 +7,7 @@ import numpy as np
 
 from physrc_drivers.instruments.source_meters import SourceMeter, SourceMeterSettings
 from physrc_drivers.interfaces import Glitch, Readings
+from physrc_drivers.safety import output_went_off
 from physrc_drivers.scpi import number
 
 OVER_RANGE, IN_COMPLIANCE = 1 << 0, 1 << 3 | 1 << 16
@@ -57,13 +58,15 @@ class Keithley2400(SourceMeter):
         self.send(f"SOUR:{self.sourced}:MODE LIST", "SYST:TIME:RES")
 
     def fetch(self) -> Readings:
-        count = 3 * self._count
-        if self.link.is_serial:
-            flat = self.ask_numbers("READ?", count=count, patience=self._duration, halt=self.halt)
-        else:
-            flat = self.ask_array("READ?", dtype="<f4", count=count, patience=self._duration, halt=self.halt)
-        if not self.is_on():
-            raise self._went_off()
+        try:
+            flat = self._sweep()
+        except Glitch:
+            # A sweep that the OUTPUT key cut short gives no reply, and must not be tried again.
+            with suppress(Glitch):
+                self.open()
+                self._check_on()
+            raise
+        self._check_on()
         self.send(f"SOUR:{self.sourced}:MODE FIX")
         self._step_through(self._lead_out)
         values, times, status = flat.astype(float).reshape(-1, 3).T
@@ -73,6 +76,16 @@ class Keithley2400(SourceMeter):
         values = np.pad(values, stepped, constant_values=np.nan)
         times = np.pad(np.unwrap(times, period=TIMESTAMPS_WRAP), stepped, "reflect", reflect_type="odd")
         return Readings(values[:, None], np.pad(bits & IN_COMPLIANCE > 0, stepped), times - times[0])
+
+    def _sweep(self) -> np.ndarray:
+        count = 3 * self._count
+        if self.link.is_serial:
+            return self.ask_numbers("READ?", count=count, patience=self._duration, halt=self.halt)
+        return self.ask_array("READ?", dtype="<f4", count=count, patience=self._duration, halt=self.halt)
+
+    def _check_on(self) -> None:
+        if not self.is_on():
+            raise output_went_off()
 
     def _step_through(self, levels: list[float]) -> None:
         for level in levels:

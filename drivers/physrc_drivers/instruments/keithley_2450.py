@@ -9,6 +9,7 @@ from pyvisa import rname
 
 from physrc_drivers.instruments.source_meters import SourceMeter, SourceMeterSettings
 from physrc_drivers.interfaces import Glitch, InstrumentError, Readings
+from physrc_drivers.safety import output_went_off
 from physrc_drivers.scpi import number
 
 # Binary readings carry no status, so one this close to the limit counts as in compliance.
@@ -57,11 +58,17 @@ class Keithley2450(SourceMeter):
         return Readings(values[:, None], limited, times - times[0])
 
     def _has_ended(self) -> bool:
-        if not self.link.ask("TRIG:STAT?").upper().startswith(("RUNNING", "WAITING", "BUILDING")):
+        state = self.link.ask("TRIG:STAT?").upper()
+        if state.startswith("ABORT"):
+            raise InstrumentError(
+                f"The sweep of the {self.name} was stopped from its panel or by another program, so the "
+                "block in progress is discarded. --resume continues the run."
+            )
+        if not state.startswith(("RUNNING", "WAITING", "BUILDING")):
             return True
         # The sweep itself switches the output off, but only after its last reading.
         if not self.is_on() and self.ask_number("TRAC:ACT?") < self._count:
-            raise self._went_off()
+            raise output_went_off()
         return False
 
     def _identify(self) -> str:

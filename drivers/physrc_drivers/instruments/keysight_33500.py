@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from physrc_drivers.interfaces import Glitch, InstrumentError, Output, Source
+from physrc_drivers.interfaces import InstrumentError, Output, Source
+from physrc_drivers.safety import output_went_off
 from physrc_drivers.scpi import ScpiInstrument, number
 from physrc_drivers.settings import Connection
 
@@ -107,7 +108,7 @@ class Keysight33500(ScpiInstrument, Source):
         self.link.ask("*OPC?")
         self._resting = True
         if not self.ask_number("OUTP1?"):
-            raise Glitch(f"The output of the {self.name} went off during a play.")
+            raise output_went_off()
 
     def level(self) -> float:
         return self.ask_number("VOLT:OFFS?")

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from physrc_drivers.interfaces import Digitiser, Glitch, InstrumentError, Source
+from physrc_drivers.interfaces import Digitiser, InstrumentError, Source
 from physrc_drivers.scpi import ScpiInstrument, number
 from physrc_drivers.settings import Connection
 
@@ -122,9 +122,6 @@ class SourceMeter(ScpiInstrument, Source, Digitiser):
         self._duration = self._count * (1 / rate + 0.07 * self.settings.nplc + 0.005)
         self._define_sweep(1 / rate)
         return np.array(texts, float)
-
-    def _went_off(self) -> Glitch:
-        return Glitch(f"The output of the {self.name} went off during a sweep.")
 
     def _sense_commands(self, compliance: str, sense_range: str) -> list[str]:
         """The two commands in the order that this model needs, with whatever else it needs to measure."""
