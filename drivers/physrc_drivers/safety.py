@@ -131,7 +131,8 @@ class Guard:
         is_down = succeeds(self._ramp_down) or succeeds(zero)
         if not is_down and not is_orderly and self._level is not None:
             # Whether a failed zero arrived cannot be known, so a later ramp must ask where to start.
-            self._level, self._ceiling = None, abs(self._level)
+            self._ceiling = abs(self._level)
+            self._level = None
         is_off = succeeds(self._switch_off)
         # Zero follows the switch, since a resting waveform would jump if its offset changed.
         is_zero = succeeds(zero)

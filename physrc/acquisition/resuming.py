@@ -19,11 +19,7 @@ FREE_SETTINGS = {*Connection.model_fields, "trigger", "trigger_level", "channels
 
 def check_same_meaning(station: Station, path: Path) -> None:
     """Refuse a station that measures otherwise than the rig whose text the file holds."""
-    with streams.opened(path) as (file, _):
-        rig, stored = station.rig, tables_of(streams.sessions_of(file)[-1]["rig"])
-        # A file from before this setting existed was scanned at 10 MΩ, whatever the default is now.
-        if HIGH_IMPEDANCE not in json.loads(file.layout)["experiment"] and stored.get("digitiser"):
-            stored["digitiser"]["high_impedance"] = False
+    rig, stored = station.rig, _stored_tables(path)
     changes = []
     for role, part in (("source", rig.source), ("digitiser", rig.digitiser)):
         table = stored.get(role) or {}
@@ -43,6 +39,15 @@ def check_same_meaning(station: Station, path: Path) -> None:
             f"{path} was recorded with other settings: {', '.join(changes)}. "
             "Resume it with the rig that it holds, or start a new file."
         )
+
+
+def _stored_tables(path: Path) -> dict[str, Any]:
+    with streams.opened(path) as (file, _):
+        tables = tables_of(streams.sessions_of(file)[-1]["rig"])
+        # A file from before this setting existed was scanned at 10 MΩ, whatever the default is now.
+        if HIGH_IMPEDANCE not in json.loads(file.layout)["experiment"] and tables.get("digitiser"):
+            tables["digitiser"]["high_impedance"] = False
+    return tables
 
 
 def _changes(name: str, stored: dict[str, Any], settings: Table) -> list[str]:

@@ -95,7 +95,7 @@ class Station:
         failures = 0
         while self.knows_source:
             try:
-                return self.guard.shut_down(after_error=after_error or failures > 0)
+                was_on = self.guard.shut_down(after_error=after_error or failures > 0)
             except OutputMayBeOn as error:
                 failures += 1
                 if failures > self.rig.goal.retries:
@@ -105,6 +105,10 @@ class Station:
                     tell(f"{error} physrc keeps trying; Ctrl-C gives up.")
                 if self.give_up.wait(retry_wait(failures)):
                     raise
+            else:
+                if failures:
+                    tell(f"The output is now confirmed {self.safe_state}.")
+                return was_on
         return False
 
     @property

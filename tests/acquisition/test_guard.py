@@ -1,6 +1,8 @@
 """Whatever a source answers, no level passes its limit, and it ends at zero or the error says otherwise."""
 
+import ctypes
 import itertools
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,6 +16,7 @@ from physrc_drivers.settings import Limits
 
 import physrc
 from physrc.acquisition import claims, players
+from physrc.acquisition.consoles import holding_console
 from physrc.acquisition.rigs import read_rig
 from physrc.acquisition.runs import Acquisition
 from physrc.acquisition.sessions import run_session
@@ -325,3 +328,16 @@ def test_an_instrument_has_one_lock_whatever_the_temporary_folder_or_the_spellin
     with pytest.raises(physrc.PhysrcError, match="Another run is using"):
         claims.claim_instrument("TCPIP0::127.0.0.1::5025::SOCKET")
     lock.release()
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="needs Windows' console handlers")
+def test_windows_is_made_to_wait_when_the_console_closes_but_not_on_ctrl_c(monkeypatch):
+    kernel, handlers, calls = ctypes.windll.kernel32, [], []
+    register = kernel.SetConsoleCtrlHandler
+    monkeypatch.setattr(
+        kernel, "SetConsoleCtrlHandler", lambda *given: handlers.append((given[0], register(*given)))
+    )
+    with holding_console(lambda: calls.append("waited")):
+        assert [handlers[0][0](event) for event in (0, 1, 2)] == [0, 0, 1]
+    assert calls == ["waited"]
+    assert all(succeeded for _, succeeded in handlers)
