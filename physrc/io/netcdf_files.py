@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import netCDF4
 import xarray as xr
@@ -25,7 +25,7 @@ _NAME_ENCODING = "mbcs" if sys.platform == "win32" else sys.getfilesystemencodin
 _LONGEST_WINDOWS_PATH = 32_768
 
 
-def open_netcdf(path: PathLike, mode: str = "r", **options: Any) -> netCDF4.Dataset:
+def open_netcdf(path: PathLike, mode: Literal["r", "w", "a"] = "r", **options: Any) -> netCDF4.Dataset:
     """`netCDF4.Dataset`, for any path. Close it while holding `OPENING`."""
     path = Path(path).resolve()
     if mode == "w":
@@ -42,7 +42,7 @@ def open_netcdf(path: PathLike, mode: str = "r", **options: Any) -> netCDF4.Data
 
 def open_dataset(path: PathLike) -> xr.Dataset:
     """`xarray.open_dataset`, for any path. Nothing is cached, and times stay numbers."""
-    manager = CachingFileManager(open_netcdf, Path(path).resolve(), mode="r")
+    manager = CachingFileManager(open_netcdf, Path(path).resolve(), mode="r")  # type: ignore[type-var]
     return xr.open_dataset(NetCDF4DataStore(manager), decode_times=False, cache=False)
 
 
