@@ -215,7 +215,9 @@ def nothing(ax: Axes, why: str) -> Axes:
 
 
 def error_bars(ax: Axes, x: Any, y: Any, errors: Any) -> None:
-    ax.errorbar(x, y, errors, fmt="none", ecolor=INK, elinewidth=0.7, capsize=1.5, capthick=0.7, zorder=4)
+    ax.errorbar(
+        x, y, np.asarray(errors), fmt="none", ecolor=INK, elinewidth=0.7, capsize=1.5, capthick=0.7, zorder=4
+    )
 
 
 def upper_limits(ax: Axes, x: Any, y: Any, colors: Any) -> None:
