@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 from timing import Row, command, seconds, show
 
 import physrc
-from physrc.preparation.stimuli import draw_input, make_mask
+from physrc.preprocessing.stimulus import draw_input, make_mask
 
 SAMPLES_PER_STEP, NODES = 100, 25
 SMALL, LARGE = 400_000, 50_000_000

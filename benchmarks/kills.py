@@ -17,8 +17,8 @@ from timing import show
 from tqdm import tqdm
 
 import physrc
-from physrc.acquisition.runs import Acquisition
-from physrc.acquisition.storage import Block, StreamWriter
+from physrc.acquisition.run import Acquisition
+from physrc.acquisition.writer import Block, StreamWriter
 
 KILLS, KILLS_A_FILE, BLOCK = 200, 20, 100
 BLOCK_BYTES = 16 * BLOCK

@@ -13,22 +13,24 @@ import physrc
 ROOT = Path(__file__).parents[1]
 LAYERS = [
     "physrc.core",
+    "physrc.numerics",
     "physrc.simulation",
-    "physrc.preparation",
+    "physrc.preprocessing",
     "physrc.io",
-    "physrc.analysis.numerics",
-    "physrc.analysis.estimators",
-    "physrc.analysis.checks",
+    "physrc.loading",
+    "physrc.diagnostics",
     "physrc.analysis",
     "physrc.tasks",
     "physrc.comparison",
+    "physrc.sweeps",
     "physrc.plot",
-    "physrc.presentation",
-    "physrc.reproduction",
+    "physrc.reporting",
+    "physrc.paper",
     "physrc_drivers",
     "physrc.acquisition",
     "physrc.cli",
 ]
+BARE = ("physrc.numerics.", "physrc.diagnostics.", "physrc.analysis.joint.")
 MODULES = {
     ".".join(path.relative_to(root).with_suffix("").parts): path
     for root, pattern in ((ROOT, "physrc/*/**/*.py"), (ROOT / "drivers", "physrc_drivers/**/*.py"))
@@ -61,7 +63,7 @@ def test_imports_point_one_way():
 
 
 def test_numerics_know_no_labels_or_files():
-    bare = [path for module, path in MODULES.items() if layer_of(module) in (4, 5, 6)]
+    bare = [path for module, path in MODULES.items() if module.startswith(BARE)]
     imported = {name for path in bare for name in imports_of(path)}
     assert not [name for name in imported if name.startswith(("xarray", "matplotlib", "physrc.io"))]
 

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 import physrc
 from physrc.cli import report
 from physrc.io.netcdf_files import open_dataset, open_netcdf
-from physrc.io.results import open_own
+from physrc.io.stored import open_own
 
 WHOLE = ["comparison", "forecast", "recording", "result", "sweep", "tasks"]
 

@@ -14,7 +14,7 @@ from physrc_drivers.interfaces import Glitch, InstrumentError, Output, Source
 RAMP_STEPS = 50
 # The pause before each attempt at a shutdown. From the third on, a step that fails stops no later one.
 PAUSES, ORDERLY_ATTEMPTS = (0, 0, 0.2, 0.4, 0.6), 2
-MOST_READS = 4
+MAX_READS = 4
 # An instrument holds a level to only so many digits, and may so report one just past the limit.
 READ_BACK_ERROR = 1e-3
 
@@ -168,7 +168,7 @@ class Guard:
     def _live_outputs(self) -> list[Output]:
         """A late reply answers the next query, so an answer counts only once it has come twice."""
         before = self.source.live_outputs()
-        for _ in range(MOST_READS - 1):
+        for _ in range(MAX_READS - 1):
             now = self.source.live_outputs()
             if len(now) == len(before) and all(
                 abs(new.peak - old.peak) <= max(old.peak, self._reach) / RAMP_STEPS < math.inf

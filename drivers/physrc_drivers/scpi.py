@@ -8,8 +8,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from physrc_drivers.connection import Command, Link
 from physrc_drivers.interfaces import Instrument, InstrumentError
-from physrc_drivers.links import Command, Link
 from physrc_drivers.settings import Connection
 
 _LONGEST_QUEUE = 100

@@ -26,13 +26,13 @@ def distinct(values: list[Any]) -> list[Any]:
 Span = Annotated[list[float], AfterValidator(_rising)]
 
 
-class Table(BaseModel):
+class RigTable(BaseModel):
     """A table of a rig file. An unknown key, or text where a number belongs, is an error."""
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
-class Limits(Table):
+class Limits(RigTable):
     """The most that the device may see, of either sign, and the seconds that a ramp to zero takes."""
 
     voltage: Positive
@@ -44,7 +44,7 @@ class Limits(Table):
         return ("current", self.current) if units == "A" else ("voltage", self.voltage)
 
 
-class Connection(Table):
+class Connection(RigTable):
     """How to reach an instrument. There is no default address."""
 
     address: str

@@ -6,12 +6,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from physrc.analysis.estimators.floors import Quiet
-from physrc.analysis.numerics.fits import gram_of
-from physrc.analysis.numerics.records import Record, steps_since
-from physrc.analysis.numerics.whitening import Whitening, of_nodes
+from physrc.analysis.noise_floor import MeasuredNoise
 from physrc.core.errors import PhysrcError
-from physrc.core.recordings import real_array
+from physrc.core.recording import real_array
+from physrc.numerics.least_squares import gram_matrix
+from physrc.numerics.record import Record, steps_since
+from physrc.numerics.whitening import Whitening, take_nodes
 
 Noise = ArrayLike | str | PathLike | xr.Dataset
 
@@ -21,7 +21,7 @@ MAX_CHANNELS = 16
 MIN_QUIET_STEPS = 20
 
 
-def record_of(recording: xr.Dataset) -> Record:
+def as_record(recording: xr.Dataset) -> Record:
     states, sizes = recording.states.variable, recording.sizes
     limits = (
         ("node", MAX_NODES, "nodes", "Select fewer, or bin them"),
@@ -56,7 +56,7 @@ def node_names(recording: xr.Dataset) -> list[str]:
 def quiet_states(noise: Noise, names: list[str]) -> np.ndarray:
     """(time, node) states under a constant drive, from an array, a recording or a file."""
     if isinstance(noise, str | PathLike):
-        from physrc.io.loading import load_states
+        from physrc.loading.load import load_states
 
         noise = load_states(noise, names)
     elif isinstance(noise, xr.Dataset):
@@ -74,8 +74,8 @@ def quiet_states(noise: Noise, names: list[str]) -> np.ndarray:
     return states.reshape(-1, len(names))
 
 
-def quiet_noise(states: np.ndarray, whitening: Whitening) -> Quiet:
-    states = of_nodes(states, whitening.nodes)
+def quiet_noise(states: np.ndarray, whitening: Whitening) -> MeasuredNoise:
+    states = take_nodes(states, whitening.nodes)
     states = states[np.isfinite(states).all(axis=1)]
     if len(states) < MIN_QUIET_STEPS:
         raise PhysrcError(f"noise has {len(states)} whole steps; it needs at least {MIN_QUIET_STEPS}.")
@@ -86,4 +86,6 @@ def quiet_noise(states: np.ndarray, whitening: Whitening) -> Quiet:
             "noise is constant, so it shows no noise. Record it at the same range and resolution."
         )
     error = energies.std(ddof=1) / energies.mean() / np.sqrt(len(energies))
-    return Quiet(gram_of(centred @ whitening.transform) / (len(states) - 1), len(states), float(error))
+    return MeasuredNoise(
+        gram_matrix(centred @ whitening.transform) / (len(states) - 1), len(states), float(error)
+    )

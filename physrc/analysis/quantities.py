@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from physrc.analysis.estimators.estimates import Estimate, by_degree
-from physrc.analysis.numerics.modes import fixed_signs
+from physrc.analysis.estimate import Estimate, by_degree
+from physrc.numerics.whitening import fixed_signs
 
 # Standard errors above a value, for a one-sided 95% limit.
 UPPER_LIMIT = 1.645

@@ -5,9 +5,9 @@ import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
-from physrc.analysis.numerics.bases import MAX_POWER
-from physrc.analysis.numerics.targets import Run, window_runs
 from physrc.core.errors import PhysrcError, check_choice, check_number
+from physrc.numerics.polynomials import MAX_POWER
+from physrc.numerics.targets import Run, window_runs
 
 ESTIMATORS = ("joint", "published")
 MAX_WINDOW = 10_000

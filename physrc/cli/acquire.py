@@ -41,7 +41,7 @@ def command(
 
     RIG is a TOML file that names the instruments, the stimulus and the limits.
     """
-    from physrc.acquisition.runs import Acquisition, follow
+    from physrc.acquisition.run import Acquisition, follow
 
     if output is None and not dry_run:
         raise click.UsageError("Give the file to record into, with -o FILE.nc.")

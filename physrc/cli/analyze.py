@@ -65,7 +65,7 @@ def take_settings(given: dict[str, Any]) -> dict[str, Any]:
 def result_from(given: dict[str, Any]) -> xr.Dataset:
     """The stored result that a command's FILES name, or else the analysis of the recording that they do."""
     import physrc
-    from physrc.io.results import open_stored
+    from physrc.io.stored import open_stored
 
     settings = take_settings(given)
     stored = open_stored(given["files"][0]) if len(given["files"]) == 1 else None

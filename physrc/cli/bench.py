@@ -19,7 +19,7 @@ def command(rig: Path | None, port: int) -> None:
     """
     from physrc_drivers.bench.servers import Bench
 
-    from physrc.acquisition.rigs import read_rig
+    from physrc.acquisition.rig import read_rig
 
     with Bench(settings=read_rig(rig).bench if rig else None, port=port) as bench:
         for name, address in bench.addresses.items():

@@ -42,7 +42,7 @@ def command(
     Each of FILES is one system: a recording or a saved result. With --each, they are one recording together.
     """
     import physrc
-    from physrc.comparison.points import open_source
+    from physrc.sweeps.points import open_source
 
     check_outputs(output, report, force=force)
     loading = load_keywords(**given)

@@ -11,9 +11,9 @@ from physrc.cli.outputs import json_option
 def command(files: tuple[str, ...], as_json: bool) -> None:
     """Show what a file holds, and the analyze command that would probably fit."""
     import physrc
-    from physrc.io.inspection import inspect_files
-    from physrc.io.results import open_stored
-    from physrc.presentation.tables.inspection import summarize
+    from physrc.io.inspect import inspect_files
+    from physrc.io.stored import open_stored
+    from physrc.reporting.tables.inspection import summarize
 
     if len(files) == 1 and "*" not in files[0] and (stored := open_stored(files[0])) is not None:
         summary, advice = physrc.summary(stored), ""

@@ -99,6 +99,6 @@ def load_keywords(**given: Any) -> dict[str, Any]:
 
 
 def open_recording(files: str | Sequence[str], **given: Any) -> xr.Dataset:
-    from physrc.io.loading import load
+    from physrc.loading.load import load
 
     return load(files, **load_keywords(**given))

@@ -27,7 +27,7 @@ FILE = _File()
 
 def _report_path(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
     if path is not None:
-        from physrc.presentation.reports import check_suffix
+        from physrc.reporting.report import check_suffix
 
         check_suffix(path)
     return path
@@ -67,7 +67,7 @@ def deliver(
 ) -> None:
     """Save a result of any kind, write its report, and print its summary even if those fail."""
     import physrc
-    from physrc.io.results import store
+    from physrc.io.stored import store
 
     dataset = dataset.assign_attrs(command=shlex.join(["physrc", *sys.argv[1:]]))
     try:

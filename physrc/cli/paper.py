@@ -22,7 +22,7 @@ def command(output: Path, as_json: bool, **given: Any) -> None:
 
     An interrupted run goes on where it was when the command is run again.
     """
-    from physrc.reproduction.papers import reproduce
+    from physrc.paper.reproduce import reproduce
 
     tables = reproduce(output, **given)
     click.echo(tables.to_json() if as_json else str(tables))

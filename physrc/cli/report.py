@@ -31,7 +31,7 @@ def command(output: Path, export: Path | None, force: bool, **given: Any) -> Non
     --export writes the table as CSV and LaTeX, and the figures as PDF, SVG and PNG.
     """
     from physrc.core.messages import tell
-    from physrc.presentation.reports import report, reserve_report
+    from physrc.reporting.report import report, reserve_report
 
     note_named_inputs()
     reserve_report(output, export, force)

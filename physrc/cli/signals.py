@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from physrc.core.claims import release_claims
+from physrc.core.locks import release_claims
 
 UNWINDING_SECONDS = 1.5
 INTERRUPTED = "Interrupted."

@@ -36,7 +36,7 @@ def _decibels(text: str) -> float | None:
 def command(output: Path, force: bool, **settings: Any) -> None:
     """Record a simulated echo state network."""
     import physrc
-    from physrc.io.results import store
+    from physrc.io.stored import store
 
     check_outputs(output, force=force)
     recording = physrc.simulate(**settings)

@@ -40,8 +40,8 @@ def command(
     The built-in tasks are narmaN, parityN, delayN, forecastN and sine and, for a periodic input, square,
     triangle, sawtooth, cosine and double. With no --task or --target, it scores those that suit the input.
     """
-    from physrc.tasks.files import load_with_targets
-    from physrc.tasks.scoring import score_tasks
+    from physrc.loading.targets import load_with_targets
+    from physrc.tasks.score import score_tasks
 
     check_outputs(output, report, force=force)
     recording, stored = load_with_targets(files, targets, **load_keywords(**options))

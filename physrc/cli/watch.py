@@ -15,6 +15,6 @@ def command(file: Path, once: bool, as_json: bool) -> None:
 
     FILE is the output of `physrc acquire`. Ctrl-C ends only the watching.
     """
-    from physrc.acquisition.views import watch
+    from physrc.acquisition.live_view import watch
 
     conclude(watch(file, once=once), report=None, as_json=as_json, force=False)

@@ -1,1 +1,1 @@
-"""Many analyses side by side: devices against each other and against ESNs, and sweeps."""
+"""A device beside simulated networks, or beside other devices."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from physrc.analysis.numerics.bases import MAX_POWER
 from physrc.core.errors import PhysrcError
+from physrc.numerics.polynomials import MAX_POWER
 
 # A difference counts from this many standard errors on.
 CLEAR = 2

@@ -10,8 +10,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from physrc.core.claims import claim_file, scratch_of
 from physrc.core.errors import PhysrcError
+from physrc.core.locks import claim_file, scratch_of
 
 PathLike = str | os.PathLike[str]
 

@@ -11,28 +11,28 @@ from physrc.core.errors import PhysrcError
 
 PLUG_IN_GROUP = "physrc.readers"
 
-TEXT = "physrc.io.tables.delimited:read"
-FRAMES = "physrc.io.cameras.frames:read"
+TEXT = "physrc.io.readers.text.delimited:read"
+FRAMES = "physrc.io.readers.camera:read"
 IMAGES = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg", ".pgm", ".ppm")
-_HDF5 = ("physrc.io.scopes.keysight_h5:read", "physrc.io.arrays.hdf5:read")
+_HDF5 = ("physrc.io.readers.keysight_h5:read", "physrc.io.readers.hdf5:read")
 
 # A reader is imported when it is first used. Where a suffix has several, they are tried in order.
 READERS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat", ".asc", ".prn", ".log"), (TEXT,)),
-    ".lvm": ("physrc.io.tables.labview:read", TEXT),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".ods"), ("physrc.io.tables.workbooks:read",)),
+    ".lvm": ("physrc.io.readers.labview:read", TEXT),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".ods"), ("physrc.io.readers.excel:read",)),
     # Instruments often give plain text this suffix.
-    ".xls": ("physrc.io.tables.workbooks:read", TEXT),
-    **dict.fromkeys((".parquet", ".pq"), ("physrc.io.arrays.parquet:read",)),
-    **dict.fromkeys((".npy", ".npz"), ("physrc.io.arrays.numpy_files:read",)),
-    ".mat": ("physrc.io.arrays.matlab:read",),
+    ".xls": ("physrc.io.readers.excel:read", TEXT),
+    **dict.fromkeys((".parquet", ".pq"), ("physrc.io.readers.parquet:read",)),
+    **dict.fromkeys((".npy", ".npz"), ("physrc.io.readers.numpy_files:read",)),
+    ".mat": ("physrc.io.readers.matlab:read",),
     **dict.fromkeys((".h5", ".hdf5", ".hdf"), _HDF5),
-    **dict.fromkeys((".nc", ".nc4", ".cdf"), ("physrc.io.arrays.netcdf:read",)),
-    ".tdms": ("physrc.io.arrays.tdms:read",),
-    ".wfm": ("physrc.io.scopes.tektronix_wfm:read",),
-    ".isf": ("physrc.io.scopes.tektronix_isf:read",),
-    ".trc": ("physrc.io.scopes.lecroy:read",),
-    ".bin": ("physrc.io.scopes.keysight_bin:read",),
+    **dict.fromkeys((".nc", ".nc4", ".cdf"), ("physrc.io.readers.netcdf:read",)),
+    ".tdms": ("physrc.io.readers.tdms:read",),
+    ".wfm": ("physrc.io.readers.tektronix_wfm:read",),
+    ".isf": ("physrc.io.readers.tektronix_isf:read",),
+    ".trc": ("physrc.io.readers.lecroy:read",),
+    ".bin": ("physrc.io.readers.keysight_bin:read",),
     **dict.fromkeys(IMAGES, (FRAMES,)),
 }
 

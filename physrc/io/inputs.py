@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from physrc.io.discovery import expanded
 from physrc.io.formats import IMAGES, READERS
-from physrc.io.paths import expanded
 
 # The keywords of `load` and `analyze` that may name a file.
 FILE_OPTIONS = ("input", "noise", "mask", "stimulus", "dark")

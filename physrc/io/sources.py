@@ -11,17 +11,17 @@ import xarray as xr
 
 from physrc.core.errors import PhysrcError
 from physrc.core.messages import progress
-from physrc.core.recordings import real_array
-from physrc.core.stamps import findings_of, kind_of
+from physrc.core.metadata import findings_of, kind_of
+from physrc.core.recording import real_array
 from physrc.core.writing import note_inputs
-from physrc.io.channels import read_channels
-from physrc.io.flattening import side_by_side
+from physrc.io.channel import Channel, channels_of
+from physrc.io.columns import side_by_side
 from physrc.io.formats import IMAGES
 from physrc.io.inputs import files_behind
 from physrc.io.names import is_called_input, is_clock, seconds_in, split_unit
-from physrc.io.pools import Channel, channels_of
-from physrc.io.results import open_own
-from physrc.io.roles import UnclearRoles, choose_input, could_be_node
+from physrc.io.reading import read_channels
+from physrc.io.selection import UnclearRoles, choose_input, could_be_node
+from physrc.io.stored import open_own
 from physrc.io.suggestions import describe_pool
 
 

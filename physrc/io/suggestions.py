@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from physrc.core.errors import PhysrcError
-from physrc.io.flattening import orient
+from physrc.io.channel import Channel
+from physrc.io.columns import orient
+from physrc.io.discovery import abridged
 from physrc.io.names import common_start, fitting, is_called_input, leaf, listed, sounds_like_drive
-from physrc.io.paths import abridged
-from physrc.io.pools import Channel
-from physrc.io.roles import by_units, could_be_node, is_empty, measures_drive
+from physrc.io.selection import by_units, could_be_node, is_empty, measures_drive
 
 
 def command_line(files: Sequence[str], options: Mapping[str, Any], command: str = "analyze") -> str:

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError, check_number
-from physrc.core.recordings import real_array
+from physrc.core.recording import real_array
 from physrc.core.writing import PathLike, guarding_files, reserve_outputs, writing
+from physrc.io.companion import companion_text
 from physrc.io.sources import input_file, read_input, read_mask
-from physrc.io.stimuli import companion_text
 from physrc.io.suggestions import quote
-from physrc.preparation.stimuli import MASKS, Waveform, check_mask, draw_input, make_mask, masked_waveform
+from physrc.preprocessing.stimulus import MASKS, Waveform, check_mask, draw_input, make_mask, masked_waveform
 
 WASHOUT = 100
 VIRTUAL_NODES = 25

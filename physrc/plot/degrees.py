@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.patches import Patch
 
-from physrc.plot.readings import in_decibels, shows_range
+from physrc.plot.labels import in_decibels, shows_range
 from physrc.plot.style import (
     GREY,
     axes,

@@ -5,12 +5,12 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from physrc.core.errors import PhysrcError, check_number
-from physrc.plot.readings import detected_degrees, in_decibels, shows_range
+from physrc.plot.labels import detected_degrees, in_decibels, shows_range
 from physrc.plot.style import (
     FAINT,
     GREY,
     INK,
-    MOST_EVEN_MODES,
+    MAX_EVEN_MODES,
     Style,
     axes,
     check_kind,
@@ -25,7 +25,7 @@ from physrc.plot.style import (
     nothing,
 )
 
-MOST_BARS = 80
+MAX_BARS = 80
 
 
 def spectrum(
@@ -159,15 +159,15 @@ def eigentasks(res: xr.Dataset, ax: Axes | None = None) -> Axes:
 
 
 def _dots(count: int) -> Style:
-    return {"marker": "o" if count <= MOST_EVEN_MODES else "", "markersize": 2.2}
+    return {"marker": "o" if count <= MAX_EVEN_MODES else "", "markersize": 2.2}
 
 
 def _binned(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The heights and edges of bars along the modes. Where there are many, the later ones are averaged."""
     count = len(values)
     edges = np.arange(count + 1)
-    if count > MOST_EVEN_MODES:
-        edges = np.unique(np.r_[0, np.geomspace(1, count, MOST_BARS).round()].astype(int))
+    if count > MAX_EVEN_MODES:
+        edges = np.unique(np.r_[0, np.geomspace(1, count, MAX_BARS).round()].astype(int))
     return np.add.reduceat(values, edges[:-1]) / np.diff(edges), edges - 0.5
 
 

@@ -19,7 +19,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from physrc.core.errors import PhysrcError, check_number
-from physrc.core.stamps import kind_of
+from physrc.core.metadata import kind_of
 
 # Keywords for matplotlib.
 Style = dict[str, Any]
@@ -34,7 +34,7 @@ DEGREE_COLORS = (
     *("#332288", "#882255", "#999933", "#aa4499", "#555555"),
 )
 LONGEST_NAME = 20
-MOST_EVEN_MODES = 120
+MAX_EVEN_MODES = 120
 # matplotlib's own font has no Chinese, Japanese or Korean.
 EAST_ASIAN_FONTS = (
     "Noto Sans CJK JP",
@@ -148,7 +148,7 @@ def count_axis(ax: Axes, label: str, count: int) -> None:
 def mode_axis(ax: Axes, count: int, label: str = "Mode $i$") -> None:
     """Logarithmic where there are many modes, since the first few hold most of what there is to see."""
     count_axis(ax, label, count)
-    if count > MOST_EVEN_MODES:
+    if count > MAX_EVEN_MODES:
         ax.set_xscale("symlog", linthresh=10, linscale=0.7)
         ax.set_xticks([tick for tick in (0, 5, 10, 30, 100, 300, 1000) if tick <= count])
         ax.xaxis.set(major_formatter="{x:.0f}", minor_locator=NullLocator())

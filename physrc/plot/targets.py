@@ -9,7 +9,7 @@ from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap, ListedColor
 from matplotlib.ticker import MaxNLocator
 
 from physrc.core.errors import check_number
-from physrc.core.stamps import kind_of
+from physrc.core.metadata import kind_of
 from physrc.plot.style import (
     GREY,
     INK,
@@ -28,9 +28,9 @@ from physrc.plot.style import (
     shortened,
 )
 
-MOST_NAMED = 12
-MOST_TASKS = 24
-MOST_CURVES = 40
+MAX_NAMED = 12
+MAX_TASKS = 24
+MAX_CURVES = 40
 
 
 def memory(res: xr.Dataset, ax: Axes | None = None) -> Axes:
@@ -119,7 +119,7 @@ def cumulative_scores(res: xr.Dataset, ax: Axes | None = None, *, degree: int = 
         return nothing(ax, f"No single target of degree {degree} was detected")
     colors = colormaps["viridis"](np.linspace(0, 0.9, len(scores)))
     curves = scores.values.cumsum(axis=1)
-    for row in range(0, len(scores), -(-len(scores) // MOST_CURVES)):
+    for row in range(0, len(scores), -(-len(scores) // MAX_CURVES)):
         if (name := scores.target.values[row]) not in res.target.values:
             continue
         target = res[["onset_mode", "offset_mode", "modes_used"]].sel(target=name)
@@ -148,7 +148,7 @@ def tasks(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     """
     check_kind(res, "tasks")
     ax = axes(ax)
-    shown = res.isel(target=slice(MOST_TASKS))
+    shown = res.isel(target=slice(MAX_TASKS))
     rows = np.arange(shown.sizes["target"])
     ax.axvline(1, color=GREY, linewidth=0.8, linestyle=":")
     ax.hlines(rows, shown.nmse, shown.nmse_input, color=GREY, linewidth=0.5, alpha=0.5)
@@ -157,7 +157,7 @@ def tasks(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     ax.plot(shown.nmse, rows, marker="o", color=INK, label="device", zorder=4, **marks)
     ax.plot(shown.nmse_delay_line, rows, marker="s", color=GREY, mfc="none", label="delay line", **marks)
     ax.plot(shown.nmse_input, rows, marker="x", color=GREY, label="input alone", **marks)
-    name_ticks(ax, "y", shown.target.values, MOST_TASKS)
+    name_ticks(ax, "y", shown.target.values, MAX_TASKS)
     ax.set(xlabel="Held-out NMSE (lower is better)", ylim=(len(rows) - 0.5, -0.5))
     ax.set_xlim(left=-0.03)
     legend(ax, ncols=3)
@@ -169,12 +169,12 @@ def _scores(res: xr.Dataset, degree: int) -> tuple[xr.DataArray, bool]:
     check_kind(res, "result", "tasks")
     check_number("degree", degree, 1, whole=True)
     if kind_of(res) == "tasks":
-        return res.mode_score[:MOST_NAMED], False
+        return res.mode_score[:MAX_NAMED], False
     # A degree's remainder has no delay.
     chosen = (res.target_degree.values == degree) & (res.target_delay.values >= 0)
     scores = res.mode_score[chosen]
     if degree > 1 or res.sizes["channel"] > 1 or not scores.size:
-        return scores[np.argsort(-res.target_capacity.values[chosen], kind="stable")[:MOST_NAMED]], False
+        return scores[np.argsort(-res.target_capacity.values[chosen], kind="stable")[:MAX_NAMED]], False
     every_delay = np.arange(int(scores.target_delay.max()) + 1)
     by_delay = scores.swap_dims(target="target_delay")
     filled = by_delay.reindex(target_delay=every_delay, fill_value={"target": "", "target_degree": 1})

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.messages import progress
-from physrc.core.recordings import real_array
-from physrc.simulation.streams import stream
+from physrc.core.recording import real_array
+from physrc.core.seeds import random_stream
 
 MAX_NODES = 5_000
 MAX_VALUES = 500_000_000
@@ -100,12 +100,14 @@ class ESN:
         check_choice("bias_law", self.bias_law, BIAS_LAWS)
 
         weight_range, input_range = WEIGHT_LAWS[self.weight_law]
-        input_weights = stream(self.seed, "input_weights").uniform(*input_range, (self.channels, self.nodes))
-        bias = stream(self.seed, "bias").uniform(*BIAS_LAWS[self.bias_law], self.nodes)
+        input_weights = random_stream(self.seed, "input_weights").uniform(
+            *input_range, (self.channels, self.nodes)
+        )
+        bias = random_stream(self.seed, "bias").uniform(*BIAS_LAWS[self.bias_law], self.nodes)
         self.weights = self.spectral_radius * self._unit_radius_weights(*weight_range)
         self.input_weights = self.input_scaling * input_weights.T
         self.bias = self.bias_scaling * bias
-        self._noise = stream(self.seed, "loop")
+        self._noise = random_stream(self.seed, "loop")
         self.reset()
 
     def run(self, input: ArrayLike) -> np.ndarray:
@@ -117,7 +119,7 @@ class ESN:
         self.state = np.zeros(self.nodes)
 
     def _unit_radius_weights(self, low: float, high: float) -> np.ndarray:
-        random = stream(self.seed, "weights")
+        random = random_stream(self.seed, "weights")
         dense = random.uniform(low, high, (self.nodes, self.nodes))
         weights = dense * (random.random(dense.shape) >= self.sparsity)
         radius = np.abs(np.linalg.eigvals(weights)).max()

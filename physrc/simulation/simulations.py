@@ -11,11 +11,11 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError, check_choice, check_number
-from physrc.core.recordings import recording
-from physrc.core.stamps import with_history
+from physrc.core.metadata import with_history
+from physrc.core.recording import recording
+from physrc.core.seeds import random_stream
 from physrc.simulation.esn import ESN, MAX_NODES, as_channels, check_size, run_together
-from physrc.simulation.readouts import Readout
-from physrc.simulation.streams import stream
+from physrc.simulation.noise import ReadoutNoise
 
 MAX_STEPS = 50_000_000
 MAX_REPEATS = 100_000
@@ -104,7 +104,7 @@ def simulate_many(settings: Iterable[Mapping[str, Any]], **common: Any) -> Itera
     check_number("repeats", repeats, 1, MAX_REPEATS, whole=True)
     drive = _input(common["input"], common["steps"], common["seed"])
     check_number("steps × repeats", len(drive) * repeats, 1, MAX_STEPS, whole=True)
-    batch: list[tuple[ESN, Readout]] = []
+    batch: list[tuple[ESN, ReadoutNoise]] = []
     held = 0
     for own in settings:
         for name in own:
@@ -113,7 +113,7 @@ def simulate_many(settings: Iterable[Mapping[str, Any]], **common: Any) -> Itera
         # Drawing a large network takes a while, so its size is refused first.
         check_number("nodes", chosen["nodes"], 1, MAX_NODES, whole=True)
         check_size(len(drive) * repeats * chosen["nodes"])
-        readout, network = _build(Readout, chosen), _build(ESN, chosen)
+        readout, network = _build(ReadoutNoise, chosen), _build(ESN, chosen)
         batch.append((network, readout))
         held += (len(drive) * repeats + network.nodes) * network.nodes
         if held >= HELD_VALUES:
@@ -130,14 +130,16 @@ def _build(kind: type, settings: Mapping[str, Any]) -> Any:
 def _input(given: ArrayLike | None, steps: int, seed: int) -> np.ndarray:
     if given is None:
         check_number("steps", steps, 2, MAX_STEPS, whole=True)
-        return stream(seed, "input").uniform(-1, 1, (steps, 1))
+        return random_stream(seed, "input").uniform(-1, 1, (steps, 1))
     drive = as_channels(given)
     if drive.size == 0 or np.isfinite(drive).sum(axis=0).min() < 2:
         raise PhysrcError(f"The input, of shape {drive.shape}, has under two steps. Give (time[, channel]).")
     return drive
 
 
-def _record(batch: Sequence[tuple[ESN, Readout]], drive: np.ndarray, repeats: int) -> Iterator[xr.Dataset]:
+def _record(
+    batch: Sequence[tuple[ESN, ReadoutNoise]], drive: np.ndarray, repeats: int
+) -> Iterator[xr.Dataset]:
     networks = [network for network, _ in batch]
     known = np.isfinite(drive)
     played = np.where(known, drive, drive.mean(axis=0, where=known))

@@ -4,9 +4,9 @@ from threading import Lock
 
 import numpy as np
 
-from physrc.analysis.numerics.whitening import BLOCK_ROWS, spectrum_of
-from physrc.tasks.plays import Plays
-from physrc.tasks.readouts import Features
+from physrc.numerics.whitening import BLOCK_ROWS, spectrum_of
+from physrc.tasks.ridge import Features
+from physrc.tasks.usable_states import UsableStates
 
 # The readout works on sums of products, in which a direction weaker than this share is rounding error.
 SMALLEST_AMPLITUDE = 1e-7
@@ -18,13 +18,13 @@ class Components:
     Unlike the analysis, which averages the plays, a readout meets them one at a time. So they are pooled.
     """
 
-    def __init__(self, plays: Plays) -> None:
-        self._plays, self._reading = plays, Lock()
-        plays_at = plays.usable.sum(axis=0)
-        self._mean = sum(block.sum(axis=0) for _, block in plays.blocks(plays.steps)) / plays_at.sum()
-        parts = np.array_split(plays.steps, min(len(plays.steps), 1 + plays_at.sum() // BLOCK_ROWS))
-        rows = [np.repeat(steps, plays_at[steps]) for steps in parts]
-        spread, amplitudes, axes = spectrum_of(self._centred, rows, len(plays.nodes))
+    def __init__(self, states: UsableStates) -> None:
+        self._states, self._reading = states, Lock()
+        repeats_at = states.usable.sum(axis=0)
+        self._mean = sum(block.sum(axis=0) for _, block in states.blocks(states.steps)) / repeats_at.sum()
+        parts = np.array_split(states.steps, min(len(states.steps), 1 + repeats_at.sum() // BLOCK_ROWS))
+        rows = [np.repeat(steps, repeats_at[steps]) for steps in parts]
+        spread, amplitudes, axes = spectrum_of(self._centred, rows, len(states.nodes))
         real = amplitudes > SMALLEST_AMPLITUDE * amplitudes[0]
         amplitudes, axes = amplitudes[real], axes[:, real]
         self._principal = axes / spread[:, None]
@@ -43,10 +43,10 @@ class Components:
 
     def _through(self, basis: np.ndarray) -> Features:
         return lambda steps: (
-            (rows, (block - self._mean) @ basis) for rows, block in self._plays.blocks(steps)
+            (rows, (block - self._mean) @ basis) for rows, block in self._states.blocks(steps)
         )
 
     def _centred(self, steps: np.ndarray) -> np.ndarray:
         with self._reading:  # The states may be in a file that only one thread can read at a time.
-            blocks = [block for _, block in self._plays.blocks(np.unique(steps))]
+            blocks = [block for _, block in self._states.blocks(np.unique(steps))]
         return np.concatenate(blocks) - self._mean

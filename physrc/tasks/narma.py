@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from physrc.tasks.drives import Drive
+from physrc.tasks.input_channel import InputChannel
 
 # The published coefficients (a, b, d) of y ← a y + b y Σy + 1.5 u u + d, where they are not NARMA-10's.
 COEFFICIENTS = {20: (0.3, 0.05, 0.01), 30: (0.2, 0.04, 0.001)}
@@ -14,10 +14,10 @@ RUNAWAY = 2.0
 SETTLING, ESCAPE = 2, 5
 # The usual range of the input, and the one for drives under which that range keeps running away.
 USUAL_TOP, GENTLE_TOP = 0.5, 0.2
-LEAST_KEPT = 0.8
+MIN_KEPT = 0.8
 
 
-def narma(drive: Drive, order: int) -> tuple[np.ndarray, str]:
+def narma(drive: InputChannel, order: int) -> tuple[np.ndarray, str]:
     """Row t is the output that input t is the last to affect. The text says where the usual rule failed."""
     low, high = np.nanmin(drive.values), np.nanmax(drive.values)
     as_published = low >= 0 and high <= USUAL_TOP and high - low > 0.9 * USUAL_TOP
@@ -26,14 +26,14 @@ def narma(drive: Drive, order: int) -> tuple[np.ndarray, str]:
     if not runaways:
         return target, ""
     kept = np.isfinite(target).mean()
-    if kept < LEAST_KEPT:
+    if kept < MIN_KEPT:
         gentle, _ = _series(drive, GENTLE_TOP * share, order)
-        if kept < LEAST_KEPT * np.isfinite(gentle).mean():
+        if kept < MIN_KEPT * np.isfinite(gentle).mean():
             return gentle, f"diverges with this input at 0–{USUAL_TOP}, so it was put at 0–{GENTLE_TOP}"
     return target, f"diverged {runaways}× and was restarted; those stretches are not scored"
 
 
-def _series(drive: Drive, scaled: np.ndarray, order: int) -> tuple[np.ndarray, int]:
+def _series(drive: InputChannel, scaled: np.ndarray, order: int) -> tuple[np.ndarray, int]:
     forcing = 0.6 * scaled**3 + 0.1 if order == 2 else 1.5 * scaled * drive.shifted(scaled, order - 1)
     target = np.full(len(scaled), np.nan)
     known = np.isfinite(forcing)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError, check_number
-from physrc.core.recordings import real_array
-from physrc.tasks.drives import Drive
+from physrc.core.recording import real_array
+from physrc.tasks.input_channel import InputChannel
 from physrc.tasks.narma import narma
 from physrc.tasks.waveforms import WAVEFORMS, phase_of
 
@@ -23,7 +23,7 @@ MAX_VALUES = 200_000_000
 
 
 @dataclass(frozen=True)
-class Target:
+class Task:
     """A value for each step, NaN where there is none, and anything that the user should know about it."""
 
     name: str
@@ -32,13 +32,13 @@ class Target:
     built_in: bool = True
 
 
-def usual_targets(drive: Drive, fewest: int) -> list[Target]:
+def usual_targets(drive: InputChannel, fewest: int) -> list[Task]:
     """The benchmarks that the field runs on this kind of input, but for those with under `fewest` steps."""
     usual = make_targets(_usual_tasks(drive), drive)
     return [target for target in usual if np.isfinite(target.values).sum() >= fewest] or usual[-1:]
 
 
-def _usual_tasks(drive: Drive) -> list[str]:
+def _usual_tasks(drive: InputChannel) -> list[str]:
     if phase_of(drive) is not None:
         return list(WAVEFORMS)
     if drive.correlated:
@@ -48,7 +48,7 @@ def _usual_tasks(drive: Drive) -> list[str]:
     return ["narma2", "narma10", "parity2", "parity3", "parity4" if two_levels else "sine"]
 
 
-def make_targets(wanted: Targets, drive: Drive) -> list[Target]:
+def make_targets(wanted: Targets, drive: InputChannel) -> list[Task]:
     if isinstance(wanted, str):
         wanted = [wanted]
     if hasattr(wanted, "items"):
@@ -65,7 +65,7 @@ def make_targets(wanted: Targets, drive: Drive) -> list[Target]:
     ]
 
 
-def with_the_states(targets: list[Target], drive: Drive, lag: int) -> list[Target]:
+def with_the_states(targets: list[Task], drive: InputChannel, lag: int) -> list[Task]:
     """The user's own targets as they must lie to keep their rows of the states, which trail by `lag`."""
     remark = f"was not moved with the input. If it was made from the input, shift it by {lag:+d} rows"
     return [
@@ -76,21 +76,21 @@ def with_the_states(targets: list[Target], drive: Drive, lag: int) -> list[Targe
     ]
 
 
-def _given(name: str, given: ArrayLike, steps: int) -> Target:
+def _given(name: str, given: ArrayLike, steps: int) -> Task:
     values = real_array(given, f"target {name!r}").squeeze().astype(float)
     if values.shape != (steps,):
         raise PhysrcError(
             f"The target {name!r} has shape {values.shape} but the recording has {steps} steps. "
             "Give one value for each step, and NaN where there is none."
         )
-    return Target(name, values, built_in=False)
+    return Task(name, values, built_in=False)
 
 
-def _built_in(name: str, task: str, drive: Drive) -> Target:
-    return Target(name, *_derive(re.sub(r"[-_ ](?=\d+$)", "", task.lower()), drive))
+def _built_in(name: str, task: str, drive: InputChannel) -> Task:
+    return Task(name, *_derive(re.sub(r"[-_ ](?=\d+$)", "", task.lower()), drive))
 
 
-def _derive(task: str, drive: Drive) -> tuple[np.ndarray, str]:
+def _derive(task: str, drive: InputChannel) -> tuple[np.ndarray, str]:
     if task == "sine":
         return np.sin(np.pi * drive.unit), ""
     if task in WAVEFORMS:

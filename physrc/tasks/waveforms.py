@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from physrc.tasks.drives import Drive
+from physrc.tasks.input_channel import InputChannel
 
 # Functions of the phase in cycles, which is 0 where the input rises through its middle.
 WAVEFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -21,7 +21,7 @@ PERIODIC_SHARE = 0.95
 PHASE_BINS = 50
 
 
-def phase_of(drive: Drive) -> np.ndarray | None:
+def phase_of(drive: InputChannel) -> np.ndarray | None:
     """Each step's phase, from 0 to 1, or None if the input is not a periodic wave."""
     low, high = np.nanquantile(drive.unit, [0.01, 0.99], method="nearest")
     if low == high:

@@ -3,7 +3,7 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def _own_instrument_locks(monkeypatch, tmp_path_factory):
-    monkeypatch.setattr("physrc.acquisition.claims.INSTRUMENT_LOCKS", tmp_path_factory.getbasetemp())
+    monkeypatch.setattr("physrc.acquisition.instrument_lock.INSTRUMENT_LOCKS", tmp_path_factory.getbasetemp())
 
 
 @pytest.fixture

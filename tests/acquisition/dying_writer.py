@@ -10,8 +10,8 @@ from pathlib import Path
 
 from rig_tables import esn_rig
 
-from physrc.acquisition.runs import Acquisition
-from physrc.acquisition.storage import LOG_BYTES, StreamWriter
+from physrc.acquisition.run import Acquisition
+from physrc.acquisition.writer import LOG_BYTES, StreamWriter
 
 
 def die_at_flush(point):

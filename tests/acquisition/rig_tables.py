@@ -12,7 +12,7 @@ from physrc_drivers.bench.devices import BenchSettings
 from physrc_drivers.bench.servers import Bench
 
 from physrc import ESN
-from physrc.acquisition.players import SteppedPlayer
+from physrc.acquisition.playback import SteppedPlayer
 
 GENERATOR = {"driver": "keysight_33500b"}
 SCOPE = {"channels": [2, 3], "drive": 1, "range": [-0.9, 1.1]}
@@ -69,7 +69,7 @@ def bench_rig(pairing, *faults, **changes):
         Bench(models.values(), settings, drive_channel=rig.get("digitiser", {}).get("drive")) as bench,
         # The bench's ESN has no clock, so a stepped run in this process need not keep time.
         mock.patch(
-            "physrc.acquisition.stations.SteppedPlayer",
+            "physrc.acquisition.station.SteppedPlayer",
             lambda *parts, paced: SteppedPlayer(*parts, paced=False),
         ),
     ):

@@ -23,7 +23,7 @@ RIG = {
 
 @pytest.fixture(autouse=True)
 def _no_level_is_late(monkeypatch):
-    monkeypatch.setattr("physrc.acquisition.players.LATE", np.inf)
+    monkeypatch.setattr("physrc.acquisition.playback.LATE", np.inf)
 
 
 def recipe(word, **names):

@@ -9,18 +9,18 @@ import numpy as np
 import pytest
 from acquisition.rig_tables import bench_rig, is_on, wait_for
 from physrc_drivers.adapters import CustomDigitiser, CustomSource
+from physrc_drivers.connection import Link
 from physrc_drivers.interfaces import Digitiser, Halt, InstrumentError, Readings, Source
-from physrc_drivers.links import Link
 from physrc_drivers.safety import Guard, OutputMayBeOn
 from physrc_drivers.settings import Limits
 
 import physrc
-from physrc.acquisition import claims, players
-from physrc.acquisition.consoles import holding_console
-from physrc.acquisition.rigs import read_rig
-from physrc.acquisition.runs import Acquisition
-from physrc.acquisition.sessions import run_session
-from physrc.acquisition.stations import Station
+from physrc.acquisition import instrument_lock, playback
+from physrc.acquisition.rig import read_rig
+from physrc.acquisition.run import Acquisition
+from physrc.acquisition.session import run_session
+from physrc.acquisition.station import Station
+from physrc.acquisition.windows_console import holding_console
 
 WRONG_ANSWERS = [1, 0, "1", "0", 0.98, -210.0, 9.9e37, np.nan, np.inf, None, "", "-113,Undefined header"]
 
@@ -30,10 +30,10 @@ def waits(monkeypatch):
     """No time passes between attempts. Gives the failures after which a run waited."""
     waited = []
     monkeypatch.setattr("physrc_drivers.safety.PAUSES", [0] * 5)
-    monkeypatch.setattr("physrc.acquisition.stations.retry_wait", lambda count: waited.append(count) or 0)
-    monkeypatch.setattr("physrc.acquisition.sessions.retry_wait", lambda _: 0)
+    monkeypatch.setattr("physrc.acquisition.station.retry_wait", lambda count: waited.append(count) or 0)
+    monkeypatch.setattr("physrc.acquisition.session.retry_wait", lambda _: 0)
     monkeypatch.setattr("physrc_drivers.interfaces.Halt.sleep", lambda *_: None)
-    monkeypatch.setattr(players, "LATE", np.inf)
+    monkeypatch.setattr(playback, "LATE", np.inf)
     return waited
 
 
@@ -233,8 +233,8 @@ def test_a_meter_that_falls_silent_once_it_is_off_is_not_switched_on_again(waits
 
 
 def test_a_closed_console_cuts_an_hours_ramp_short_but_keeps_its_steps(path, monkeypatch):
-    monkeypatch.setattr("physrc.acquisition.runs.CLOSING_RAMP", 0.5)
-    monkeypatch.setattr("physrc.acquisition.runs.CLOSING_WAIT", 60)
+    monkeypatch.setattr("physrc.acquisition.run.CLOSING_RAMP", 0.5)
+    monkeypatch.setattr("physrc.acquisition.run.CLOSING_WAIT", 60)
     supply = Supply(level=0.8, on=True)
     with Acquisition(custom_rig(ramp=3600), path, **supply.instruments()) as run:
         wait_for(lambda: supply.sent)
@@ -275,7 +275,7 @@ def test_a_coarse_wait_does_not_make_100_levels_a_second_late(path, monkeypatch)
         perf_counter=lambda: now.seconds, monotonic=lambda: now.seconds // tick * tick, sleep=sleep
     )
     monkeypatch.setattr("physrc_drivers.interfaces.time", windows)
-    monkeypatch.setattr(players, "time", windows)
+    monkeypatch.setattr(playback, "time", windows)
     monkeypatch.setattr(Halt, "wait", wait)
     for rate in (15, 22, 100):
         rig = custom_rig()
@@ -322,11 +322,11 @@ def test_a_level_that_a_source_held_too_long_by_its_own_clock_stands_alone(path)
 
 
 def test_an_instrument_has_one_lock_whatever_the_temporary_folder_or_the_spelling(tmp_path, monkeypatch):
-    lock = claims.claim_instrument("TCPIP::127.0.0.1::5025::SOCKET")
+    lock = instrument_lock.claim_instrument("TCPIP::127.0.0.1::5025::SOCKET")
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     with pytest.raises(physrc.PhysrcError, match="Another run is using"):
-        claims.claim_instrument("TCPIP0::127.0.0.1::5025::SOCKET")
+        instrument_lock.claim_instrument("TCPIP0::127.0.0.1::5025::SOCKET")
     lock.release()
 
 

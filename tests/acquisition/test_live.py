@@ -11,9 +11,9 @@ from acquisition.rig_tables import esn_rig, wait_for, write_rig
 from physrc_drivers.instruments.direct_esn import DirectEsn
 
 import physrc
-from physrc.acquisition.estimates import Estimate
-from physrc.acquisition.runs import Acquisition
-from physrc.acquisition.views import LiveView
+from physrc.acquisition.live_analysis import LiveEstimate
+from physrc.acquisition.live_view import LiveView
+from physrc.acquisition.run import Acquisition
 
 SIMULATED = Path(__file__).parents[2] / "drivers" / "rigs" / "simulated.toml"
 
@@ -62,7 +62,7 @@ def test_a_run_stops_at_its_precision_and_not_before(path, caplog):
 
 @pytest.mark.usefixtures("_slow_network")
 def test_a_run_outlives_its_analysis(path, monkeypatch):
-    monkeypatch.setattr("physrc.acquisition.estimates.__name__", "no_such_module")
+    monkeypatch.setattr("physrc.acquisition.live_analysis.__name__", "no_such_module")
     with Acquisition(esn_rig(), path, steps=10**7, precision=10) as run:
         wait_for(lambda: run.estimate)
         assert "analysis has ended" in run.estimate.problem
@@ -72,7 +72,7 @@ def test_a_run_outlives_its_analysis(path, monkeypatch):
 
 def test_the_analysis_ends_once_nobody_listens(path):
     physrc.acquire(esn_rig(), path, steps=5)
-    command = [sys.executable, "-m", "physrc.acquisition.estimates", path]
+    command = [sys.executable, "-m", "physrc.acquisition.live_analysis", path]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as analysis:
         try:
             assert json.loads(next(line for line in analysis.stdout if line.strip()))["steps"] == 5
@@ -83,20 +83,20 @@ def test_the_analysis_ends_once_nobody_listens(path):
 
 
 def test_only_detected_degrees_that_were_asked_for_hold_a_run_back():
-    estimate = Estimate(1000, {1: (30.0, 0.1), 3: (5.0, 0.4), 4: (-9.0, 2.0)})
+    estimate = LiveEstimate(1000, {1: (30.0, 0.1), 3: (5.0, 0.4), 4: (-9.0, 2.0)})
     assert [estimate.is_known_to(0.2, degree) for degree in (1, 2, 3)] == [True, True, False]
     assert estimate.is_known_to(0.4, 3)
-    assert not Estimate(10).is_known_to(100, 3)
+    assert not LiveEstimate(10).is_known_to(100, 3)
 
 
 def test_the_view_shows_each_answer_and_says_a_finding_once(caplog):
     findings = [{"code": "clipping", "message": "CH2 clips."}]
     with LiveView(0, 9000) as view:
         for estimate in (
-            Estimate(10, problem="The record has 10 steps."),
-            Estimate(20, problem="The record has 20 steps."),
-            Estimate(1000, {1: (30.04, 0.25)}, -31.0, 3.2, findings),
-            Estimate(2000, {1: (30.1, 0.17), 3: (4.0, 0.5)}, -31.2, 3.5, findings),
+            LiveEstimate(10, problem="The record has 10 steps."),
+            LiveEstimate(20, problem="The record has 20 steps."),
+            LiveEstimate(1000, {1: (30.04, 0.25)}, -31.0, 3.2, findings),
+            LiveEstimate(2000, {1: (30.1, 0.17), 3: (4.0, 0.5)}, -31.2, 3.5, findings),
         ):
             view.show(estimate.steps, estimate)
             view.show(estimate.steps, estimate)

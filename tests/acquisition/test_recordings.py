@@ -20,7 +20,7 @@ from acquisition.rig_tables import (
 from physrc_drivers.adapters import CustomDigitiser, CustomSource, attribute
 
 import physrc
-from physrc.core.stamps import findings_of
+from physrc.core.metadata import findings_of
 
 
 @pytest.mark.parametrize("pairing", PAIRINGS)
@@ -164,7 +164,7 @@ def clock(monkeypatch):
         now.seconds += max(seconds, 0)
 
     monkeypatch.setattr(
-        "physrc.acquisition.players.time",
+        "physrc.acquisition.playback.time",
         SimpleNamespace(monotonic=lambda: now.seconds, perf_counter=lambda: now.seconds),
     )
     monkeypatch.setattr("physrc_drivers.interfaces.Halt.sleep", sleep)

@@ -6,7 +6,7 @@ import pytest
 from acquisition.rig_tables import esn_rig, simulated_rig
 
 import physrc
-from physrc.acquisition.runs import Acquisition
+from physrc.acquisition.run import Acquisition
 
 RIGS = Path(__file__).parents[2] / "drivers" / "rigs"
 

@@ -13,8 +13,8 @@ from physrc_drivers.bench.faults import Fault
 from physrc_drivers.instruments.keithley_2450 import Keithley2450
 
 import physrc
-from physrc.acquisition.runs import Acquisition
-from physrc.core.stamps import findings_of
+from physrc.acquisition.run import Acquisition
+from physrc.core.metadata import findings_of
 
 
 def impatient(pairing, **changes):

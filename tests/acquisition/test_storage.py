@@ -20,7 +20,7 @@ from acquisition.rig_tables import (
 )
 
 import physrc
-from physrc.acquisition.runs import Acquisition
+from physrc.acquisition.run import Acquisition
 
 
 @pytest.mark.skipif(os.name != "posix", reason="kills forked runs, and Windows has no fork")
@@ -131,7 +131,7 @@ def test_only_a_stream_can_be_resumed(path):
 
 
 def test_a_full_log_refuses_another_session(path, monkeypatch):
-    monkeypatch.setattr("physrc.acquisition.storage.LOG_BYTES", 700)
+    monkeypatch.setattr("physrc.acquisition.writer.LOG_BYTES", 700)
     physrc.acquire(esn_rig(), path, steps=100)
     run = Acquisition(esn_rig(), path, steps=200, resume=True)
     with pytest.raises(physrc.PhysrcError, match="no room to log"), run:

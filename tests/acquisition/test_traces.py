@@ -5,7 +5,7 @@ import pytest
 from physrc_drivers.interfaces import Glitch, InstrumentError, Trace
 from scipy.signal import lfilter
 
-from physrc.acquisition.traces import fold_levels
+from physrc.acquisition.scope_levels import fold_levels
 
 FINE = 200
 

@@ -4,7 +4,7 @@ import xarray as xr
 from closed_forms import LEAD_IN, Reservoir, decibels, delay_line, target_columns
 
 import physrc
-from physrc.analysis.numerics import records
+from physrc.numerics import record
 
 
 @pytest.mark.parametrize("estimator", ["joint", "published"])
@@ -149,7 +149,7 @@ def test_given_windows_bound_the_targets(analyze):
 
 @pytest.mark.parametrize("repeats", [None, 2])
 def test_a_long_record_is_read_in_blocks_from_its_file(monkeypatch, tmp_path, repeats):
-    monkeypatch.setattr(records, "SAMPLE_ROWS", 4096)
+    monkeypatch.setattr(record, "SAMPLE_ROWS", 4096)
     reservoir = Reservoir.draw(1, nodes=20, snr_db=35)
     states, drive = reservoir.record(1, 60_000, repeats)
     states[..., 30_000, 3] = np.nan

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from closed_forms import INPUT_LAWS, polynomial
 
-from physrc.analysis.numerics.bases import Basis
-from physrc.analysis.numerics.kernel import run_sums
-from physrc.analysis.numerics.modes import mode_span
-from physrc.analysis.numerics.products import TargetRows
-from physrc.analysis.numerics.targets import patterns, targets_of, window_runs
+from physrc.numerics.correlation import run_sums
+from physrc.numerics.polynomials import Basis
+from physrc.numerics.products import TargetRows
+from physrc.numerics.targets import patterns, targets_of, window_runs
+from physrc.numerics.whitening import mode_span
 
 
 def plain_product(factors, target):

@@ -7,7 +7,7 @@ from closed_forms import INPUT_LAWS, Reservoir, delay_line, polynomial
 from scipy.stats import chi2
 
 import physrc
-from physrc.analysis.estimators import published
+from physrc.analysis import published
 
 WINDOWS = {1: 12, 2: 6, 3: 4, 4: 3}
 

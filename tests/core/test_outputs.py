@@ -17,7 +17,7 @@ from click.testing import CliRunner
 import physrc
 from physrc import PhysrcError
 from physrc.cli.main import physrc as commands
-from physrc.core.claims import claim_file, is_being_written
+from physrc.core.locks import claim_file, is_being_written
 from physrc.core.writing import writing
 from physrc.io.waveforms import write_stimulus
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from physrc_drivers.bench.devices import BenchSettings
 from physrc_drivers.bench.servers import MODELS, Bench
-from physrc_drivers.links import Link
+from physrc_drivers.connection import Link
 from physrc_drivers.settings import Connection
 
 HUNDRED = ",".join(["0"] * 100)

@@ -3,8 +3,8 @@ import time
 
 import pytest
 from drivers.transcripts import listening
+from physrc_drivers.connection import Link
 from physrc_drivers.interfaces import Glitch, Halt, Halted, InstrumentError
-from physrc_drivers.links import Link
 from physrc_drivers.settings import Connection
 
 
@@ -63,7 +63,7 @@ def test_a_trickling_reply_meets_its_deadline():
 
 
 def test_a_write_to_a_stalled_instrument_meets_its_deadline(monkeypatch):
-    monkeypatch.setattr("physrc_drivers.links.SLOWEST_TRANSFER", 1e12)
+    monkeypatch.setattr("physrc_drivers.connection.SLOWEST_TRANSFER", 1e12)
     release = threading.Event()
     with listening(lambda _: release.wait()) as address, pytest.raises(Glitch, match="did not answer"):
         opened(address).ask(bytes(30_000_000), "*OPC?")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from physrc import read_channels
-from physrc.io.inspection import inspect_files
+from physrc.io.inspect import inspect_files
 from physrc.io.suggestions import quote
 
 

@@ -14,11 +14,11 @@ from click.testing import CliRunner
 import physrc
 from physrc import PhysrcError, load
 from physrc.cli.loading import OPTIONS, open_recording, recording_options
-from physrc.core.stamps import stamp
-from physrc.io import flattening, results
-from physrc.io.loading import load_states
-from physrc.io.results import open_stored
+from physrc.core.metadata import stamp
+from physrc.io import columns, stored
+from physrc.io.stored import open_stored
 from physrc.io.suggestions import command_for
+from physrc.loading.load import load_states
 
 STEPS = 300
 U, A, B, C = np.random.default_rng(0).uniform(-1, 1, (4, STEPS))
@@ -165,7 +165,7 @@ def test_a_truncated_recording_gives_no_zeros(tmp_path, format):
 
 @pytest.mark.parametrize("name", ["run.nc", "states.npy"])
 def test_a_large_recording_stays_in_its_file(monkeypatch, name):
-    for module in (flattening, results):
+    for module in (columns, stored):
         monkeypatch.setattr(module, "EAGER_VALUES", 100)
     physrc.recording(STATES, U).to_netcdf("run.nc")
     np.save("states.npy", STATES.T)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from physrc import PhysrcError, load, read_channels
-from physrc.io.inspection import inspect_files
+from physrc.io.inspect import inspect_files
 
 NANOWIRE = {"input": "8_V[V]", "nodes": "*_V[V]", "exclude": "17_V[V]"}
 TETRAHYMENA = {"input": "temperature_input", "nodes": "run*", "exclude": "run11*"}

@@ -11,8 +11,8 @@ import pytest
 from acquisition.rig_tables import esn_rig
 
 import physrc
-from physrc.core.stamps import findings_of
-from physrc.io.streams import is_stream, read_stream
+from physrc.core.metadata import findings_of
+from physrc.io.stream import is_stream, read_stream
 
 STORED = Path(__file__).parent / "stored" / "stream_v1.nc"
 
@@ -24,7 +24,7 @@ def copy(tmp_path):
 
 @pytest.fixture
 def _lazy(monkeypatch):
-    monkeypatch.setattr("physrc.io.streams._EAGER_VALUES", 1)
+    monkeypatch.setattr("physrc.io.stream._EAGER_VALUES", 1)
 
 
 def test_a_stream_of_version_1_still_opens():

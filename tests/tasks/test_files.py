@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 from physrc import PhysrcError
-from physrc.tasks.files import load_with_targets
+from physrc.loading.targets import load_with_targets
 
 
 @pytest.fixture

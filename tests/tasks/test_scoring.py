@@ -7,7 +7,7 @@ import xarray as xr
 
 import physrc
 from physrc import PhysrcError, recording, score_tasks, summary
-from physrc.tasks.readouts import RIDGES
+from physrc.tasks.ridge import RIDGES
 
 
 def delay_line(steps=3000, taps=6, noise=0.0, repeats=(), seed=0):

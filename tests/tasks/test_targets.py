@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from physrc import PhysrcError
-from physrc.tasks.drives import Drive
+from physrc.tasks.input_channel import InputChannel
 from physrc.tasks.targets import make_targets, usual_targets
 
 
 def derive(task, values, segment=10**9):
-    return make_targets(task, Drive(np.asarray(values, float), np.arange(len(values)) % segment))[0]
+    return make_targets(task, InputChannel(np.asarray(values, float), np.arange(len(values)) % segment))[0]
 
 
 def uniform(steps, low=0.0, high=0.5, seed=0):
@@ -116,7 +116,7 @@ def test_waveforms_keep_the_phase_of_the_input(period, noise):
     ],
 )
 def test_the_usual_tasks_suit_the_input(drive, task):
-    assert task in [target.name for target in usual_targets(Drive(1.0 * drive, np.arange(900)), 60)]
+    assert task in [target.name for target in usual_targets(InputChannel(1.0 * drive, np.arange(900)), 60)]
 
 
 @pytest.mark.parametrize(

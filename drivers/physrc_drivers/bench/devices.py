@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from physrc_drivers.bench.faults import Fault, Faults
-from physrc_drivers.networks import Network, NetworkSettings
+from physrc_drivers.simulated_esn import NetworkSettings, SimulatedNetwork
 
 # Between two plays the device sits at 0 V for this many steps, so a run that joins them goes wrong.
 PAUSE_STEPS = 30
@@ -24,7 +24,7 @@ class BenchSettings(NetworkSettings):
     faults: list[Fault] = Field(default_factory=list)
 
 
-class Device(Network):
+class Device(SimulatedNetwork):
     """The ESN takes one step for each level that reaches it.
 
     A scope's channel n shows node n − 1, or the drive on `drive_channel`. A scanner's channel 101 shows node

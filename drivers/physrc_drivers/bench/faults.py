@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from physrc_drivers.settings import Table
+from physrc_drivers.settings import RigTable
 
 Kind = Literal[
     # Of the connection, at a message that holds `command`.
@@ -29,7 +29,7 @@ Kind = Literal[
 ]
 
 
-class Fault(Table):
+class Fault(RigTable):
     """Lets `after` chances pass, then strikes `times` times. A late or trickling reply takes `seconds`."""
 
     kind: Kind

@@ -22,7 +22,7 @@ from physrc_drivers.bench.parsing import (
 )
 
 
-class Generator(SimulatedInstrument):
+class SimulatedGenerator(SimulatedInstrument):
     identity = "Agilent Technologies,33522B,SIMULATED,4.00-1.19-2.00-58-00"
 
     output = switch("OUTPut#[:STATe]")

@@ -14,10 +14,10 @@ from physrc_drivers.bench.parsing import (
     value,
     word,
 )
-from physrc_drivers.bench.source_meters import MOST, OVERFLOW, RESET_COMPLIANCE, SourceMeter
+from physrc_drivers.bench.source_meters import MOST, OVERFLOW, RESET_COMPLIANCE, SimulatedSourceMeter
 
 
-class Keithley2400(SourceMeter):
+class SimulatedKeithley2400(SimulatedSourceMeter):
     identity = "KEITHLEY INSTRUMENTS INC.,MODEL 2400,SIMULATED,C30   Mar 17 2006 09:29:29/A02  /K/J"
     ELEMENTS = ("VOLTage", "CURRent", "RESistance", "TIME", "STATus")
 

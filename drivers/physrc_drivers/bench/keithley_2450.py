@@ -20,13 +20,13 @@ from physrc_drivers.bench.parsing import (
     value,
     word,
 )
-from physrc_drivers.bench.source_meters import MOST, SourceMeter
+from physrc_drivers.bench.source_meters import MOST, SimulatedSourceMeter
 
 # The manual says only that auto-zero adds time to some readings. These two are guesses.
 ZEROING_SECONDS, READINGS_PER_ZERO = 0.04, 25
 
 
-class Keithley2450(SourceMeter):
+class SimulatedKeithley2450(SimulatedSourceMeter):
     identity = "KEITHLEY INSTRUMENTS,MODEL 2450,SIMULATED,1.7.3c"
 
     remote_sense = switch("SENSe:Q:RSENse")

@@ -3,12 +3,12 @@
 import numpy as np
 
 from physrc_drivers.bench.parsing import choice, command, real, switch, value
-from physrc_drivers.bench.scopes import Scope
+from physrc_drivers.bench.scopes import SimulatedScope
 
 CHANNELS = [f"CHANnel{channel}" for channel in range(1, 5)]
 
 
-class KeysightScope(Scope):
+class SimulatedKeysightScope(SimulatedScope):
     identity = "KEYSIGHT TECHNOLOGIES,DSO-X 3024T,SIMULATED,07.30.2019051434"
 
     displayed = switch("CHANnel#:DISPlay")

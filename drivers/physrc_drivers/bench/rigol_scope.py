@@ -13,12 +13,12 @@ from physrc_drivers.bench.parsing import (
     switch,
     value,
 )
-from physrc_drivers.bench.scopes import Scope
+from physrc_drivers.bench.scopes import SimulatedScope
 
 CHANNELS = [f"CHANnel{channel}" for channel in range(1, 5)]
 
 
-class RigolScope(Scope):
+class SimulatedRigolScope(SimulatedScope):
     identity = "RIGOL TECHNOLOGIES,DS1054Z,SIMULATED,00.04.02.SP4"
     no_error = '0,"No error"'
     divisions, middle, longest_chunk = 12, 127, 250_000
@@ -124,7 +124,7 @@ class RigolScope(Scope):
         return int(self.source[-1]), self.time_offset - window / 2, window / points, points
 
 
-class RigolMso5074(RigolScope):
+class SimulatedRigolMso5074(SimulatedRigolScope):
     identity = "RIGOL TECHNOLOGIES,MSO5074,SIMULATED,00.01.03.03.00"
     divisions, middle, longest_chunk = 10, 128, 200_000_000
 

@@ -22,7 +22,7 @@ from physrc_drivers.bench.parsing import (
 RANGES = (0.1, 1.0, 10.0, 100.0, 300.0)
 
 
-class Scanner(SimulatedInstrument):
+class SimulatedScanner(SimulatedInstrument):
     identity = "Keysight Technologies,DAQ970A,SIMULATED,A.02.04-00.16-11.29-00.02-02-01"
 
     with_channel = switch("FORMat:READing:CHANnel")

@@ -11,7 +11,7 @@ from physrc_drivers.bench.parsing import Rejected, SimulatedInstrument, block
 FILLING_SECONDS = 0.2
 
 
-class Scope(SimulatedInstrument):
+class SimulatedScope(SimulatedInstrument):
     displayed: dict[int, bool]
 
     def __init__(self, name: str, device: Device) -> None:

@@ -11,27 +11,31 @@ from typing import BinaryIO, Self
 
 from physrc.core.errors import PhysrcError, check_choice
 from physrc_drivers.bench.devices import BenchSettings, Device
-from physrc_drivers.bench.generators import Generator
-from physrc_drivers.bench.keithley_2400 import Keithley2400
-from physrc_drivers.bench.keithley_2450 import Keithley2450
-from physrc_drivers.bench.keysight_scope import KeysightScope
+from physrc_drivers.bench.generators import SimulatedGenerator
+from physrc_drivers.bench.keithley_2400 import SimulatedKeithley2400
+from physrc_drivers.bench.keithley_2450 import SimulatedKeithley2450
+from physrc_drivers.bench.keysight_scope import SimulatedKeysightScope
 from physrc_drivers.bench.parsing import SimulatedInstrument
-from physrc_drivers.bench.rigol_scope import RigolMso5074, RigolScope
-from physrc_drivers.bench.scanners import Scanner
-from physrc_drivers.bench.tektronix_scope import TektronixDpo5104, TektronixMso54, TektronixScope
+from physrc_drivers.bench.rigol_scope import SimulatedRigolMso5074, SimulatedRigolScope
+from physrc_drivers.bench.scanners import SimulatedScanner
+from physrc_drivers.bench.tektronix_scope import (
+    SimulatedTektronixMso54,
+    SimulatedTektronixScope,
+    TektronixDpo5104,
+)
 
 LOOPBACK = "127.0.0.1"
 LONGEST_MESSAGE = 1 << 24
 MODELS: dict[str, type[SimulatedInstrument]] = {
-    "keysight_33500b": Generator,
-    "keithley_2400": Keithley2400,
-    "keithley_2450": Keithley2450,
-    "keysight_infiniivision": KeysightScope,
-    "tektronix": TektronixScope,
-    "tektronix_mso54": TektronixMso54,
-    "rigol": RigolScope,
-    "rigol_mso5074": RigolMso5074,
-    "keysight_daq970a": Scanner,
+    "keysight_33500b": SimulatedGenerator,
+    "keithley_2400": SimulatedKeithley2400,
+    "keithley_2450": SimulatedKeithley2450,
+    "keysight_infiniivision": SimulatedKeysightScope,
+    "tektronix": SimulatedTektronixScope,
+    "tektronix_mso54": SimulatedTektronixMso54,
+    "rigol": SimulatedRigolScope,
+    "rigol_mso5074": SimulatedRigolMso5074,
+    "keysight_daq970a": SimulatedScanner,
     "tektronix_dpo5104": TektronixDpo5104,
 }
 

@@ -26,7 +26,7 @@ RESET_COMPLIANCE = {"VOLT": 21.0, "CURR": 1.05e-4}
 OVERFLOW = 9.9e37
 
 
-class SourceMeter(SimulatedInstrument):
+class SimulatedSourceMeter(SimulatedInstrument):
     """Commands exist once for each quantity. Here they are spelled with Q, and `quantity` says which came."""
 
     no_error = '0,"No error"'

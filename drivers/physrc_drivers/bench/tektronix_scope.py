@@ -14,14 +14,14 @@ from physrc_drivers.bench.parsing import (
     truth,
     value,
 )
-from physrc_drivers.bench.scopes import Scope
+from physrc_drivers.bench.scopes import SimulatedScope
 
 CHANNELS = [f"CH{channel}" for channel in range(1, 5)]
 LENGTHS = (1e3, 1e4, 1e5, 1e6, 5e6, 1e7)
 RATES = [digits * 10.0**power for power in range(10) for digits in (1.25, 2.5, 6.25)]
 
 
-class TektronixScope(Scope):
+class SimulatedTektronixScope(SimulatedScope):
     identity = "TEKTRONIX,MDO3024,SIMULATED,CF:91.1CT FV:v1.20"
     has_point_offset = False
     # Headers of the other families.
@@ -132,7 +132,7 @@ class TektronixScope(Scope):
         }
 
 
-class TektronixMso54(TektronixScope):
+class SimulatedTektronixMso54(SimulatedTektronixScope):
     identity = "TEKTRONIX,MSO54,SIMULATED,CF:91.1CT FV:1.44.3.433"
     has_point_offset = True
     lacks: tuple[str, ...] = ("TRIGger:A:LEVel:AUXin",)
@@ -174,9 +174,9 @@ class TektronixMso54(TektronixScope):
         return self.length / (10 * self.time_scale)
 
 
-class TektronixDpo5104(TektronixMso54):
+class TektronixDpo5104(SimulatedTektronixMso54):
     identity = "TEKTRONIX,DPO5104,SIMULATED,CF:91.1CT FV:6.8.1 Build 3"
-    lacks = (*TektronixMso54.lacks, "HORizontal:SCAle", "HORizontal:RECOrdlength")
+    lacks = (*SimulatedTektronixMso54.lacks, "HORizontal:SCAle", "HORizontal:RECOrdlength")
 
     delayed = switch("HORizontal:MAIn:DELay:MODe", True)
     width = value("WFMOutpre:BYT_Nr", 1.0, 1, 2)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from physrc_drivers.interfaces import Digitiser, Readings, Source
-from physrc_drivers.networks import Network
+from physrc_drivers.simulated_esn import SimulatedNetwork
 
 
 class DirectEsn(Source, Digitiser):
@@ -11,7 +11,7 @@ class DirectEsn(Source, Digitiser):
     memory = 1_000_000
     timeless = True
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: SimulatedNetwork) -> None:
         self.network = network
         self.nodes = [str(node) for node in range(network.esn.nodes)]
         self._on, self._level = False, 0.0

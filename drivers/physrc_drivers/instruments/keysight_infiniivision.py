@@ -1,6 +1,6 @@
 """Keysight InfiniiVision oscilloscopes."""
 
-from physrc_drivers.instruments.scopes import MARGIN, Record, Scope, ScopeSettings, round_numbers
+from physrc_drivers.instruments.scopes import MARGIN, Capture, Scope, ScopeSettings, round_numbers
 from physrc_drivers.scpi import number
 
 RUNNING = 8
@@ -59,7 +59,7 @@ class KeysightInfiniiVision(Scope):
     def _has_captured(self) -> bool:
         return not int(self.ask_number(":OPER:COND?")) & RUNNING
 
-    def _read(self, channel: int) -> Record:
+    def _read(self, channel: int) -> Capture:
         mode, wanted = ("NORM", "MAX") if self.settings.high_resolution else ("RAW", self._wanted)
         self.send(
             *(f":WAV:SOUR CHAN{channel}", ":WAV:FORM WORD", ":WAV:UNS 1", ":WAV:BYT MSBF"),
@@ -69,4 +69,4 @@ class KeysightInfiniiVision(Scope):
         if form != WORD_FORMAT:
             raise self.link.glitch("would send its data in another format")
         codes = self.ask_array(":WAV:DATA?", dtype=">u2", count=self._points(points))
-        return Record(codes, y_zero, dy, y0, x0 - x_zero * dx, dx, RAILS, hole=0)
+        return Capture(codes, y_zero, dy, y0, x0 - x_zero * dx, dx, RAILS, hole=0)

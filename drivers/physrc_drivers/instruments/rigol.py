@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from physrc_drivers.instruments.scopes import MARGIN, Record, Scope, ScopeSettings, enough
+from physrc_drivers.instruments.scopes import MARGIN, Capture, Scope, ScopeSettings, enough
 from physrc_drivers.interfaces import InstrumentError
 from physrc_drivers.scpi import number
 
@@ -80,7 +80,7 @@ class Rigol(Scope):
     def _has_captured(self) -> bool:
         return self.link.ask(":TRIG:STAT?") == "STOP"
 
-    def _read(self, channel: int) -> Record:
+    def _read(self, channel: int) -> Capture:
         self.send(f":WAV:SOUR CHAN{channel}", ":WAV:MODE RAW", ":WAV:FORM BYTE")
         _, _, _, _, dx, x0, x_zero, dy, y0, y_zero = self.ask_numbers(":WAV:PRE?", count=10).tolist()
         # The preamble may describe the screen, so the memory's own depth and rate are asked for.
@@ -93,4 +93,4 @@ class Rigol(Scope):
             self.send(f":WAV:STAR {first + 1}", f":WAV:STOP {last}")
             chunks.append(self.ask_array(*self._pause, ":WAV:DATA?", dtype="u1", count=last - first))
         # Unlike Keysight's, this y origin is in codes.
-        return Record(np.concatenate(chunks), y0 + y_zero, dy, 0.0, x0 - x_zero * dx, dx, (0, 255))
+        return Capture(np.concatenate(chunks), y0 + y_zero, dy, 0.0, x0 - x_zero * dx, dx, (0, 255))

@@ -21,7 +21,7 @@ MARGIN = 0.05
 DRIVE_HEADROOM = 2.5
 # The trigger's channel shows at least this many volts either side of zero. A generator's Sync is 3.3 V.
 SYNC_REACH = 4.0
-MOST_SAMPLES = 4_000_000
+MAX_SAMPLES = 4_000_000
 
 
 class ScopeSettings(Connection):
@@ -44,7 +44,7 @@ class ScopeSettings(Connection):
 
 
 @dataclass(frozen=True)
-class Record:
+class Capture:
     """One channel as transferred. Volts are (code − zero) × gain + offset."""
 
     codes: np.ndarray
@@ -68,7 +68,7 @@ class Scope(ScpiInstrument, Digitiser):
         self.nodes = [f"CH{channel}" for channel in settings.channels]
         self.recorded = [*settings.channels, *([settings.drive] if settings.drive else [])]
         self.shown = [*self.recorded, *([] if settings.trigger == "ext" else [settings.trigger])]
-        self.memory = MOST_SAMPLES // settings.samples
+        self.memory = MAX_SAMPLES // settings.samples
         self.measures_drive = settings.drive is not None
         self._duration = self._window = 0.0
 
@@ -116,7 +116,7 @@ class Scope(ScpiInstrument, Digitiser):
         timing = first.start, first.interval, settings.delay, settings.guard, settings.shares_clock
         return Trace(volts[:nodes].T, clipped[:nodes].T, *timing, drive)
 
-    def _checked(self, channel: int) -> Record:
+    def _checked(self, channel: int) -> Capture:
         try:
             record = self._read(channel)
         except Glitch as glitch:
@@ -172,7 +172,7 @@ class Scope(ScpiInstrument, Digitiser):
     def _has_captured(self) -> bool:
         raise NotImplementedError
 
-    def _read(self, channel: int) -> Record:
+    def _read(self, channel: int) -> Capture:
         raise NotImplementedError
 
 

@@ -9,7 +9,7 @@ from physrc_drivers.interfaces import Digitiser, InstrumentError, Source
 from physrc_drivers.scpi import ScpiInstrument, number
 from physrc_drivers.settings import Connection
 
-MOST_VOLTS, MOST_AMPS = 210, 1.05
+MAX_VOLTS, MAX_AMPS = 210, 1.05
 VALUES_PER_COMMAND, LONGEST_LIST = 100, 2500
 # Six values keep a line within 128 bytes, which RS-232 takes without flow control.
 VALUES_PER_SERIAL_COMMAND = 6
@@ -51,7 +51,7 @@ class SourceMeter(ScpiInstrument, Source, Digitiser):
         return "A" if self._function == "CURR" else "V"
 
     def check(self, low: float, high: float, rate: float) -> None:
-        most = {"V": MOST_VOLTS, "A": MOST_AMPS}
+        most = {"V": MAX_VOLTS, "A": MAX_AMPS}
         for key, value, units in (
             ("stimulus.range", max(-low, high), self.input_units),
             (f"limits.{self.nodes[0]}", self.compliance, self.units),

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
-from physrc_drivers.instruments.scopes import MARGIN, Record, Scope, enough, round_numbers
-from physrc_drivers.links import Command
+from physrc_drivers.connection import Command
+from physrc_drivers.instruments.scopes import MARGIN, Capture, Scope, enough, round_numbers
 from physrc_drivers.scpi import number
 
 RECORD_LENGTHS = (1_000, 10_000, 100_000, 1_000_000, 5_000_000, 10_000_000)
@@ -104,10 +104,10 @@ class Tektronix(Scope):
     def _has_captured(self) -> bool:
         return self.link.ask("TRIG:STATE?").startswith("SAV")
 
-    def _read(self, channel: int) -> Record:
+    def _read(self, channel: int) -> Capture:
         length = self._points(self.ask_number(f"{self.family.length}?"))
         width = f"{self.family.width} 2"
         self.send(f"DAT:SOU CH{channel}", "DAT:ENC RIB", width, "DAT:STAR 1", f"DAT:STOP {length}")
         points, dx, x0, x_zero, dy, y_zero, y0 = (self.ask_number(f"WFMO:{field}?") for field in FIELDS)
         codes = self.ask_array("CURV?", dtype=">i2", count=self._points(points))
-        return Record(codes, y_zero, dy, y0, x0 - x_zero * dx, dx, RAILS)
+        return Capture(codes, y_zero, dy, y0, x0 - x_zero * dx, dx, RAILS)

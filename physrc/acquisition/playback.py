@@ -1,0 +1,258 @@
+"""Playing a block of input and reading the answer, and knowing when the drive was interrupted."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from physrc_drivers.interfaces import Digitiser, InstrumentError, Trace
+from physrc_drivers.safety import Guard
+
+from physrc.acquisition.rig import StimulusSettings
+from physrc.acquisition.scope_levels import fold_levels
+from physrc.acquisition.writer import Block
+from physrc.core.errors import PhysrcError
+from physrc.io.stream import CLIPPED, COMPLIANCE, HOLE
+
+USUAL_BLOCK, SHORTEST_BLOCK = 5_000, 100
+# About a million of a scope's samples, which even a small one holds.
+USUAL_LEVELS = 100_000
+# A level that comes late by more than this share of its period has interrupted the drive.
+LATE = 0.25
+MAX_LATE = 0.05
+# Source meters stamp their readings to about a millisecond.
+TIMESTAMP_STEP = 1e-3
+# Seconds between looks at whether a stepped output is still on.
+LOOK_INTERVAL = 0.5
+OVERFLOW = 9e37
+
+
+@dataclass(frozen=True)
+class PlayedBlock:
+    """One entry for each level."""
+
+    sent: np.ndarray
+    values: np.ndarray  # (level, channel)
+    flags: np.ndarray  # (level, channel)
+    times: np.ndarray  # on time.monotonic's clock
+    overheld: np.ndarray  # the next level came late
+
+
+class Player(ABC):
+    """Turns plays into blocks. A block continues the one before only where `is_continuous` says so."""
+
+    is_continuous = False
+    between_blocks: str
+
+    def __init__(self, guard: Guard, digitiser: Digitiser, stimulus: StimulusSettings) -> None:
+        self.guard, self.source, self.digitiser, self.stimulus = guard, guard.source, digitiser, stimulus
+        self.slots = len(stimulus.weights)
+        # On the way from zero to a biased drive, the device sees no larger jump than the drive makes itself.
+        low, high = stimulus.extremes
+        self.ramp_levels = min(math.ceil(stimulus.reach / (high - low) - 1e-9), 20)
+        self.block = stimulus.block or self._usual_block()
+        self._unbroken = False
+        self._levels = self._late = 0
+
+    def restart(self) -> None:
+        """The instruments were just set up, and the source is off."""
+        self._unbroken = False
+
+    def record(self, steps: int, number: int) -> Block:
+        """Play fresh input, which `number` selects, after a washout unless the drive is unbroken."""
+        stimulus, joined = self.stimulus, self._unbroken and self.is_continuous
+        washout = 0 if joined else stimulus.washout
+        values, levels = stimulus.draw(washout + steps, number)
+        self.guard.check(levels)
+        plays = [self._play(levels) for _ in range(stimulus.repeats)]
+
+        def by_step(name: str) -> np.ndarray:
+            """(repeat, step, slot, …)"""
+            stacked = np.array([getattr(play, name)[washout * self.slots :] for play in plays])
+            return stacked.reshape(len(plays), steps, self.slots, *stacked.shape[2:])
+
+        states = by_step("values").transpose(1, 0, 3, 2).reshape(steps, len(plays), -1)
+        flags = np.bitwise_or.reduce(by_step("flags")).transpose(0, 2, 1).reshape(steps, -1)
+        holes = ~(np.abs(states) < OVERFLOW)
+        # A step that was held too long stands alone: it is neither its neighbours' past nor their future.
+        overheld = np.logical_or.reduce(by_step("overheld"), (0, 2))
+        breaks = overheld | np.append(not joined, overheld[:-1])
+        self._unbroken = not overheld[-1]
+        drive = by_step("sent")[0]
+        is_plain = stimulus.weights.tolist() == [1]
+        return Block(
+            input=drive[:, 0] - stimulus.offset if is_plain else values[washout:],
+            drive=drive,
+            states=np.where(holes, np.nan, states).astype(np.float32),
+            flags=(flags | HOLE * holes.any(1)).astype(np.int8),
+            time=by_step("times")[0, :, 0],
+            breaks=breaks,
+        )
+
+    def _lead_in(self, first: float) -> np.ndarray:
+        return np.linspace(0, first, self.ramp_levels, endpoint=False)
+
+    def _usual_block(self) -> int:
+        """Long, since each segment loses its first rows, but no more than about a minute's work."""
+        return int(np.clip(60 * self.stimulus.rate / self.stimulus.repeats, 4 * SHORTEST_BLOCK, USUAL_BLOCK))
+
+    def _readings(self, sent: np.ndarray, began: float) -> PlayedBlock:
+        found = self.digitiser.fetch()
+        if isinstance(found, Trace):
+            levels = fold_levels(found, sent, self.stimulus.level_rate)
+            values, flags = levels.values, CLIPPED * levels.clipped.astype(np.int8)
+            times = np.arange(len(sent)) / self.stimulus.level_rate
+            overheld = np.zeros(len(sent), bool)
+        else:
+            values, times, overheld = found.values, found.times, self._overheld(found.times)
+            flags = np.broadcast_to(COMPLIANCE * found.limited[:, None].astype(np.int8), values.shape)
+        return PlayedBlock(sent, values, flags, began + times, overheld)
+
+    def _overheld(self, times: np.ndarray) -> np.ndarray:
+        """A long gap between two readings may have stretched the level of either."""
+        gaps = np.diff(times)
+        period = float(np.median(gaps)) if len(gaps) else 0.0
+        is_long = gaps > (1 + LATE) * period + TIMESTAMP_STEP
+        self._count_levels(len(times), int(is_long.sum()), period)
+        return np.append(is_long, False) | np.append(False, is_long)
+
+    def _count_levels(self, levels: int, late: int, period: float) -> None:
+        """A rare late level costs a segment. Many leave segments too short to analyse, and end the run."""
+        self._levels, self._late = self._levels + levels, self._late + late
+        if late and self._late >= 10 and self._late > MAX_LATE * self._levels:
+            raise InstrumentError(
+                f"The instruments cannot keep up {1 / (period or math.nan):g} levels a second: {self._late} "
+                f"of {self._levels:,} came late. Lower stimulus.rate, stimulus.settle or nplc."
+            )
+
+    @abstractmethod
+    def _play(self, levels: np.ndarray) -> PlayedBlock: ...
+
+
+class ClockedPlayer(Player):
+    """The source plays from its memory. Loading the next block takes time, so each block is a segment."""
+
+    between_blocks = "the drive returns to zero and the output may switch off, so each block is a segment"
+
+    def __init__(self, guard: Guard, digitiser: Digitiser, stimulus: StimulusSettings) -> None:
+        super().__init__(guard, digitiser, stimulus)
+        memory = min(self.source.memory, digitiser.memory)
+        fits = (memory - 2 * self.ramp_levels - 2) // self.slots - stimulus.washout
+        if fits < (stimulus.block or SHORTEST_BLOCK):
+            remedy = (
+                "set source.sweep = false"
+                if isinstance(self.source, Digitiser)
+                else "lower digitiser.samples"
+            )
+            raise PhysrcError(
+                f"stimulus.block: a play holds {memory:,} levels, or {max(fits, 0):,} steps after washout. "
+                f"Set a block that fits, use fewer virtual nodes or less washout, or {remedy}."
+            )
+        usual = max(USUAL_LEVELS // self.slots - stimulus.washout, 4 * SHORTEST_BLOCK)
+        self.block = stimulus.block or min(self.block, usual, fits)
+
+    def restart(self) -> None:
+        super().restart()
+        if self.source.worst_gain > 1 and self.digitiser.measures_drive:
+            # A missing load would raise the drive. It is found at a level that stays safe even then.
+            self._play(self.stimulus.draw(min(self.block, SHORTEST_BLOCK), 0)[1], 1 / self.source.worst_gain)
+
+    def _play(self, levels: np.ndarray, share: float = 1.0) -> PlayedBlock:
+        # Ending on both extremes gives every block the same amplitude setting, and so the same gain.
+        low, high = self.stimulus.extremes
+        whole = share * np.concatenate(
+            [self._lead_in(levels[0]), levels, [high, low], self._lead_in(low)[::-1]]
+        )
+        self.source.halt.sleep(0)
+        sent = self.guard.load(whole, self.stimulus.level_rate)
+        # Some sources switch their output themselves, for the length of a play.
+        is_left_on = self.source.has_switch and self.source.is_on()
+        self.digitiser.arm(len(sent), self.stimulus.level_rate)
+        began = time.monotonic()
+        self.source.play()
+        play = self._readings(sent, began)
+        self.source.finish()
+        if is_left_on:
+            self.guard.check_on()
+        return PlayedBlock(*(part[self.ramp_levels :][: len(levels)] for part in vars(play).values()))
+
+
+class TimelessPlayer(Player):
+    """A simulation waits for its next level however long that takes, so its blocks join."""
+
+    def __init__(self, guard: Guard, digitiser: Digitiser, stimulus: StimulusSettings) -> None:
+        super().__init__(guard, digitiser, stimulus)
+        self.is_continuous = stimulus.repeats == 1
+        self.between_blocks = "the network keeps its state"
+
+    def _usual_block(self) -> int:
+        return int(
+            np.clip(5_000_000 // (self.slots * len(self.digitiser.nodes)), SHORTEST_BLOCK, USUAL_BLOCK)
+        )
+
+    def _play(self, levels: np.ndarray) -> PlayedBlock:
+        sent = self.guard.load(levels, self.stimulus.level_rate)
+        self.source.play()
+        return self._readings(sent, time.monotonic())
+
+
+class SteppedPlayer(Player):
+    """The computer sets each level and then reads the nodes. Its clock runs on from one block to the next."""
+
+    def __init__(
+        self, guard: Guard, digitiser: Digitiser, stimulus: StimulusSettings, *, paced: bool
+    ) -> None:
+        self.is_continuous, self.paced = stimulus.repeats == 1, paced
+        super().__init__(guard, digitiser, stimulus)
+        self.between_blocks = "the drive goes on at the same rate, and only a late step starts a new segment"
+        self._due: float | None = None
+        # On Windows time.monotonic may move in steps of 15.6 ms, so levels are timed by time.perf_counter.
+        self._clock_offset = time.monotonic() - time.perf_counter()
+
+    def restart(self) -> None:
+        super().restart()
+        self._due = None
+
+    def _usual_block(self) -> int:
+        if not self.is_continuous:
+            return super()._usual_block()
+        return int(np.clip(self.stimulus.rate, 1, USUAL_BLOCK)) if self.paced else SHORTEST_BLOCK
+
+    def _play(self, levels: np.ndarray) -> PlayedBlock:
+        source, period = self.source, self.paced / self.stimulus.level_rate
+        due = self._switch_on(levels[0]) if self._due is None else self._due
+        count, channels = len(levels), len(self.digitiser.nodes)
+        sent, times, overheld = np.empty(count), np.empty(count), np.zeros(count, bool)
+        values, flags = np.empty((count, channels)), np.zeros((count, channels), np.int8)
+        looked = time.perf_counter()
+        for index, level in enumerate(levels.tolist()):
+            source.halt.sleep(due - time.perf_counter())
+            times[index] = start = time.perf_counter()
+            overheld[max(index - 1, 0)] |= self._is_late(start - due, period, levels=1)
+            sent[index] = self.guard.set_level(level)
+            source.halt.sleep(start + self.stimulus.settle * period - time.perf_counter())
+            values[index] = self.digitiser.sample()
+            flags[index] = COMPLIANCE * source.at_limit()
+            if index == count - 1 or start - looked >= LOOK_INTERVAL:
+                self.guard.check_on()
+                looked = start
+            # Lost time is not made up, since that would cut the next levels short.
+            due = max(due, start - 0.1 * period) + period
+        if self._is_late(time.perf_counter() - due, period, levels=0):
+            overheld[-1], due = True, time.perf_counter()
+        self._due = due
+        return PlayedBlock(sent, values, flags, times + self._clock_offset, overheld)
+
+    def _switch_on(self, first: float) -> float:
+        """Bring the device from zero to the drive. Returns the time at which the first level is due."""
+        self.guard.switch_on()
+        for level in self._lead_in(first)[1:].tolist():
+            self.guard.set_level(level)
+            self.source.halt.sleep(self.source.limits.ramp / self.ramp_levels)
+        return time.perf_counter()
+
+    def _is_late(self, lateness: float, period: float, *, levels: int) -> bool:
+        is_late = self.paced and lateness > LATE * period
+        self._count_levels(levels, is_late, period)
+        return is_late

@@ -1,0 +1,63 @@
+"""Whether a rig may continue a file: its new rows must mean what the stored ones do."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from physrc_drivers.instruments.source_meters import SourceMeter
+from physrc_drivers.settings import Connection, RigTable
+
+from physrc.acquisition.rig import tables_of
+from physrc.acquisition.station import HIGH_IMPEDANCE, Station
+from physrc.core.errors import PhysrcError
+from physrc.io import stream
+
+# How an instrument is reached and started. Every other setting counts, also one that a new driver brings.
+# The channels, like the stimulus, are compared in the file's own layout.
+FREE_SETTINGS = {*Connection.model_fields, "trigger", "trigger_level", "channels", "pace", "faults"}
+
+
+def check_same_meaning(station: Station, path: Path) -> None:
+    """Refuse a station that measures otherwise than the rig whose text the file holds."""
+    rig, stored = station.rig, _stored_tables(path)
+    changes = []
+    for role, part in (("source", rig.source), ("digitiser", rig.digitiser)):
+        table = stored.get(role) or {}
+        if (driver := table.get("driver")) != (part and part.driver):
+            changes.append(_was(f"{role}.driver", driver))
+        elif part:
+            changes += _changes(role, table, part.settings)
+    if rig.bench is not None:
+        changes += _changes("bench", stored.get("bench") or {}, rig.bench)
+    if isinstance(station.source, SourceMeter):
+        # This limit is the compliance and the measuring range.
+        name, limit = rig.limits.of(station.source.units)
+        if stored["limits"][name] != limit:
+            changes.append(_was(f"limits.{name}", stored["limits"][name]))
+    if changes:
+        raise PhysrcError(
+            f"{path} was recorded with other settings: {', '.join(changes)}. "
+            "Resume it with the rig that it holds, or start a new file."
+        )
+
+
+def _stored_tables(path: Path) -> dict[str, Any]:
+    with stream.opened(path) as (file, _):
+        tables = tables_of(stream.sessions_of(file)[-1]["rig"])
+        # A file from before this setting existed was scanned at 10 MΩ, whatever the default is now.
+        if HIGH_IMPEDANCE not in json.loads(file.layout)["experiment"] and tables.get("digitiser"):
+            tables["digitiser"]["high_impedance"] = False
+    return tables
+
+
+def _changes(name: str, stored: dict[str, Any], settings: RigTable) -> list[str]:
+    return [
+        _was(f"{name}.{key}", value)
+        for key, field in type(settings).model_fields.items()
+        if key not in FREE_SETTINGS
+        and (value := stored.get(key, field.get_default(call_default_factory=True))) != getattr(settings, key)
+    ]
+
+
+def _was(key: str, value: object) -> str:
+    return f"{key} (was {'not set' if value is None else repr(value)})"

@@ -1,0 +1,302 @@
+"""A run: it records in the background, while its owner iterates over blocks or reads the answer so far."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+import xarray as xr
+from physrc_drivers.interfaces import Digitiser, Source
+
+from physrc.acquisition.dry_run import describe
+from physrc.acquisition.live_analysis import Analyst, LiveEstimate
+from physrc.acquisition.live_view import LiveView
+from physrc.acquisition.resume import check_same_meaning
+from physrc.acquisition.rig import MAX_STEPS, Goal, RigLike, read_rig
+from physrc.acquisition.session import run_session
+from physrc.acquisition.signals import raising_signals
+from physrc.acquisition.station import Station
+from physrc.acquisition.windows_console import holding_console
+from physrc.acquisition.writer import StreamWriter
+from physrc.core.errors import PhysrcError, check_number
+from physrc.core.messages import tell
+from physrc.core.writing import PathLike, check_not_input, note_inputs
+from physrc.io.stream import read_stream
+
+USUAL_STEPS, USUAL_STEPS_FOR_PRECISION = 10_000, 1_000_000
+COMPLETE, PRECISE, STOPPED = "complete", "reached its precision", "stopped"
+# Windows ends a process 5 s after its console closes. The rest is for stopping a sweep, and the switch.
+CLOSING_RAMP, CLOSING_WAIT = 2.5, 5.0
+
+
+class Acquisition:
+    """A run that records in the background for as long as its `with` block lasts.
+
+    Leaving the block, however that happens, stops the run and returns only once the source is off.
+    Making one checks the rig and sends nothing.
+
+    Parameters
+    ----------
+    rig, output, steps, precision, resume, force, source, digitiser
+        As for `acquire`.
+    live
+        Keep `estimate` up to date, also without a precision.
+
+    Attributes
+    ----------
+    status
+        "not started", "running", and then how the run ended.
+
+    Examples
+    --------
+    >>> with Acquisition("rig.toml", "run.nc", steps=20_000) as run:  # doctest: +SKIP
+    ...     for block in run:
+    ...         print(run.steps, float(block.states.std()))
+    """
+
+    def __init__(
+        self,
+        rig: RigLike,
+        output: PathLike,
+        *,
+        steps: int | None = None,
+        precision: float | None = None,
+        resume: bool = False,
+        force: bool = False,
+        live: bool = False,
+        source: Source | None = None,
+        digitiser: Digitiser | None = None,
+    ) -> None:
+        self.station = Station(read_rig(rig), source, digitiser)
+        if isinstance(rig, str | os.PathLike):
+            check_not_input(output, [rig])
+            note_inputs([rig])
+        self.goal = _goal(self.station.rig.goal, steps, precision)
+        self.target = self.goal.steps or (USUAL_STEPS_FOR_PRECISION if self.goal.precision else USUAL_STEPS)
+        self.path, self._resume, self._force = Path(output), resume, force
+        self.status = "not started"
+        self._analyst = Analyst(self.path, self._on_estimate) if live or self.goal.precision else None
+        # The file's length when the session began, and after each of its blocks.
+        self._lengths = [0]
+        self._changed = threading.Condition()
+        self._ended, self._signals = threading.Event(), ExitStack()
+        # Why the run was asked to stop, and whether a signal would now only get in the way.
+        self._why, self._leaving = "", True
+        self._error: BaseException | None = None
+
+    @property
+    def steps(self) -> int:
+        """How many steps are safely on the disk."""
+        return self._lengths[-1]
+
+    @property
+    def estimate(self) -> LiveEstimate | None:
+        """With `live` or a precision, the latest figures from the analysis that follows the run."""
+        return self._analyst.latest if self._analyst else None
+
+    def plan(self) -> str:
+        """What the run would do."""
+        return describe(self.station, self.goal, self.target)
+
+    def recording(self) -> xr.Dataset:
+        """Everything that is stored so far."""
+        if not self.steps:
+            raise PhysrcError(f"{self.path} holds no steps yet. Wait for the first block.")
+        return read_stream(self.path)
+
+    def result(self, **options: object) -> xr.Dataset:
+        """Analyse everything that is stored so far, with any `options` of `analyze`. The run goes on."""
+        import physrc
+
+        return physrc.analyze(self.recording(), **options)  # type: ignore[arg-type]
+
+    def wait(self, seconds: float | None = None) -> bool:
+        """Wait for the run to end, for at most `seconds`. Returns whether it has."""
+        self._check_started()
+        # Windows delivers Ctrl-C only between waits.
+        while not self._ended.wait(0.2 if seconds is None else seconds) and seconds is None:
+            pass
+        return self._ended.is_set()
+
+    def stop(self, status: str = STOPPED) -> None:
+        """Ask the run to end, with `status` in its file. The block in progress is dropped."""
+        if not self._why:
+            self._why = status
+            self.station.halt.set()
+
+    def __iter__(self) -> Iterator[xr.Dataset]:
+        """Each block of this session as a recording, once it is on the disk. A slow loop delays nothing."""
+        self._check_started()
+        given = 1
+        while not self._ended.is_set() or given < len(self._lengths):
+            with self._changed:
+                self._changed.wait(0 if given < len(self._lengths) else 0.2)
+            if given < len(self._lengths):
+                yield read_stream(self.path, self._lengths[given - 1], self._lengths[given])
+                given += 1
+
+    def __enter__(self) -> Self:
+        if self.status != "not started":
+            raise PhysrcError(
+                "An Acquisition runs once. Make another, with resume=True to continue its file."
+            )
+        self.station.check_addresses()
+        writer = StreamWriter(self.path, self.station.layout, resume=self._resume, force=self._force)
+        try:
+            if writer.sessions:
+                check_same_meaning(self.station, self.path)
+        except BaseException:
+            writer.close(self.status)
+            raise
+        self._lengths, self.status = [writer.steps], "running"
+        self._signals.enter_context(raising_signals(self._on_signal))
+        self._signals.enter_context(holding_console(self._on_console_closed))
+        threading.Thread(target=self._record, args=[writer], name="physrc acquisition").start()
+        self._leaving = False
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._leaving = True
+        self.stop()
+        with self._signals:
+            self.wait()
+            if self._analyst:
+                self._analyst.close()
+        if self._error is not None:
+            raise self._error
+
+    def _on_signal(self) -> bool:
+        """Only the first signal raises, so that none can cut the shutdown short."""
+        was_leaving, self._leaving = self._leaving, True
+        self.stop()
+        self.station.give_up.set()
+        return not was_leaving
+
+    def _on_console_closed(self) -> None:
+        self.station.guard.hurry(CLOSING_RAMP)
+        self.stop()
+        self._ended.wait(CLOSING_WAIT)
+
+    def _check_started(self) -> None:
+        if self.status == "not started":
+            raise PhysrcError("The run has not started. Use it in a `with` block.")
+
+    def _record(self, writer: StreamWriter) -> None:
+        def stored() -> None:
+            with self._changed:
+                self._lengths.append(writer.steps)
+                self._changed.notify_all()
+            # Before the first block, the path may still hold a file that this run replaces.
+            if self._analyst:
+                self._analyst.start()
+
+        try:
+            if writer.steps < self.target:
+                run_session(
+                    self.station, writer, target=self.target, retries=self.goal.retries, stored=stored
+                )
+            self.status = COMPLETE if writer.steps >= self.target else self._why
+        except BaseException as error:
+            self._error, self.status = error, f"failed: {error}"
+        finally:
+            writer.close(self.status)
+            self._ended.set()
+            with self._changed:
+                self._changed.notify_all()
+
+    def _on_estimate(self, estimate: LiveEstimate) -> None:
+        if self.goal.precision and estimate.is_known_to(self.goal.precision, self.goal.degree):
+            self.stop(PRECISE)
+
+
+def acquire(
+    rig: RigLike,
+    output: PathLike,
+    *,
+    steps: int | None = None,
+    precision: float | None = None,
+    resume: bool = False,
+    force: bool = False,
+    live: bool = False,
+    source: Source | None = None,
+    digitiser: Digitiser | None = None,
+) -> xr.Dataset:
+    """Drive a device, stream its nodes into a file, and return the recording.
+
+    On an error, Ctrl-C or SIGTERM the source is ramped down and switched off, and the file keeps every block.
+
+    Parameters
+    ----------
+    rig
+        A rig file, or a dict with the same tables.
+    output
+        The netCDF file. `physrc.load` opens it at any time, also from another process.
+    steps
+        The file's total length. By default the rig's, or else 10,000 (1,000,000 with a precision).
+    precision
+        End sooner, once every detected γ up to the rig's `run.degree` has this standard error, in dB.
+    resume
+        Continue the file in a new segment, with fresh input.
+    force
+        Replace the file, unless it is resumed.
+    live
+        Print γ as it settles.
+    source, digitiser
+        Your own instruments, where the rig says `driver = "custom"`. See `physrc_drivers.adapters`.
+
+    Examples
+    --------
+    >>> acquire("drivers/rigs/simulated.toml", "run.nc", steps=5000).sizes["time"]  # doctest: +SKIP
+    5000
+    """
+    run = Acquisition(
+        rig,
+        output,
+        steps=steps,
+        precision=precision,
+        resume=resume,
+        force=force,
+        live=live,
+        source=source,
+        digitiser=digitiser,
+    )
+    return follow(run, live=live)
+
+
+def follow(run: Acquisition, *, live: bool) -> xr.Dataset:
+    """Carry a run through to its end, showing its progress."""
+    try:
+        with run, LiveView(run.steps, run.target) as view:
+            _show_until_ended(run, view, live)
+    except (KeyboardInterrupt, SystemExit):
+        safe = f"The source is {run.station.safe_state}. " * run.station.knows_source
+        kept = f"{run.path} holds {run.steps:,} steps; --resume continues it."
+        tell(safe + (kept if run.steps else "Nothing was recorded."))
+        raise
+    if run.goal.precision:
+        verdict = "is known" if run.status == PRECISE else "was not yet seen to be known"
+        tell(f"After {run.steps:,} steps, γ {verdict} to ±{run.goal.precision:g} dB.")
+    return run.recording()
+
+
+def _show_until_ended(run: Acquisition, view: LiveView, live: bool) -> None:
+    has_ended = False
+    try:
+        while not has_ended:
+            has_ended = run.wait(0.1)
+            view.show(run.steps, run.estimate if live else None)
+    except (KeyboardInterrupt, SystemExit):
+        view.say("Stopping. Wait for the source to ramp down.")
+        raise
+
+
+def _goal(goal: Goal, steps: int | None, precision: float | None) -> Goal:
+    if steps is not None:
+        check_number("steps", steps, 1, MAX_STEPS, whole=True)
+        goal = goal.model_copy(update={"steps": int(steps)})
+    if precision is not None:
+        check_number("precision", precision, 1e-6)
+        goal = goal.model_copy(update={"precision": float(precision)})
+    return goal

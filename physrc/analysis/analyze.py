@@ -1,0 +1,225 @@
+"""`analyze`: check a recording, run an estimator over it, and label what comes out."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import replace
+from os import PathLike
+
+import numpy as np
+import xarray as xr
+
+from physrc.analysis import settings as limits
+from physrc.analysis.arrays import Noise, as_record, node_names, quiet_noise, quiet_states
+from physrc.analysis.joint.candidates import MAX_DELAY, SHOWN_DEGREES, SearchSpace
+from physrc.analysis.joint.estimate import estimate_joint
+from physrc.analysis.joint.expansion import expand
+from physrc.analysis.joint.search import SearchResult, search
+from physrc.analysis.joint.search_correlated import ordered_search
+from physrc.analysis.published import estimate_published, runs_around
+from physrc.analysis.residuals import residual_findings
+from physrc.analysis.result import Outcome, result_of
+from physrc.analysis.settings import Settings
+from physrc.analysis.surrogates import surrogate_threshold
+from physrc.core.errors import PhysrcError
+from physrc.core.findings import Finding
+from physrc.core.parallel import borrowed_threads
+from physrc.core.recording import check_recording
+from physrc.diagnostics.diagnose import FIRST_DEPTH, MIN_STEPS, CheckedRecord, diagnose, hindsight_from
+from physrc.numerics.targets import degree_of
+
+DEFAULT_TARGETS = 1200
+TARGETS_PER_MODE = 3
+MANY_NODES = 400
+
+
+def analyze(
+    recording: xr.Dataset,
+    *,
+    delays: Mapping[int, int] | None = None,
+    estimator: str = "joint",
+    noise: Noise | None = None,
+    threshold: float | None = None,
+    surrogates: int = 0,
+    max_targets: int | None = None,
+    align: bool = True,
+    onset_threshold: float = 0.01,
+    offset_threshold: float = 0.01,
+    seed: int = 0,
+) -> xr.Dataset:
+    """Find what a device computes, which modes hold that, and how much of it stands above the noise.
+
+    Parameters
+    ----------
+    recording
+        From `physrc.load`, `physrc.recording` or `physrc.simulate`.
+    delays
+        Each degree's window: ``{1: 30, 2: 14}`` is degree 1 over delays 0 to 29 and degree 2 over 0 to 13.
+        Left out, the delays and degrees are searched for.
+    estimator
+        ``"joint"`` fits all targets at once and subtracts chance. ``"published"`` is the paper's formulas.
+    noise
+        States recorded under a constant drive: a (time, node) array, a recording or a file. They set the
+        noise floor, unless the recording holds repeats, which measure it better.
+    threshold
+        ε: only targets with a larger capacity count. For ``"published"`` the default is twice the score that
+        chance exceeds once in 10,000. ``"joint"`` needs none.
+    surrogates
+        Set ε from this many targets of each degree, made from a shuffled input.
+    max_targets
+        The most targets that the search fits at once. By default 1,200, or 3 for each mode if that is more.
+    align
+        Find and correct a lag between the input and the states.
+    onset_threshold, offset_threshold
+        δ_on and δ_off, which say where in the modes a target begins and ends.
+    seed
+        For the shuffles of `surrogates`. Nothing else is random.
+
+    Returns
+    -------
+    xarray.Dataset
+        `capacity`, `representation_energy`, `snr` and `noise_aware_capacity` by degree, with errors, and the
+        other variables of docs/results.md. `physrc.summary` prints it.
+
+    Examples
+    --------
+    >>> result = physrc.analyze(physrc.simulate(nodes=20, steps=3000))
+    >>> print(physrc.summary(result))
+    """
+    settings = Settings(
+        estimator,
+        delays,
+        threshold,
+        surrogates,
+        max_targets,
+        bool(align),
+        onset_threshold,
+        offset_threshold,
+        seed,
+    )
+    recording = check_recording(recording)
+    settings.check_size((1,), limits.MAX_CANDIDATES)
+    # With many nodes the dense algebra is large enough for BLAS to use its threads well.
+    with borrowed_threads() if recording.sizes["node"] < MANY_NODES else nullcontext():
+        result = _analysed(recording, settings, noise)
+    return result.assign_attrs(noise_file=str(noise)) if isinstance(noise, str | PathLike) else result
+
+
+def _analysed(recording: xr.Dataset, settings: Settings, noise: Noise | None) -> xr.Dataset:
+    record, names, align = as_record(recording), node_names(recording), settings.align
+    if settings.estimator == "published":
+        if noise is not None:
+            raise PhysrcError(
+                "The published estimator takes its floor from the weakest mode. Leave noise out."
+            )
+        depth = min(FIRST_DEPTH, max(settings.delays.values()) - 1) if settings.delays else FIRST_DEPTH
+        checked = diagnose(record, names, align=align, one_repeat=True, max_depth=depth)
+        return result_of(recording, checked, settings, _published(checked, settings))
+
+    quiet = None if noise is None else quiet_states(noise, names)
+    checked = diagnose(record, names, align=align)
+    found = _search(checked, settings)
+    if hindsight := hindsight_from(checked, found.fit):
+        checked = diagnose(record, names, align=align, hindsight=hindsight)
+        found = _search(checked, settings)
+    return result_of(recording, checked, settings, _joint(checked, found, settings, quiet))
+
+
+def _space(checked: CheckedRecord, settings: Settings) -> SearchSpace:
+    rank, max_powers, history = checked.whitening.rank, checked.basis.max_powers, checked.sample.history
+    most = settings.max_targets or min(max(DEFAULT_TARGETS, TARGETS_PER_MODE * rank), limits.MAX_FITTED)
+    if settings.delays is None:
+        # Long delays cost rows at the start of every segment, which a record with plenty can spare.
+        kept = np.clip(max(20 * rank, 500) / np.sum(history >= 0), 0.2, 0.6)
+        return SearchSpace(max_powers, checked.sample.deepest(kept, MAX_DELAY), most)
+    candidates = limits.MAX_CORRELATED_CANDIDATES if checked.correlated else limits.MAX_CANDIDATES
+    settings.check_size(max_powers, min(candidates, limits.MAX_SCORES // rank))
+    window = max(settings.delays.values())
+    if (rows := int(np.sum(history >= window - 1))) < max(MIN_STEPS, 1.5 * rank):
+        raise PhysrcError(
+            f"A window of {window} steps leaves {rows} steps to fit, which is too few. Shorten it, or record "
+            "for longer without a break."
+        )
+    return SearchSpace(max_powers, window - 1, most, settings.windows(max_powers))
+
+
+def _search(checked: CheckedRecord, settings: Settings) -> SearchResult:
+    space = _space(checked, settings)
+    depth = checked.depth if settings.delays is None else max(checked.depth, space.max_delay)
+    if checked.correlated:
+        return ordered_search(checked.sample, space, depth, checked.whitening.loadings, checked.tonal)
+    return search(checked.sample, space, depth, checked.whitening.loadings)
+
+
+def _degrees(settings: Settings, found: list[int]) -> np.ndarray:
+    return (
+        np.array(list(settings.delays)) if settings.delays else np.arange(1, max([SHOWN_DEGREES, *found]) + 1)
+    )
+
+
+def _threshold(checked: CheckedRecord, settings: Settings, degrees: np.ndarray) -> float | None:
+    if not settings.surrogates:
+        return settings.threshold
+    max_powers, generator = checked.basis.max_powers, np.random.default_rng(settings.seed)
+    return surrogate_threshold(checked.sample, max_powers, degrees, settings.surrogates, generator)
+
+
+def _joint(
+    checked: CheckedRecord, found: SearchResult, settings: Settings, quiet_drive: np.ndarray | None
+) -> Outcome:
+    whitening, fit = checked.whitening, found.fit
+    quiet = None if quiet_drive is None else quiet_noise(quiet_drive, whitening)
+    degrees = _degrees(settings, [degree_of(target) for target in fit.targets])
+    found = replace(
+        found,
+        weak_targets={
+            degree: found.weak_targets[degree] for degree in found.weak_targets if degree in degrees
+        },
+    )
+    threshold = _threshold(checked, settings, degrees) or 0.0
+    expansion = expand(checked.record, whitening, checked.basis, found)
+    memory_length = (settings.delays or {}).get(1, fit.depth + 1)
+    estimate = estimate_joint(expansion, whitening, degrees, quiet, threshold, memory_length)
+    noise_source = (
+        "repeats" if checked.record.repeats > 1 else "residual" if quiet is None else "constant drive"
+    )
+    noise_rows = quiet.rows if quiet and noise_source == "constant drive" else 0
+    findings = residual_findings(fit, whitening, checked.raw_sample.rows, checked.raw_sample.states, estimate)
+    attrs = {"noise_source": noise_source, "noise_steps": noise_rows, "threshold": threshold}
+    return Outcome(estimate, [*findings, *_truncation(found)], {**attrs, "candidates": found.candidates})
+
+
+def _published(checked: CheckedRecord, settings: Settings) -> Outcome:
+    if checked.correlated:
+        raise PhysrcError(
+            "The input's steps are correlated, so the published formulas would count the same capacity many "
+            "times over. Use the default estimator, which allows for that."
+        )
+    if checked.whitening.left_out:
+        raise PhysrcError(
+            "The published estimator needs at least 3 steps for each node. Use the default one, or fewer "
+            "nodes."
+        )
+    runs, findings = _space(checked, settings).windows, []
+    if runs is None:
+        found = _search(checked, settings)
+        runs, findings = runs_around(found, checked.basis.max_powers), _truncation(found)
+    degrees = _degrees(settings, [degree_of(pattern) for pattern, _ in runs])
+    threshold = _threshold(checked, settings, degrees)
+    estimate, threshold = estimate_published(
+        checked.record, checked.sample, checked.whitening, checked.basis, runs, degrees, threshold
+    )
+    attrs = {"noise_source": "weakest mode", "threshold": threshold, "candidates": sum(n for _, n in runs)}
+    return Outcome(estimate, findings, attrs)
+
+
+def _truncation(found: SearchResult) -> list[Finding]:
+    if found.exhausted:
+        seen = f"its budget of {len(found.fit.targets) - 1:,} fitted targets, with more still passing"
+        remedy = "Record more steps (a third as many targets can be fitted), or raise max_targets."
+    elif found.at_edge:
+        seen = "the longest delay that it could try, and still found a response there"
+        remedy = "Record for longer without a break, or give longer windows as delays."
+    else:
+        return []
+    message = f"The search reached {seen}. Capacities are lower limits, and the floor an upper one. {remedy}"
+    return [Finding("search_truncated", message)]

@@ -1,1 +1,0 @@
-"""The two estimators, published and joint, on bare arrays."""

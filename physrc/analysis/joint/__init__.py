@@ -1,0 +1,1 @@
+"""The joint estimator, on bare arrays: one fit of the states to all the targets that matter."""

@@ -1,0 +1,165 @@
+"""The states as a sum of orthonormal targets plus a residual, with each block's share of the error."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from physrc.analysis.joint.block_sums import BlockSums, block_sums
+from physrc.analysis.joint.search import SearchResult
+from physrc.analysis.joint.weak_targets import LIMIT_GROUP, supported_size
+from physrc.core.parallel import in_parallel
+from physrc.numerics.least_squares import inverse_root
+from physrc.numerics.polynomials import Basis
+from physrc.numerics.record import Record
+from physrc.numerics.significance import ResidualTests
+from physrc.numerics.targets import Target, degree_of
+from physrc.numerics.whitening import Whitening
+
+# Passes over a long record stop once what the sample's Gram matrix misses is this share of the noise.
+LEFT_BY_PASSES = 0.05
+
+
+@dataclass(frozen=True)
+class Terms:
+    targets: list[Target]
+    values: np.ndarray  # A: (target, mode)
+    deviations: np.ndarray  # (block, target, mode); their squares sum to the variance of the values
+
+    def __getitem__(self, part: slice) -> "Terms":
+        return Terms(self.targets[part], self.values[part], self.deviations[:, part])
+
+    @property
+    def degrees(self) -> np.ndarray:
+        return np.array([degree_of(target) for target in self.targets], int)
+
+    def rotated(self, rotation: np.ndarray) -> "Terms":
+        deviations = self.deviations @ rotation.astype(self.deviations.dtype)
+        return Terms(self.targets, self.values @ rotation, deviations)
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """Everything is in whitened coordinates."""
+
+    fitted: Terms
+    variances: np.ndarray  # g_k
+    remainders: dict[int, Terms]
+    undetected: frozenset[int]  # degrees whose terms serve only for an upper limit
+    # An input law that is estimated from the record mixes the targets a little. For each block: the mixing
+    # within degrees, and that from higher degrees into lower ones, as (target, target) matrices.
+    distribution_mixing: list[tuple[Any, Any]]
+    residual: np.ndarray  # R, for the average over plays
+    noise: np.ndarray | None  # V, from the plays' differences
+    sums: BlockSums
+    rows: int
+    dof: int
+    repeats: int
+
+    def with_terms_rotated(self, rotation: np.ndarray) -> "Expansion":
+        remainders = {degree: terms.rotated(rotation) for degree, terms in self.remainders.items()}
+        return replace(self, fitted=self.fitted.rotated(rotation), remainders=remainders)
+
+
+def expand(record: Record, whitening: Whitening, basis: Basis, found: SearchResult) -> Expansion:
+    fit, count = found.fit, len(found.fit.targets)
+    weak_targets = [target for group in found.weak_targets.values() for target in group.targets]
+    coefficients = fit.coefficients
+    # Each pass corrects the coefficients with the sample's Gram matrix, which saves K² work on every row.
+    left = record.steps / len(fit.valid) - 1
+    while True:
+        left *= 0 if found.ordered else 2 * count / fit.rows
+        last = left < LEFT_BY_PASSES
+        sums = block_sums(record, whitening, basis, found, coefficients, weak_targets if last else [])
+        rows, cross = int(sums.rows.sum()), sums.cross.sum(axis=0, dtype=float)
+        gram = fit.gram * (rows / fit.rows) if sums.gram is None else sums.gram.sum(axis=0)
+        root = fit.inverse_root * np.sqrt(fit.rows / rows) if sums.gram is None else inverse_root(gram)
+        explained = root @ cross[:count]
+        step = root.T @ explained
+        coefficients = coefficients + step
+        if last:
+            break
+
+    dof = rows - count
+    # Without noise, rounding can leave the difference slightly negative.
+    levels, shapes = np.linalg.eigh((sums.residual.sum(axis=0) - explained.T @ explained) / dof)
+    residual = (shapes * np.maximum(levels, 1e-16)) @ shapes.T
+    if sums.gram is None:
+        deviations = sums.deviations(sums.cross)
+        squares = sums.squares.sum(axis=0)
+        leverage = squares[:, 0] / squares[:, 1] if squares.any() else np.full(count, rows / dof)
+        solver = (np.sqrt(leverage)[:, None] * (root.T @ root)).astype(deviations.dtype)
+        for block in deviations:
+            block[:count] = solver @ block[:count]
+            block[count:] /= dof
+        values, variances = np.vstack([coefficients, cross[count:] / dof]), np.sum(root**2, axis=0)
+        mixing = [] if basis.exact else _marginal_mixing(fit.targets[1:], basis, sums)
+    else:
+        deviations = root @ sums.deviations(sums.cross - sums.gram @ step) / np.sqrt(dof)
+        values, variances = root @ (gram @ coefficients) / np.sqrt(rows), np.full(count, 1 / rows)
+        mixing = _joint_mixing(fit.targets[1:], (root @ sums.deviations(sums.gram) @ root.T)[:, 1:, 1:])
+
+    terms = Terms([*fit.targets, *weak_targets], values, deviations)
+    remainders, undetected = _remainders(
+        terms[count:], found, ResidualTests.against(residual, whitening.loadings)
+    )
+    noise = None if sums.scatter is None else sums.scatter.sum(axis=0) / (rows * (record.repeats - 1))
+    fitted, repeats = terms[1:count], record.repeats
+    return Expansion(
+        fitted, variances[1:], remainders, undetected, mixing, residual, noise, sums, rows, dof, repeats
+    )
+
+
+def _remainders(
+    weak_targets: Terms, found: SearchResult, tests: ResidualTests
+) -> tuple[dict[int, Terms], frozenset[int]]:
+    fitted = set(map(degree_of, found.fit.targets))
+    groups = {}
+    for degree, (targets, weights) in found.weak_targets.items():
+        groups[degree], weak_targets = weak_targets[: len(targets)], weak_targets[len(targets) :]
+        for part in (groups[degree].values, groups[degree].deviations):
+            part *= np.sqrt(weights).astype(part.dtype)[:, None]
+
+    def size_of(degree: int) -> int:
+        return supported_size(groups[degree].values, groups[degree].deviations, tests, degree not in fitted)
+
+    sizes = dict(zip(groups, in_parallel(size_of, list(groups)), strict=True))
+    undetected = {degree for degree, size in sizes.items() if not size and degree not in fitted}
+    sizes |= dict.fromkeys(undetected, LIMIT_GROUP)
+    return {
+        degree: groups[degree][:size] for degree, size in sizes.items() if size
+    }, found.unconfirmed | undetected
+
+
+def _joint_mixing(targets: list[Target], gram_deviations: np.ndarray) -> list[tuple[Any, Any]]:
+    """How the Cholesky factor of an identity matrix moves when the matrix does."""
+    degrees = np.array([degree_of(target) for target in targets])
+    half_upper = np.triu(np.ones((len(targets), len(targets)))) - np.eye(len(targets)) / 2
+    within = degrees[:, None] == degrees
+    return [(moved * half_upper * within, moved * half_upper * ~within) for moved in gram_deviations]
+
+
+def _marginal_mixing(targets: list[Target], basis: Basis, sums: BlockSums) -> list[tuple[Any, Any]]:
+    """The same for independent steps, where only each channel's own polynomials are estimated."""
+    from scipy.sparse import coo_array
+
+    numbers = {target: number for number, target in enumerate(targets)}
+    links = []
+    for source, target in enumerate(targets):
+        for place, (delay, channel, power) in enumerate(target):
+            for lower in range(0 if basis.channels[channel].exact else power + 1):
+                changed = (
+                    *target[:place],
+                    *([(delay, channel, lower)] if lower else []),
+                    *target[place + 1 :],
+                )
+                if changed in numbers:
+                    links.append((numbers[changed], source, channel, power, lower))
+    into, source_of, channels, powers, lowers = np.array(links, int).reshape(-1, 5).T
+    within = into == source_of
+
+    def matrix(weights: np.ndarray) -> Any:
+        return coo_array((weights, (into, source_of)), shape=(len(targets), len(targets))).tocsr()
+
+    moved = sums.deviations(sums.moments)[:, channels, powers, lowers] / sums.rows.sum()
+    return [(matrix(block * within / 2), matrix(block * ~within)) for block in moved]

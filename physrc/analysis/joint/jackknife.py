@@ -1,0 +1,110 @@
+"""How much each block of rows moves the joint estimate: a block jackknife, taken to first order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from physrc.analysis.joint.expansion import Expansion
+from physrc.numerics.least_squares import gram_matrix
+from physrc.numerics.whitening import Modes
+
+
+@dataclass(frozen=True)
+class Influences:
+    capacity: np.ndarray  # (block, degree)
+    energy: np.ndarray  # (block, degree), before dividing by the total
+    total: np.ndarray  # (block,), of the states' variance
+    noise: np.ndarray  # (block,), of the noise between plays
+    # Each degree's covariance over the modes, its remainder's part of that, its targets and their mean g_k.
+    signal: np.ndarray
+    remainder_signal: np.ndarray
+    targets: np.ndarray
+    variance: np.ndarray
+
+
+def influences(
+    expansion: Expansion,
+    modes: Modes,
+    degrees: np.ndarray,
+    in_states: np.ndarray,
+    capacity: np.ndarray,
+    residual: np.ndarray,
+) -> Influences:
+    """The terms and the residual are in the modes' coordinates, where the states' covariance Σ is I."""
+    sums, energy, rank = expansion.sums, modes.energy, len(modes.energy)
+    fitted, remainders = expansion.fitted, expansion.remainders
+    blocks, fitted_degrees = len(sums.rows), fitted.degrees
+    residual_share = 1 - expansion.variances[in_states].sum()
+
+    def residual_moves(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The move in ⟨weights, Σ⟩ that comes from the residual, and that in ⟨weights, V⟩."""
+        whitened = modes.rotation @ weights @ modes.rotation.T
+        # A fit shrinks the residual, and with it the spread between blocks.
+        scale = np.sqrt(expansion.rows / expansion.dof) / expansion.dof
+        moved = residual_share * scale * sums.deviations(np.tensordot(sums.residual, whitened, 2))
+        if sums.scatter is None:
+            return moved, np.zeros(blocks)
+        scatter = sums.deviations(np.tensordot(sums.scatter, whitened, 2)) / expansion.rows
+        return moved + scatter / expansion.repeats, scatter / (expansion.repeats - 1)
+
+    signal, remainder_signal = np.zeros((2, len(degrees), rank, rank))
+    targets, chance = np.zeros((2, len(degrees)))
+    for index, degree in enumerate(degrees):
+        own = np.flatnonzero(fitted_degrees == degree)
+        signal[index], chance[index] = _less_chance(fitted.values[own], fitted.deviations[:, own])
+        targets[index] = len(own)
+        if degree in remainders:
+            terms = remainders[degree]
+            remainder_signal[index], group_chance = _less_chance(terms.values, terms.deviations)
+            targets[index] += len(terms.targets)
+            chance[index] += group_chance
+    signal += remainder_signal
+    unfitted = np.trace(modes.covariance(expansion.residual))
+    variance = chance / np.maximum(targets, 1) / unfitted
+
+    def own_squares(deviations: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """A block's product with itself is subtracted as chance, so it does not move the estimate."""
+        return sums.deviations(np.einsum("jki,jki->ji", deviations, deviations) @ weights)
+
+    capacity_moves, energy_moves = np.zeros((2, blocks, len(degrees)))
+    deviations = fitted.deviations
+    for index, degree in enumerate(degrees):
+        energy_moves[:, index] -= 2 * own_squares(deviations[:, fitted_degrees == degree], energy)
+    for block, (within, downward) in zip(deviations, expansion.distribution_mixing, strict=False):
+        block += within @ fitted.values + downward @ fitted.values
+    states_values = fitted.values * in_states[:, None]
+    total, noise = residual_moves(np.diag(energy))
+    total += 2 * _along(deviations, states_values * energy)
+    for index, degree in enumerate(degrees):
+        # C_d = tr(Σ⁻¹·S_d) / (1 − chance), where chance itself is g·tr(Σ⁻¹·R).
+        weights = signal[index] + capacity[index] * residual / (expansion.dof * expansion.repeats)
+        own_values = fitted.values * (fitted_degrees == degree)[:, None]
+        capacity_moves[:, index] = 2 * _along(deviations, own_values - states_values @ weights)
+        capacity_moves[:, index] -= residual_moves(weights)[0]
+        energy_moves[:, index] += 2 * _along(deviations, own_values * energy)
+        if degree in remainders:
+            terms = remainders[degree]
+            for moves, metric in ((capacity_moves, np.ones(rank)), (energy_moves, energy)):
+                along = _along(terms.deviations, terms.values * metric)
+                moves[:, index] += 2 * (along - own_squares(terms.deviations, metric))
+    return Influences(
+        capacity_moves / (1 - min(unfitted / expansion.dof, 0.6)),
+        energy_moves,
+        total,
+        noise,
+        signal,
+        remainder_signal,
+        targets,
+        variance,
+    )
+
+
+def _less_chance(values: np.ndarray, deviations: np.ndarray) -> tuple[np.ndarray, float]:
+    """AᵀA without what chance adds to it, and the trace of that."""
+    chance = sum((block.T @ block).astype(np.float64) for block in deviations)
+    return gram_matrix(values) - chance, float(np.trace(chance))
+
+
+def _along(deviations: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    flat = direction.ravel().astype(deviations.dtype)
+    return np.array([block.ravel() @ flat for block in deviations], float)

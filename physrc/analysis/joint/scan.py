@@ -1,0 +1,105 @@
+"""One sweep of many candidate targets against the residual of a fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from physrc.numerics.correlation import run_sums, target_sums
+from physrc.numerics.least_squares import Fit
+from physrc.numerics.significance import ResidualTests, candidate_levels
+from physrc.numerics.targets import Run, Target, degree_of, newest, oldest, pattern_of, shifted
+
+# Up to this many targets of a run are cheaper to score one by one.
+TARGETS_PER_RUN = 4
+
+
+class Candidates:
+    """The targets of some runs, numbered, without building a tuple for each."""
+
+    def __init__(self, runs: list[Run]) -> None:
+        self.runs = runs
+        counts = np.array([count for _, count in runs])
+        self.starts = np.cumsum(counts) - counts
+        self.run = np.repeat(np.arange(len(runs)), counts)
+        self.shift = np.arange(counts.sum()) - self.starts[self.run]
+        self.degree = np.array([degree_of(pattern) for pattern, _ in runs])[self.run]
+        self.oldest = np.array([oldest(pattern) for pattern, _ in runs])[self.run] + self.shift
+
+    def targets(self, numbers: np.ndarray) -> list[Target]:
+        pairs = zip(self.run[numbers].tolist(), self.shift[numbers].tolist(), strict=True)
+        return [shifted(self.runs[run][0], shift) for run, shift in pairs]
+
+    def sums(self, numbers: np.ndarray, factors: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Σ_t target(t) · column(t) for these candidates: by runs, or one by one if they are scattered."""
+        used, run = np.unique(self.run[numbers], return_inverse=True)
+        if len(numbers) <= TARGETS_PER_RUN * len(used):
+            return target_sums(factors, self.targets(numbers), columns)
+        counts = np.zeros(len(used), int)
+        np.maximum.at(counts, run, self.shift[numbers] + 1)
+        runs = [(self.runs[number][0], count) for number, count in zip(used, counts.tolist(), strict=True)]
+        return run_sums(factors, runs, columns)[(np.cumsum(counts) - counts)[run] + self.shift[numbers]]
+
+    def among(self, targets: list[Target]) -> np.ndarray:
+        """Which candidates are one of these targets."""
+        places = {
+            pattern: (start, count) for (pattern, count), start in zip(self.runs, self.starts, strict=True)
+        }
+        present = np.zeros(len(self.run), bool)
+        for target in targets:
+            start, count = places.get(pattern_of(target), (0, 0))
+            if newest(target) < count:
+                present[start + newest(target)] = True
+        return present
+
+
+@dataclass(frozen=True)
+class Scan:
+    fit: Fit
+    candidates: Candidates
+    tests: ResidualTests
+    columns: np.ndarray  # the residual as the tests see it
+    statistics: np.ndarray  # (candidate, test)
+    limits: np.ndarray
+
+    @classmethod
+    def of(cls, fit: Fit, runs: list[Run], loadings: np.ndarray) -> "Scan":
+        candidates = Candidates(runs)
+        tests = ResidualTests.against(fit.residual_covariance, loadings)
+        columns = tests.columns(fit.residual)
+        statistics = run_sums(fit.sample.factors, runs, columns, tests.statistics) / fit.dof
+        limits = tests.limits(candidate_levels(candidates.degree, candidates.oldest), fit.dof)
+        return cls(fit, candidates, tests, columns, statistics, limits)
+
+    def passing(self) -> np.ndarray:
+        """The numbers of the candidates that pass a test, the strongest first."""
+        numbers = np.flatnonzero((self.statistics > self.limits).any(axis=1))
+        return numbers[np.argsort(-self.statistics[numbers, 0], kind="stable")]
+
+    def confirmed(self, numbers: np.ndarray) -> np.ndarray:
+        """Those that still pass once their own spread is measured.
+
+        Chance is wider where the residual grows with the input, or a spike meets a large target value.
+        """
+        if not len(numbers):
+            return numbers
+
+        targets, columns = self.candidates.targets(numbers), self.columns
+
+        def sums(block: np.ndarray, rows: slice) -> np.ndarray:
+            return np.column_stack([block @ columns[rows], np.einsum("kt,kt->k", block, block)])
+
+        cross, norms = np.hsplit(self.fit.summed(targets, sums), [-1])
+        norms += 1e-30
+
+        def spreads(block: np.ndarray, rows: slice) -> np.ndarray:
+            # Each row's error is taken as if the target had been fitted without that row.
+            squares = np.square(block)
+            weights = squares / np.square(np.maximum(1 - squares / norms.astype(block.dtype), 1e-2))
+            parts = weights @ np.square(columns[rows]), (weights * block) @ columns[rows]
+            return np.column_stack([*parts, np.einsum("kt,kt->k", weights, squares)])
+
+        plain, mixed, own = np.hsplit(self.fit.summed(targets, spreads), [columns.shape[1], -1])
+        slopes = cross / norms
+        spread = np.maximum(plain - 2 * slopes * mixed + slopes**2 * own, 1e-4 * plain)
+        robust = self.tests.statistics(cross / np.sqrt(spread + 1e-30))
+        return numbers[(np.minimum(robust, self.statistics[numbers]) > self.limits[numbers]).any(axis=1)]

@@ -1,0 +1,105 @@
+"""Finding the targets that matter, for an input whose steps are independent."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from physrc.analysis.joint.candidates import SearchSpace
+from physrc.analysis.joint.scan import Scan
+from physrc.analysis.joint.weak_targets import Group, choose_weak_targets
+from physrc.core.messages import progress
+from physrc.numerics.least_squares import Fit, independent
+from physrc.numerics.record import Sample
+from physrc.numerics.significance import ARITHMETIC_FLOOR, ResidualTests
+from physrc.numerics.targets import Target, in_order, oldest
+
+MAX_ROUNDS = 24
+# Strong targets show in few rows, where the first rounds are cheap.
+FIRST_ROWS = 12_000
+# A target is dropped if the others leave less than this of it, as with a shift-register input.
+MIN_NEW = 0.02
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    fit: Fit
+    ordered: bool = False  # the targets are correlated, and count for what each adds to those before it
+    weak_targets: dict[int, Group] = field(default_factory=dict)  # tested as a group, by degree
+    unconfirmed: frozenset[int] = frozenset()  # degrees that are fitted only to give an upper limit
+    candidates: int = 0
+    exhausted: bool = False  # more targets passed than could be fitted
+    at_edge: bool = False  # the response reaches the longest delay that was searched
+
+
+def search(sample: Sample, space: SearchSpace, depth: int, loadings: np.ndarray) -> SearchResult:
+    """Sweep, add what passes and refit, until a wide sweep changes nothing."""
+    limits: dict[Target, np.ndarray] = {}
+    targets: list[Target] = []
+    head = sample.head(max(FIRST_ROWS, 12 * len(loadings)))
+    if np.sum(head.history >= space.max_delay) > len(head.history) / 2 < len(sample.history) / 6:
+        fit, _ = _rounds(Fit.of(head, depth), space, loadings, limits, finish=False)
+        depth, targets = fit.depth, fit.targets
+    fit, scan = _rounds(Fit.of(sample, depth, targets), space, loadings, limits, finish=True)
+    exhausted = _room(fit, space) <= len(fit.targets) // 50
+    reach = max(map(oldest, fit.targets))
+    at_edge = space.windows is None and len(fit.targets) > 1 and reach >= space.max_delay
+    weak_targets = choose_weak_targets(scan, fit)
+    return SearchResult(
+        fit, weak_targets=weak_targets, candidates=len(scan.statistics), exhausted=exhausted, at_edge=at_edge
+    )
+
+
+def _rounds(
+    fit: Fit, space: SearchSpace, loadings: np.ndarray, limits: dict[Target, np.ndarray], finish: bool
+) -> tuple[Fit, Scan]:
+    wide = finish and len(fit.targets) > 1
+    for _ in progress(range(MAX_ROUNDS), "searching", unit="sweep"):
+        scan = Scan.of(fit, space.runs(fit, wide), loadings)
+        room = _room(fit, space)
+        # Some room is kept for targets that show only once stronger ones are fitted.
+        numbers = scan.passing()
+        numbers = numbers[~scan.candidates.among(fit.targets)[numbers]]
+        allowed = room if wide else min(room, max(2 * room // 3, 32))
+        numbers = scan.confirmed(numbers[: 2 * allowed])[:allowed]
+        new = scan.candidates.targets(numbers)
+        limits.update(zip(new, scan.limits[numbers], strict=True))
+        before = fit
+        if new:
+            fit = _pruned(_grown(fit, in_order(new), space), limits, scan.tests)
+        added = len(set(fit.targets) - set(before.targets))
+        if not added or _is_settled(before, fit, added, space):
+            if wide or not finish or space.windows is not None:
+                break
+            wide = True
+        wide |= finish and added < len(fit.targets) / 4
+    return fit, scan
+
+
+def _room(fit: Fit, space: SearchSpace) -> int:
+    return max(min(space.max_targets, fit.rows // 3) + 1 - len(fit.targets), 0)
+
+
+def _is_settled(before: Fit, after: Fit, added: int, space: SearchSpace) -> bool:
+    """Whether another sweep would see much the same residual and candidates."""
+    was, now = (np.diag(fit.residual_covariance) + ARITHMETIC_FLOOR for fit in (before, after))
+    change = np.mean(was / now) - 1
+    few = added <= len(after.targets) / 5 or not _room(after, space)
+    return before.depth == after.depth and len(after.targets) > 50 and change < (0.15 if few else 0.02)
+
+
+def _grown(fit: Fit, new: list[Target], space: SearchSpace) -> Fit:
+    reach = max(map(oldest, new))
+    if reach > fit.depth:
+        # A margin saves starting over for each further step.
+        fit = Fit.of(fit.sample, min(reach + reach // 4 + 2, space.max_delay), [*fit.targets, *new])
+    else:
+        fit = fit.extended(new)
+    return fit.kept(independent(fit.gram, MIN_NEW))
+
+
+def _pruned(fit: Fit, limits: dict[Target, np.ndarray], tests: ResidualTests) -> Fit:
+    """Without the targets that passed only by resembling stronger ones."""
+    statistics = tests.statistics(tests.columns(fit.coefficients)) / fit.variances[:, None]
+    pairs = enumerate(zip(fit.targets, statistics, strict=True))
+    kept = [index for index, (target, values) in pairs if not target or (values > 0.9 * limits[target]).any()]
+    return fit if len(kept) == len(fit.targets) else fit.kept(kept)

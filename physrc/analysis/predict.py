@@ -1,0 +1,139 @@
+"""`predict`: what averaging, or a quieter readout, would recover."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from physrc.analysis.averaging_model import Model
+from physrc.core.errors import PhysrcError, check_number
+from physrc.core.metadata import kind_of, stamp
+
+MAX_AVERAGES = 1e6
+# The gains in signal-to-noise ratio over which the averages that a degree needs are sought.
+GAINS = np.geomspace(1, 1e4, 25)
+
+
+def predict(
+    result: xr.Dataset,
+    averages: float | Sequence[float] = 1,
+    *,
+    noise_reduction_db: float = 0,
+    share: float = 0.9,
+) -> xr.Dataset:
+    """Forecast the capacity by degree after averaging several plays, or with less readout noise.
+
+    Parameters
+    ----------
+    result
+        From `physrc.analyze` with the joint estimator. A recording is analysed first.
+    averages
+        How many plays of one input are averaged. A list adds a dimension of that name.
+    noise_reduction_db
+        How much quieter the readout is made, on top of averaging.
+    share
+        `averages_needed` is the number of plays that recovers this share of `capacity_limit`.
+
+    Returns
+    -------
+    xarray.Dataset
+        By degree: `capacity` and `capacity_stderr`; `capacity_lower`, the forecast if the noise is only
+        what the weakest mode shows; `capacity_measured`; `capacity_limit`, what this record shows with the
+        noise 40 dB down; and `averages_needed`.
+
+    Examples
+    --------
+    >>> result = physrc.analyze(physrc.simulate(nodes=20, snr_db=25))
+    >>> physrc.predict(result, averages=16).capacity
+    """
+    if kind_of(result) == "recording":
+        from physrc.analysis.analyze import analyze
+
+        result = analyze(result)
+    if kind_of(result) != "result" or "degree_covariance" not in result:
+        raise PhysrcError("predict needs a result of physrc.analyze from the joint estimator, the default.")
+    counts = np.atleast_1d(averages)
+    for count in counts.tolist() or [None]:
+        check_number("averages", count, 1, MAX_AVERAGES)
+    check_number("noise_reduction_db", noise_reduction_db, 0, 60)
+    check_number("share", share, 0.01, 0.999)
+
+    measured, quieter = result.capacity.values, 10 ** (noise_reduction_db / 10)
+    model, cautious = _models(result)
+    detected = measured > 0
+
+    def forecast(model: Model, gains: np.ndarray) -> np.ndarray:
+        # The model gives the change, and the measurement the starting point.
+        changes = np.array([model.capacity(1 / gain) for gain in gains]) - model.capacity(1)
+        capacity = np.maximum(measured + changes, 0) * detected
+        return capacity / np.maximum(capacity.sum(axis=1, keepdims=True) / int(result.capacity_bound), 1)
+
+    gains = counts * quieter
+    capacity = forecast(model, gains)
+    lower = np.minimum(forecast(cautious, gains), capacity)
+    variance = np.array([model.stderr(1 / gain) ** 2 for gain in gains]) - model.stderr(1) ** 2
+    variance = result.capacity_stderr.values**2 + np.maximum(variance, 0) + ((capacity - lower) / 2) ** 2
+    concealed = np.array([model.concealed(1 / gain) for gain in gains]) - model.concealed(1)
+    # What is concealed is weak, so it is laid on the degrees that averaging helps or that were not found.
+    weights = np.where(detected, capacity - measured, result.capacity_upper.values).clip(0) + 1e-12
+    variance += (concealed[:, None] * weights / weights.sum(axis=1, keepdims=True) / 2) ** 2
+
+    curve = forecast(model, GAINS)
+    needed = [_gain_for(column, share) / quieter for column in curve.T]
+    by_averages = ("averages", "degree")
+    prediction = xr.Dataset(
+        {
+            "capacity": (by_averages, capacity),
+            "capacity_stderr": (by_averages, np.sqrt(variance)),
+            "capacity_lower": (by_averages, lower),
+            "capacity_measured": ("degree", measured),
+            "capacity_limit": ("degree", curve[-1]),
+            "averages_needed": ("degree", np.ceil(np.array(needed) - 1e-9).clip(1) * detected),
+        },
+        {"averages": counts, "degree": result.degree.values},
+        {
+            **stamp("forecast"),
+            **{name: result.attrs.get(name, "") for name in ("source", "noise_source")},
+            "noise_reduction_db": noise_reduction_db,
+            "share": share,
+        },
+    )
+    return prediction if np.ndim(averages) else prediction.squeeze("averages")
+
+
+def _models(result: xr.Dataset) -> tuple[Model, Model]:
+    """With the noise as the result has it, and with the least that it can be."""
+    residual, rows, repeats = (
+        result.residual_covariance.values,
+        result.attrs["steps_used"],
+        result.attrs["plays"],
+    )
+
+    def model(noise: np.ndarray, error: float) -> Model:
+        signal, targets, variance = (
+            result[f"degree_{part}"].values for part in ("covariance", "targets", "variance")
+        )
+        return Model.of(signal, residual, noise, error, targets, variance, rows)
+
+    if "noise_covariance" in result:
+        error = (
+            1 / (rows * repeats * (repeats - 1))
+            if repeats > 1
+            else 1 / rows + 1 / result.attrs["noise_steps"]
+        )
+        return (model(result.noise_covariance.values, error),) * 2
+    # The least is noise that no two nodes share, at the same fraction of each node's residual.
+    loadings = result.mode_shape.values * np.sqrt(result.mode_energy.values)[:, None]
+    own = np.sum(residual @ loadings * loadings, axis=0) * float(
+        result.noise_floor_weakest_mode / result.noise_floor
+    )
+    inverse = loadings / result.mode_energy.values[:, None]
+    return model(residual, 0), model((inverse * own) @ inverse.T, 1 / rows)
+
+
+def _gain_for(curve: np.ndarray, share: float) -> float:
+    """The least gain at which a degree reaches its share of the limit."""
+    best = np.maximum.accumulate(curve)
+    if best[0] >= share * curve[-1]:
+        return 1
+    return float(np.exp(np.interp(share * curve[-1], best, np.log(GAINS))))

@@ -1,0 +1,112 @@
+"""A quick estimate of many networks' capacities: one list of targets, built once on the device's input."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from scipy.linalg import solve_triangular
+
+from physrc.comparison.conditions import Conditions, Settings
+from physrc.numerics.polynomials import MAX_POWER, Basis
+from physrc.numerics.products import Products
+from physrc.numerics.targets import Target, degree_of, in_order, oldest, targets_of, window_runs
+from physrc.simulation.esn import ESN, run_together
+
+# Sketches of up to NODES nodes read this many steps. Larger networks hold more targets, and get more.
+ROWS, NODES = 3000, 40
+LEAD_IN = 200
+BATCH_VALUES = 8_000_000
+ROWS_PER_NODE = 10
+ROWS_PER_TARGET = 5
+MAX_TARGETS = 1500
+# Windows hold about this many targets for each that the device showed.
+HEADROOM = 2
+# The share of the targets that each degree may have.
+SHARES = {1: 0.08, 2: 0.24, 3: 0.38, 4: 0.12, 5: 0.12, 6: 0.03, 7: 0.03}
+DEGREES = np.arange(1, MAX_POWER + 1)
+MEMORY = 500
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """What one system computes. Arrays over degree run from 1 to MAX_POWER."""
+
+    capacity: np.ndarray
+    snr: np.ndarray
+    memory: np.ndarray
+
+    @property
+    def noise_aware_capacity(self) -> np.ndarray:
+        return self.capacity / max(self.capacity.sum(), 1e-300) * self.snr / (1 + self.snr)
+
+
+class Sketcher:
+    def __init__(self, bench: Conditions, device: xr.Dataset) -> None:
+        self._bench = bench
+        # A looped input has no more distinct steps than the analysis could use.
+        known = bench.drive[np.isfinite(bench.drive).all(axis=1)]
+        rows = max(min(ROWS * bench.nodes // NODES, 3 * ROWS), ROWS, ROWS_PER_NODE * bench.nodes)
+        self._drive = known[: min(int(device.attrs["steps_used"]), rows)]
+        basis = Basis.of(self._drive)
+        count = min(len(self._drive) // ROWS_PER_TARGET, MAX_TARGETS)
+        targets = _targets(count, device, basis.max_powers)
+        start = max(map(oldest, targets))
+        values = Products(targets)(basis.factors(self._drive, np.float64), start, len(self._drive))
+        self.rows = values.shape[1]
+        values = (values - values.mean(axis=1, keepdims=True)) / np.sqrt(self.rows)
+        # Each target keeps only what it adds to those before it. The ridge silences any that add nothing.
+        gram = values @ values.T
+        root = np.linalg.cholesky(gram + 1e-8 * np.diag(1 + np.diag(gram)))
+        self._targets = solve_triangular(root, values, lower=True).astype(np.float32)
+        self._freedom = np.sum(self._targets**2, axis=1)
+        self._degrees = np.array([degree_of(target) for target in targets])
+        self._delays = np.array([oldest(target) for target in targets])
+
+    def __call__(self, networks: Sequence[Settings]) -> list[Sketch]:
+        played = np.pad(self._drive, ((LEAD_IN, 0), (0, 0)), mode="reflect")
+        size = max(BATCH_VALUES // (len(played) * self._bench.nodes), 1)
+        sketches = []
+        for first in range(0, len(networks), size):
+            batch = [ESN(**own, channels=played.shape[1]) for own in networks[first : first + size]]
+            sketches += [self._sketch(states[-self.rows :]) for states in run_together(batch, played)]
+        return sketches
+
+    def _sketch(self, clean: np.ndarray) -> Sketch:
+        """The noise enters through its covariance alone, so it adds no scatter."""
+        assert self._bench.noise is not None
+        states = (clean - clean.mean(axis=0)) / np.sqrt(self.rows)
+        signal = states.T @ states
+        gains, noise = self._bench.noise.on(np.diag(signal))
+        levels, shapes = np.linalg.eigh(signal * np.outer(gains, gains) + noise)
+        levels = np.maximum(levels, 1e-12 * levels[-1] + 1e-300)
+        modes = states @ (gains[:, None] * shapes / np.sqrt(levels))
+        scores = np.square(self._targets @ modes.astype(np.float32), dtype=float)
+
+        # By chance, each target also takes its share of what the targets up to its degree leave.
+        left = np.sum(modes**2, axis=0) - np.cumsum(scores, axis=0)
+        last = np.searchsorted(self._degrees, self._degrees, side="right") - 1
+        scores -= (self._freedom / (self.rows - np.cumsum(self._freedom)[last]))[:, None] * left[last]
+        capacities, linear = scores.sum(axis=1), self._degrees == 1
+        capacity = np.bincount(self._degrees - 1, capacities, MAX_POWER)
+        snr = np.bincount(self._degrees - 1, scores @ levels, MAX_POWER) / (np.trace(noise) + 1e-300)
+        memory = np.bincount(self._delays[linear], capacities[linear], MEMORY)[:MEMORY]
+        return Sketch(*(np.maximum(values, 0) for values in (capacity, snr, memory)))
+
+
+def _targets(count: int, device: xr.Dataset, max_powers: tuple[int, ...]) -> list[Target]:
+    """For each degree, the widest window that its share of `count` holds, or more if the device needs it."""
+    channels, degrees = len(max_powers), device.target_degree.values
+    remembered = max(np.flatnonzero(device.memory.values).max(initial=0), device.sizes["node"])
+    wanted = {degree: HEADROOM * np.sum(degrees == degree) for degree in SHARES}
+    wanted[1] = HEADROOM * remembered * channels
+    extra = min(count / sum(wanted.values()), 1)
+    windows = {}
+    for degree, share in SHARES.items():
+        window, most = 0, max(share * count, extra * wanted[degree])
+        while math.comb((window + 1) * channels + degree - 1, degree) <= most:
+            window += 1
+        if window or degree == 1:
+            windows[degree] = int(np.clip(window, 1, MEMORY))
+    return in_order(targets_of(window_runs(windows, max_powers, count)))

@@ -1,1 +1,0 @@
-"""Readers for files that hold arrays of numbers."""

@@ -1,0 +1,149 @@
+"""Channels of any shape as named columns along time."""
+
+import itertools
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from numpy.lib.stride_tricks import as_strided
+
+from physrc.core.errors import PhysrcError, check_number
+from physrc.io.channel import Channel
+from physrc.io.readers._lazy import Slices, lazy
+
+MAX_NODES = 200_000
+# More values than this stay in their file, and are read in blocks of rows.
+EAGER_VALUES = 25_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """A channel whose axes are known. Those that are neither time nor repeat are flattened."""
+
+    channel: Channel
+    time_dim: Hashable
+    repeat_dim: Hashable | None = None
+    kept: tuple[int, ...] | None = None
+
+    @property
+    def steps(self) -> int:
+        return self.channel.values.sizes[self.time_dim]
+
+    @property
+    def repeats(self) -> int:
+        return self.channel.values.sizes.get(self.repeat_dim, 1)
+
+    @cached_property
+    def all_names(self) -> list[str]:
+        name, sizes = self.channel.name, self.channel.values.sizes
+        rest = [dim for dim in sizes if dim not in (self.time_dim, self.repeat_dim) and sizes[dim] > 1]
+        if (count := math.prod(sizes[dim] for dim in rest)) > MAX_NODES:
+            raise PhysrcError(
+                f"{name} has {count:,} values for each step, and the limit is {MAX_NODES:,} nodes. "
+                "Save fewer or, for camera frames, use --binning or --region."
+            )
+        labels = [self._labels(dim) for dim in rest]
+        if rest in (["node"], ["channel"]) and not labels[0][0].isdecimal():
+            return labels[0]
+        return [f"{name}[{','.join(place)}]" for place in itertools.product(*labels)] if rest else [name]
+
+    @property
+    def names(self) -> list[str]:
+        return self.all_names if self.kept is None else [self.all_names[index] for index in self.kept]
+
+    def only(self, names: set[str]) -> "Columns":
+        kept = tuple(index for index, name in enumerate(self.all_names) if name in names)
+        return self if len(kept) == len(self.all_names) else replace(self, kept=kept)
+
+    def rows(self, rows: slice) -> np.ndarray:
+        """(repeat, time, column)"""
+        values = self.channel.values
+        block = values[tuple(rows if dim == self.time_dim else slice(None) for dim in values.dims)].values
+        leading = [values.dims.index(dim) for dim in (self.repeat_dim, self.time_dim) if dim is not None]
+        block = np.moveaxis(block, leading, range(len(leading)))
+        block = block.reshape(self.repeats, block.shape[len(leading) - 1], len(self.all_names))
+        return block if self.kept is None else block[..., list(self.kept)]
+
+    def _labels(self, dim: Hashable) -> list[str]:
+        size = self.channel.values.sizes[dim]
+        labels = [f"{x:g}" if isinstance(x, float) else str(x) for x in self.channel.labels.get(dim, ())]
+        return labels if len(set(labels)) == size else list(map(str, range(size)))
+
+
+def orient(channel: Channel, steps: int | None, time_axis: int | None = None) -> Columns:
+    """Find a channel's time axis: by its name, as the user says, or as the one that is `steps` long."""
+    sizes = channel.values.sizes
+    long = [dim for dim in sizes if sizes[dim] > 1 and dim != "repeat"] or list(sizes)[-1:]
+    shape = " × ".join(f"{size:,}" for size in sizes.values())
+    if time_axis is not None and channel.is_array and "time" not in sizes:
+        check_number("time_axis", time_axis, -len(sizes), len(sizes) - 1, whole=True)
+        candidates = [channel.values.dims[time_axis]]
+    elif "time" in sizes or len(long) == 1:
+        candidates = ["time"] if "time" in sizes else long
+    elif steps is None:
+        candidates = long[:1] if sizes[long[0]] > max(sizes[dim] for dim in long[1:]) else long
+    elif not (candidates := [dim for dim in long if sizes[dim] == steps]):
+        raise PhysrcError(
+            f"{channel.name} is {shape}, and none of those is the input's {steps:,} steps. Crop the longer."
+        )
+    if len(candidates) > 1:
+        choices = " or ".join(f"--time-axis {channel.values.dims.index(dim)}" for dim in candidates)
+        raise PhysrcError(f"{channel.name} is {shape}: which axis is time? Say so with {choices}.")
+    if "repeat" in sizes:
+        return Columns(channel, candidates[0], "repeat")
+    # physrc's own order of axes.
+    repeat_time_node = len(sizes) == 3 and channel.values.dims[:2] == (f"{channel.name}_dim0", candidates[0])
+    return Columns(channel, candidates[0], channel.values.dims[0] if repeat_time_node else None)
+
+
+def side_by_side(parts: Sequence[Columns], dim: str, source: Path) -> xr.DataArray:
+    """([repeat,] time, dim), with names, units and the time base."""
+    first = parts[0]
+    for part in parts:
+        for what in ("steps", "repeats"):
+            if getattr(part, what) != getattr(first, what):
+                raise PhysrcError(
+                    f"{first.channel.name} has {getattr(first, what):,} {what} but {part.channel.name} has "
+                    f"{getattr(part, what):,}. Crop the longer, or exclude one."
+                )
+    names = [name for part in parts for name in part.names]
+    if len(set(names)) < len(names):
+        names = [f"{part.channel.name}[{name}]" for part in parts for name in part.names]
+    repeats = (first.repeats,) if first.repeats > 1 else ()
+    shape = (*repeats, first.steps, len(names))
+
+    def fetch(key: Slices) -> np.ndarray:
+        block = _joined([part.rows(key[-2]) for part in parts])
+        return (block[key[0]] if repeats else block[0])[..., key[-1]]
+
+    if math.prod(shape) > EAGER_VALUES and not all(part.channel.values._in_memory for part in parts):
+        values = lazy(source, shape, np.result_type(*(part.channel.values.dtype for part in parts)), fetch)
+    else:
+        values = fetch((slice(None),) * len(shape))
+    units = {part.channel.units for part in parts}
+    attrs = {"units": units.pop() if len(units) == 1 else ""}
+    variable = xr.Variable(("repeat", "time", dim)[-len(shape) :], values, attrs)
+    coords = xr.Coordinates({dim: np.array(names)})
+    if first.channel.time is not None and len(first.channel.time) == first.steps:
+        coords = coords.assign(time=("time", first.channel.time, {"units": "s"}))
+    return xr.DataArray(variable, coords)
+
+
+def _joined(blocks: list[np.ndarray]) -> np.ndarray:
+    """Blocks of (repeat, time, column) side by side. Evenly spaced columns of one table are not copied."""
+    first = blocks[0]
+    if len(blocks) == 1:
+        return first
+    repeats, steps, _ = first.shape
+    columns = sum(block.shape[2] for block in blocks)
+    alike = all(block.base is first.base and block.strides[1] == first.strides[1] for block in blocks)
+    gaps = set(np.diff([block.ctypes.data for block in blocks]).tolist())
+    if alike and first.base is not None and repeats == len(gaps) == 1 and columns == len(blocks):
+        return as_strided(first, (1, steps, columns), (0, first.strides[1], gaps.pop()))
+    # Long columns are copied far faster end to end than interleaved.
+    room = np.empty((repeats, columns, steps), np.result_type(*blocks))
+    return np.concatenate(blocks, axis=2, out=room.swapaxes(1, 2))

@@ -1,0 +1,79 @@
+"""NumPy's .npy and .npz files. Nothing is ever unpickled."""
+
+import math
+import zipfile
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import xarray as xr
+
+from physrc.core.errors import PhysrcError
+from physrc.io.readers._contents import Contents, check_claim, truncated
+from physrc.io.readers._lazy import Slices
+
+
+def read(path: Path) -> xr.Dataset:
+    contents = Contents(path)
+    with path.open("rb") as stream:
+        zipped = stream.read(2) == b"PK"
+        stream.seek(0)
+        if zipped:
+            _add_archive(contents, stream)
+        else:
+            shape, dtype = _header(stream, path.stem, path.stat().st_size)
+            if dtype.hasobject:
+                raise _pickled(path.stem)
+            fetch = partial(_fetch, path.resolve())
+            contents.add("" if dtype.names else path.stem, shape, dtype, fetch)
+    return contents.dataset()
+
+
+def _add_archive(contents: Contents, stream: IO[bytes]) -> None:
+    if not zipfile.is_zipfile(stream):
+        raise PhysrcError("it is truncated: the archive's index is missing. Copy or save it again.")
+    with zipfile.ZipFile(stream) as archive:
+        for entry in archive.infolist():
+            name = entry.filename.removesuffix(".npy")
+            if name == entry.filename:
+                continue
+            check_claim(contents.path, name, entry.file_size)
+            with archive.open(entry) as member:
+                shape, dtype = _header(member, name, entry.file_size)
+                if not dtype.hasobject:
+                    member.seek(0)
+                    contents.add_values(name, np.lib.format.read_array(member, allow_pickle=False))
+                elif shape:
+                    raise _pickled(name)
+                else:  # A dictionary of settings, saved beside the data.
+                    contents.leave_out(name, "is a pickled Python object, which physrc never opens")
+
+
+def _header(stream: IO[bytes], name: str, size: int) -> tuple[tuple[int, ...], np.dtype]:
+    start = stream.read(np.lib.format.MAGIC_LEN)
+    if start.startswith(b"\x80"):
+        raise _pickled(name)
+    if not start.startswith(np.lib.format.MAGIC_PREFIX):
+        raise PhysrcError("it is not a NumPy file, or is corrupt. Write it with numpy.save or numpy.savez.")
+    first_version = start.endswith(b"\x01\x00")
+    read_header = (
+        np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
+    )
+    shape, _, dtype = read_header(stream)
+    claimed, held = math.prod(shape) * dtype.itemsize, size - stream.tell()
+    if claimed > held and not dtype.hasobject:
+        raise truncated(name, claimed, held)
+    return shape, dtype
+
+
+def _pickled(name: str) -> PhysrcError:
+    return PhysrcError(
+        f"{name} is a pickled array of Python objects, and unpickling can run code. "
+        "Save it again as numbers: numpy.asarray(values, float)."
+    )
+
+
+def _fetch(path: Path, key: Slices) -> np.ndarray:
+    # Mapped anew each time, so that pages already read do not pile up in memory.
+    return np.array(np.load(path, mmap_mode="r", allow_pickle=False)[key])

@@ -1,0 +1,153 @@
+"""A table's cells as numbers: in one pass of polars where the file is clean, line by line where not."""
+
+import io
+import re
+
+import polars as pl
+
+from physrc.core.errors import PhysrcError
+from physrc.io.readers.text.layout import MISSING, SPACES, TableLayout, is_summary, is_text, split_rows
+from physrc.io.readers.text.text_file import Text
+
+FOOTER_LINES = 20
+
+
+def parse(text: Text, layout: TableLayout) -> list[pl.Series]:
+    """Every column of the table, as floats or as text. Rows with nothing in them are dropped."""
+    _check_last_line(text)
+    frame = _parse_clean(text, layout)
+    return (_parse_untidy(text, layout) if frame is None else frame).get_columns()
+
+
+def _parse_clean(text: Text, layout: TableLayout) -> pl.DataFrame | None:
+    """None as soon as anything in the file is out of the ordinary."""
+    tail = text.tail()
+    if layout.decimal_comma or re.search(rb"\r(?!\n)", tail):
+        return None
+    text_columns, quoted = set(layout.text), b'"' in tail
+    schema = {
+        str(column): pl.String if column in text_columns else pl.Float64 for column in range(layout.width)
+    }
+    if layout.separator == SPACES:
+        schema["after a closing space"] = pl.Float64
+    try:
+        with text.binary() as file:  # Given a name, polars would also take it for a pattern or an address.
+            frame = pl.read_csv(
+                file,
+                has_header=False,
+                skip_lines=layout.data[0].line - 1,
+                separator=layout.separator,
+                # polars can panic on a broken quote among floats, but not among strings.
+                schema=dict.fromkeys(schema, pl.String) if quoted else schema,
+                quote_char='"' if quoted else None,
+                missing_columns="insert",
+                encoding="utf8-lossy" if text_columns else "utf8",
+            ).cast(pl.Schema(schema))
+    except pl.exceptions.PolarsError:
+        return None
+    if layout.separator == SPACES and frame.drop_in_place("after a closing space").count():
+        return None
+    if all(column.has_nulls() for column in frame):
+        frame = _without_empty_rows(frame)
+    # A row that is too short looks like a hole at its end, and two spaces like a hole between them.
+    suspects = frame if layout.separator == SPACES else frame[:, max(layout.numeric + layout.text)].to_frame()
+    commented = 0 in text_columns and frame.to_series(0).str.contains("^[#%]").any()
+    return None if commented or any(column.has_nulls() for column in suspects) else frame
+
+
+def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    count = int(filled.sum())
+    return frame.head(count) if filled.head(count).all() else frame.filter(filled)
+
+
+def _parse_untidy(text: Text, layout: TableLayout) -> pl.DataFrame:
+    lines = _data_lines(text, layout)
+    _check_widths(lines, layout)
+    body = io.BytesIO()
+    lines.select("text").write_csv(body, include_header=False, quote_style="never")
+    names = [str(column) for column in range(layout.width)]
+    cells = pl.read_csv(
+        body.getvalue(),
+        has_header=False,
+        separator=layout.separator,
+        schema=dict.fromkeys(names, pl.String),
+        missing_columns="insert",
+        extra_columns="ignore",
+        truncate_ragged_lines=True,
+    ).select(pl.all().str.strip_chars())
+    numeric, text_columns = set(layout.numeric), set(layout.text)
+    columns = []
+    for column, series in enumerate(cells):
+        numbers = series if column in text_columns else _numbers(series, layout)
+        if numbers.null_count() > series.null_count():
+            spoilt = numbers.is_null() & ~series.str.contains(f"^{MISSING}$").fill_null(True)
+            if spoilt.any() and (column in numeric or numbers.count() > spoilt.sum()):
+                row = spoilt.arg_true()[0]
+                raise PhysrcError(
+                    f"line {lines['line'][row]} holds {series[row][:40]!r} in column {column + 1}, among "
+                    f"numbers written like {'-1234,5' if layout.decimal_comma else '-1234.5'}. Correct or "
+                    "empty that cell."
+                )
+            numbers = series if spoilt.any() else numbers
+        columns.append(numbers)
+    return pl.DataFrame(columns)
+
+
+def _data_lines(text: Text, layout: TableLayout) -> pl.DataFrame:
+    """The table's lines and their numbers, without empty rows, comments and a footer of words or totals."""
+    lines = pl.read_lines(text.whole().encode(), name="text", row_index_name="line", row_index_offset=1)
+    line, separator = pl.col("text"), re.escape(layout.separator)
+    empty = line.str.contains(rf'^(?:\s|\x1a|{separator})*$|^(?:""{separator})+(?:"")?$')
+    comment = line.str.contains(r"^\s*[#%]") & ~line.str.contains(rf"^{MISSING}(?:{separator}|$)")
+    lines = lines.slice(layout.data[0].line - 1).filter(~empty, ~comment)
+    if layout.separator == SPACES:
+        lines = lines.with_columns(line.str.strip_chars().str.replace_all(r"\s{2,}|\t", " "))
+    elif lines["text"].str.contains(' "|" ').any():
+        lines = lines.with_columns(line.str.replace_all(' *("(?:[^"]|"")*") *', "${1}"))
+    for footer, last in enumerate(reversed(lines["text"].tail(FOOTER_LINES))):
+        cells = [
+            row.cell(column) for row in split_rows([last], layout.separator) for column in layout.numeric
+        ]
+        if cells and is_summary(cells[0]):
+            continue
+        if "\0" in last or any(cell and not is_text(cell) for cell in cells):
+            return lines.head(lines.height - footer)
+    return lines
+
+
+def _check_widths(lines: pl.DataFrame, layout: TableLayout) -> None:
+    """A cell too few or too many would shift its neighbours into the wrong columns."""
+    separator = layout.separator
+    bare = lines["text"].str.replace_all(r'"(?:[^"]|"")*"', "\x01")
+    stray_quote = bare.str.contains(rf'"|[^{separator}]\x01|\x01[^{separator}]')
+    widths = bare.str.count_matches(separator, literal=True) + 1
+    filled = bare.str.strip_chars_end(separator + " ").str.count_matches(separator, literal=True) + 1
+    short = widths <= layout.numeric[-1]
+    # Channels of unequal length end early, and then for good.
+    end_early = short.sum() > 1 and widths.filter(short.cum_max()).is_sorted(descending=True)
+    wrong = (short & (not end_early)) | (filled > layout.width) | stray_quote
+    if wrong.any():
+        row = wrong.arg_true()[0]
+        usual = layout.numeric[-1] + 1 if short[row] else layout.width
+        cause = "a stray quote" if stray_quote[row] else f"{filled[row]} cells where the table has {usual}"
+        raise PhysrcError(
+            f"line {lines['line'][row]} has {cause}. It is cut short or corrupt: mend that line."
+        )
+
+
+def _numbers(cells: pl.Series, layout: TableLayout) -> pl.Series:
+    """Null for a cell that is not a number. Beside decimal commas, a point could mark thousands."""
+    cells = cells.str.replace_all("−", "-", literal=True)
+    if layout.decimal_comma:
+        cells = cells.str.replace_many([".", ","], ["?", "."])
+    return cells.cast(pl.Float64, strict=False)
+
+
+def _check_last_line(text: Text) -> None:
+    """A number that was cut before its exponent still reads as a number, but as a far larger one."""
+    *earlier, last = re.split(rb"\r\n?|\n", text.tail())[-12:]
+    with_exponent = re.compile(rb"\d[eE][-+]\d\d+$")
+    cut = re.search(rb"\d$", last) and not with_exponent.search(last)
+    if cut and len(earlier) > 10 and all(map(with_exponent.search, earlier)):
+        raise PhysrcError("its last line stops inside a number. The file is cut short: delete that line.")

@@ -1,1 +1,0 @@
-"""Readers for the binary files of oscilloscopes."""

@@ -1,0 +1,85 @@
+"""The netCDF files that physrc wrote itself: recordings, results, comparisons and so on."""
+
+from pathlib import Path
+
+import xarray as xr
+
+from physrc.core.metadata import kind_of
+from physrc.core.recording import check_recording
+from physrc.core.writing import PathLike, note_inputs, writing
+from physrc.io.columns import EAGER_VALUES
+from physrc.io.readers._lazy import lazy
+from physrc.io.reading import blaming, check_readable
+
+SIGNATURES = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
+# Files with these suffixes begin as netCDF-4 does.
+OTHER_HDF5 = (".h5", ".hdf5", ".hdf", ".mat")
+
+
+def open_stored(path: PathLike) -> xr.Dataset | None:
+    """A stored result of any kind, wholly in memory. None for a recording or any other file."""
+    note_inputs([path := Path(path)])
+    if not _is_netcdf(path) or _is_stream(path):
+        return None
+    with blaming(path), _open(path) as dataset:
+        return dataset.load() if kind_of(dataset) not in (None, "recording") else None
+
+
+def open_own(path: Path) -> xr.Dataset | None:
+    """Whatever physrc stored, and any netCDF file that is laid out as a recording. Else None."""
+    if not _is_netcdf(path):
+        return None
+    if _is_stream(path):
+        from physrc.io.stream import read_stream
+
+        return read_stream(path)
+    with blaming(path), _open(path) as dataset:
+        if kind_of(dataset) not in (None, "recording"):
+            return dataset.load()
+        if "input" not in dataset or not {"time", "node"} <= set(getattr(dataset.get("states"), "dims", ())):
+            return None
+        states = dataset.states.variable
+        result = dataset.drop_vars("states").load()
+        # xarray opens the closed file again. It is asked for slices alone, as netCDF is slow at lists.
+        values = lazy(path, states.shape, states.dtype, lambda key: states[key].values)
+        result["states"] = xr.Variable(states.dims, values, states.attrs)
+        if states.size <= EAGER_VALUES:
+            result.load()
+        result = check_recording(result[list(dataset.data_vars)].drop_encoding())
+        return result.assign_coords(node=result.node.values.astype(str))
+
+
+def store(dataset: xr.Dataset, path: PathLike, force: bool) -> None:
+    from physrc.io.netcdf_files import write_dataset
+
+    with writing(path, force) as scratch:
+        try:
+            write_dataset(dataset, scratch)
+        except (RuntimeError, OSError) as error:
+            # netCDF calls a full disk an "HDF error", or a lack of permission. The system names the cause.
+            with scratch.open("ab") as file:
+                file.write(bytes(2**20))
+            raise OSError(str(error)) from error
+
+
+def _is_netcdf(path: Path) -> bool:
+    """Known from the first bytes, so that a table is read without importing the netCDF library."""
+    check_readable(path)
+    if path.is_dir() or path.suffix.lower() in OTHER_HDF5:
+        return False
+    with blaming(path), path.open("rb") as file:
+        return file.read(4) in SIGNATURES
+
+
+def _is_stream(path: Path) -> bool:
+    from physrc.io.stream import is_stream
+
+    return is_stream(path)
+
+
+def _open(path: Path) -> xr.Dataset:
+    from physrc.io.netcdf_files import open_dataset
+    from physrc.io.readers.netcdf_classic import check_complete
+
+    check_complete(path)
+    return open_dataset(path)

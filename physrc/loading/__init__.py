@@ -1,0 +1,1 @@
+"""`load`: files are read, their channels chosen and assembled, and the recording prepared."""

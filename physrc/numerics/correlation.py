@@ -1,0 +1,120 @@
+"""The scoring kernel: sums of targets × columns over time, a block of targets at a time.
+
+`factors` is the table of (channel, power, time) that `Basis.factors` makes. Rows that must not count
+are zero in the columns.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from physrc.core.parallel import in_parallel, shared_out
+from physrc.numerics.products import BLOCK_VALUES, Products, TargetRows, padded
+from physrc.numerics.targets import Run, Target, shifted
+
+# Runs are scored in classes of up to this many shifts. A class with few members joins the next.
+SHIFT_CLASSES = (4, 12, 32)
+SMALLEST_CLASS = 100
+# A batch of targets over a chunk of rows should stay in the processor's cache.
+BATCH = 96
+CHUNK_PIECES = 512
+
+
+def target_sums(factors: np.ndarray, targets: Sequence[Target], columns: np.ndarray) -> np.ndarray:
+    """Σ_t target(t) · column(t), as (target, column), for targets that form no long runs."""
+    build, everywhere = TargetRows(targets), np.ones(len(columns), bool)
+    parts = in_parallel(
+        lambda rows: build(factors, rows, everywhere) @ columns[rows], build.blocks(0, len(columns))
+    )
+    return np.sum(parts, axis=0)
+
+
+def run_sums(
+    factors: np.ndarray,
+    runs: Sequence[Run],
+    columns: np.ndarray,
+    reduce: Callable[[np.ndarray], np.ndarray] = np.asarray,
+) -> np.ndarray:
+    """Σ_t target(t) · column(t) for every target of every run, in order, as (target, column).
+
+    All shifts of a target are one cross-correlation, so a run costs about as much as three targets.
+    `reduce` shortens each row of sums as it is made, for callers who need only a statistic of it.
+    """
+    longest = SHIFT_CLASSES[-1]
+    parts = [
+        (shifted(target, first), min(count - first, longest))
+        for target, count in runs
+        for first in range(0, count, longest)
+    ]
+    counts = np.array([count for _, count in parts])
+    starts = np.cumsum(counts) - counts
+    sums = np.empty((counts.sum(), reduce(columns[:1]).shape[1]), columns.dtype)
+    classes = np.searchsorted(SHIFT_CLASSES, counts)
+    for shift_class in range(len(SHIFT_CLASSES)):
+        members = sorted(np.flatnonzero(classes == shift_class).tolist(), key=parts.__getitem__)
+        if len(members) < SMALLEST_CLASS and (classes > shift_class).any():
+            classes[members] += 1
+        elif members:
+            correlator = _Correlator(columns, int(counts[members].max()), len(members))
+
+            def score(batch: np.ndarray, correlator: _Correlator = correlator) -> None:
+                lagged = correlator(factors, [parts[member][0] for member in batch])
+                shift, slot = np.nonzero(np.arange(len(lagged))[:, None] < counts[batch])
+                sums[starts[batch][slot] + shift] = reduce(lagged[shift, slot])
+
+            in_parallel(score, shared_out(members, correlator.batch_size))
+    return sums
+
+
+def run_scores(factors: np.ndarray, runs: Sequence[Run], columns: np.ndarray) -> np.ndarray:
+    """Each target's sums, squared and added over the columns."""
+    return run_sums(factors, runs, columns, lambda sums: np.sum(sums**2, axis=1, keepdims=True))[:, 0]
+
+
+class _Correlator:
+    """Cross-correlates targets with fixed columns: short transforms, then one product for each component."""
+
+    def __init__(self, columns: np.ndarray, shifts: int, count: int) -> None:
+        rows, width = columns.shape
+        # A longer transform costs more in itself and wastes less on the overlap between pieces.
+        lengths = np.arange(4 * (shifts // 4 + 1), 257, 4)
+        overlap = lengths / (lengths - shifts + 1)
+        length = int(lengths[np.argmin(lengths + overlap * width * (1 + lengths / count))])
+        self._hop = hop = length - shifts + 1
+        of_targets, of_columns, back = (matrix.astype(columns.dtype) for matrix in _transforms(length))
+        self._of_targets, self._back = of_targets[:, :hop].copy(), back[:shifts]
+        self.batch_size = int(np.clip(BLOCK_VALUES // (2 * length * width), 32, BATCH))
+        pieces = shared_out(range(-(-(rows + shifts - 1) // hop)), CHUNK_PIECES)
+        self._chunks = [(part[0] * hop + 1 - shifts, (part[-1] + 1) * hop + 1 - shifts) for part in pieces]
+
+        def components(chunk: tuple[int, int]) -> np.ndarray:
+            """(component, piece, column)"""
+            values = padded(columns, chunk[0], chunk[1] + shifts - 1, axis=0)
+            windows = sliding_window_view(values, length, axis=0)[::hop].transpose(2, 0, 1)
+            return (of_columns @ windows.reshape(length, -1)).reshape(len(of_columns), -1, width)
+
+        self._components = in_parallel(components, self._chunks)
+
+    def __call__(self, factors: np.ndarray, targets: Sequence[Target]) -> np.ndarray:
+        """(shift, target, column)"""
+        build, size, count = Products(targets), len(self._of_targets), len(targets)
+        cross = np.zeros((size, count, self._components[0].shape[2]), self._back.dtype)
+        for (start, stop), of_columns in zip(self._chunks, self._components, strict=True):
+            of_targets = self._of_targets @ build(factors, start, stop).reshape(-1, self._hop).T
+            cross += of_targets.reshape(size, count, -1) @ of_columns
+        return (self._back @ cross.reshape(size, -1)).reshape(len(self._back), count, -1)
+
+
+@cache
+def _transforms(length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Matrices F, G and B such that B·(F·z × G·x) is the cross-correlation of z with x.
+
+    This is a Fourier transform with each complex product done as three real ones. Half-integer frequencies
+    pair up with none left over at either end.
+    """
+    phases = 2 * np.pi * np.outer(np.arange(length // 2) + 0.5, np.arange(length)) / length
+    cos, sin = np.cos(phases), np.sin(phases)
+    back = np.vstack([cos - sin, cos + sin, sin]).T * 2 / length
+    return np.vstack([cos, sin, cos - sin]), np.vstack([cos, sin, cos + sin]), back

@@ -1,0 +1,161 @@
+"""Least squares of the whitened states on a list of targets that grows and shrinks."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from physrc.core.errors import PhysrcError
+from physrc.core.parallel import in_parallel
+from physrc.numerics.products import TargetRows
+from physrc.numerics.record import Sample
+from physrc.numerics.targets import Target
+
+# Rounding can make the Gram matrix of nearly dependent targets indefinite; the least cure is used.
+RIDGES = (0, 1e-13, 1e-10, 1e-6)
+
+
+class Fit:
+    """The targets start with the constant. Only rows with `depth` steps of known input count."""
+
+    def __init__(
+        self, sample: Sample, depth: int, targets: list[Target], gram: np.ndarray, cross: np.ndarray
+    ) -> None:
+        self.sample, self.depth, self.targets, self.gram, self.cross = sample, depth, targets, gram, cross
+        self.valid = sample.history >= depth
+        self.rows = int(self.valid.sum())
+
+    @classmethod
+    def of(cls, sample: Sample, depth: int, targets: Sequence[Target] = ()) -> "Fit":
+        empty = cls(sample, depth, [], np.empty((0, 0)), np.empty((0, sample.modes.shape[1])))
+        return empty.extended([(), *filter(None, targets)])
+
+    def extended(self, new: Sequence[Target]) -> "Fit":
+        targets, old = [*self.targets, *new], len(self.targets)
+
+        def sums(block: np.ndarray, rows: slice) -> np.ndarray:
+            added = block[old:]
+            return np.hstack([added @ block[:old].T, added @ added.T, added @ self.sample.modes[rows]])
+
+        lower, cross = np.hsplit(self.summed(targets, sums), [len(targets)])
+        gram = np.vstack([np.hstack([self.gram, lower[:, :old].T]), lower])
+        return Fit(self.sample, self.depth, targets, gram, np.vstack([self.cross, cross]))
+
+    def kept(self, indices: Sequence[int]) -> "Fit":
+        targets = [self.targets[index] for index in indices]
+        return Fit(self.sample, self.depth, targets, self.gram[np.ix_(indices, indices)], self.cross[indices])
+
+    def summed(
+        self, targets: Sequence[Target], work: Callable[[np.ndarray, slice], np.ndarray]
+    ) -> np.ndarray:
+        """The sum, in float64, of `work(targets over some rows, those rows)` over the stretch."""
+        build = TargetRows(targets)
+        blocks = build.blocks(0, len(self.valid))
+
+        def part(indices: np.ndarray) -> np.ndarray:
+            answers = (work(build(self.sample.factors, blocks[i], self.valid), blocks[i]) for i in indices)
+            total = next(answers).astype(np.float64)
+            for answer in answers:
+                total += answer
+            return total
+
+        first, *others = in_parallel(part, np.array_split(np.arange(len(blocks)), min(len(blocks), 4)))
+        return sum(others, first)
+
+    @property
+    def dof(self) -> int:
+        return self.rows - len(self.targets)
+
+    @cached_property
+    def inverse_root(self) -> np.ndarray:
+        return inverse_root(self.gram)
+
+    @cached_property
+    def coefficients(self) -> np.ndarray:
+        return self.inverse_root.T @ (self.inverse_root @ self.cross)
+
+    @cached_property
+    def variances(self) -> np.ndarray:
+        """g_k: each coefficient's variance, in units of the residual's."""
+        return np.sum(self.inverse_root**2, axis=0)
+
+    @cached_property
+    def residual(self) -> np.ndarray:
+        build, modes = TargetRows(self.targets), self.sample.modes
+        coefficients = self.coefficients.astype(modes.dtype)
+        residual = np.empty_like(modes)
+
+        def fill(rows: slice) -> None:
+            block = build(self.sample.factors, rows, self.valid)
+            np.subtract(modes[rows] * self.valid[rows, None], block.T @ coefficients, out=residual[rows])
+
+        in_parallel(fill, build.blocks(0, len(modes)))
+        return residual
+
+    @cached_property
+    def residual_covariance(self) -> np.ndarray:
+        return gram_matrix(self.residual) / self.dof
+
+
+def gram_matrix(rows: np.ndarray) -> np.ndarray:
+    """rowsᵀ·rows in float64, without a float64 copy of all the rows."""
+
+    def gram(starts: np.ndarray) -> np.ndarray:
+        total = np.zeros((rows.shape[1], rows.shape[1]))
+        for start in starts:
+            block = rows[start : start + 2048].astype(np.float64, copy=False)
+            total += block.T @ block
+        return total
+
+    starts = np.arange(0, len(rows), 2048)
+    return np.add(*in_parallel(gram, np.array_split(starts, 2))) if len(rows) > 16_384 else gram(starts)
+
+
+def inverse_root(gram: np.ndarray) -> np.ndarray:
+    """L⁻¹ for gram = L·Lᵀ. Its rows orthonormalise the targets, each against those before it."""
+    for ridge in RIDGES:
+        root, failed = lapack.dpotrf(gram + np.diag(ridge * np.diag(gram)), lower=True, overwrite_a=True)
+        if not failed:
+            return lapack.dtrtri(root, lower=True)[0]
+    raise PhysrcError("The targets of this input cannot be told apart. Give shorter windows as delays.")
+
+
+def independent(
+    gram: np.ndarray,
+    tolerance: float,
+    cross: np.ndarray | None = None,
+    wanted: Callable[[int, np.ndarray], bool] | None = None,
+    first: int = 0,
+) -> list[int]:
+    """Going in order, the targets that are not nearly a combination of those already kept.
+
+    `tolerance` is the least variance, as a share, of a target less its best such combination, with weights of
+    unit length. `wanted(index, its orthonormalised row of cross)` can turn a target down as well. The `first`
+    few are known to be independent and are kept.
+    """
+    size, norms = len(gram), np.sqrt(np.maximum(np.diag(gram), 1e-300))
+    gram = gram / np.outer(norms, norms)
+    if wanted is None:
+        root, failed = lapack.dpotrf(gram, lower=True)
+        if not failed and np.sum(lapack.dtrtri(root, lower=True)[0] ** 2, axis=1).max() < 1 / tolerance:
+            return list(range(size))
+    joined = gram if cross is None else np.hstack([gram, cross / norms[:, None]])
+    kept, rows, inverse = list(range(first)), np.empty_like(joined), np.zeros_like(gram)
+    if first:
+        inverse[:first, :first] = inverse_root(gram[:first, :first])
+        rows[:first] = inverse[:first, :first] @ joined[:first]
+    left = joined[:, size:] - rows[:first, :size].T @ rows[:first, size:]
+    pivots = 1 - np.sum(rows[:first, :size] ** 2, axis=0)
+    for index in range(first, size):
+        count, norm = len(kept), np.sqrt(max(pivots[index], 0))
+        if pivots[index] <= tolerance or (wanted is not None and not wanted(index, left[index] / norm)):
+            continue
+        weights = np.append(-rows[:count, index] @ inverse[:count, :count], 1) / norm
+        if weights @ weights < 1 / tolerance:
+            inverse[count, : count + 1] = weights
+            row = rows[count] = (joined[index] - rows[:count, index] @ rows[:count]) / norm
+            pivots -= row[:size] ** 2
+            left[index + 1 :] -= np.outer(row[index + 1 : size], row[size:])
+            kept.append(index)
+    return kept

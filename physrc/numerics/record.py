@@ -1,0 +1,89 @@
+"""A recording as bare arrays, read a block of rows at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+# The checks and the search work on a sample of a long record; the final fit reads all of it.
+SAMPLE_ROWS = 2**17
+SAMPLE_VALUES = 2**25
+SAMPLE_PIECES = 8
+
+
+@dataclass(frozen=True)
+class Record:
+    read: Callable[[slice], np.ndarray]  # rows of the states, as (play, row, node)
+    repeats: int
+    nodes: int
+    input: np.ndarray  # (row, channel), NaN where unknown
+    position: np.ndarray  # steps since the segment began
+    washout: int = 0
+
+    @property
+    def steps(self) -> int:
+        return len(self.input)
+
+    @cached_property
+    def history(self) -> np.ndarray:
+        """For each row, the longest delay whose input is known; −1 where the row cannot be used."""
+        known = np.isfinite(self.input).all(axis=1)
+        since_missing = steps_since(np.append(True, ~known[:-1]))
+        return np.where(known & (self.position >= self.washout), np.minimum(since_missing, self.position), -1)
+
+    def first_repeat(self) -> "Record":
+        return replace(self, read=lambda rows: self.read(rows)[:1], repeats=1)
+
+    def aligned(self, lag: int) -> "Record":
+        """The record with its input moved `lag` steps later, within each segment."""
+        segment = np.cumsum(self.position == 0)
+        source = np.arange(self.steps) - lag
+        inside = np.clip(source, 0, self.steps - 1)
+        known = (source == inside) & (segment[inside] == segment)
+        return replace(self, input=np.where(known[:, None], self.input[inside], np.nan))
+
+
+@dataclass(frozen=True)
+class RawSample:
+    """The whole of a record, or evenly spread pieces of a long one, in memory."""
+
+    rows: np.ndarray
+    states: np.ndarray  # (play, row, node)
+
+    @classmethod
+    def of(cls, record: Record) -> "RawSample":
+        affordable = SAMPLE_VALUES // (record.nodes * record.repeats)
+        size = min(SAMPLE_ROWS, max(affordable, 4 * record.nodes, 4096))
+        if record.steps <= size:
+            return cls(np.arange(record.steps), record.read(slice(0, record.steps)))
+        length = size // SAMPLE_PIECES
+        starts = np.linspace(0, record.steps - length, SAMPLE_PIECES).astype(int)
+        pieces = [record.read(slice(start, start + length)) for start in starts]
+        return cls((starts[:, None] + np.arange(length)).ravel(), np.concatenate(pieces, axis=1))
+
+    def history(self, record: Record) -> np.ndarray:
+        return np.minimum(record.history[self.rows], steps_since(np.diff(self.rows, prepend=-2) > 1))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows in memory, ready to score."""
+
+    factors: np.ndarray  # (channel, power, row)
+    modes: np.ndarray  # the whitened states, averaged over plays: (row, mode)
+    history: np.ndarray  # as Record.history, and −1 also where the states have a hole
+
+    def head(self, rows: int) -> "Sample":
+        return Sample(self.factors[..., :rows], self.modes[:rows], self.history[:rows])
+
+    def deepest(self, share: float, limit: int) -> int:
+        """The longest delay, up to `limit`, that leaves this share of the usable rows."""
+        usable = self.history[self.history >= 0]
+        return min(limit, int(np.quantile(usable, 1 - share, method="lower")))
+
+
+def steps_since(restarts: np.ndarray) -> np.ndarray:
+    """0 at the first row and wherever `restarts` is true, then 1, 2, …"""
+    rows = np.arange(len(restarts), dtype=np.int32)
+    return rows - np.maximum.accumulate(np.where(restarts, rows, 0))

@@ -1,0 +1,271 @@
+"""Small changes to a recording. Each returns a new one and adds a line to its history."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from physrc.core.errors import PhysrcError, check_choice, check_number
+from physrc.core.metadata import with_history
+from physrc.core.recording import check_recording, real_array
+
+Names = str | Sequence[str]
+
+
+def select(recording: xr.Dataset, nodes: Names = "*", *, exclude: Names = ()) -> xr.Dataset:
+    """Keep some of the nodes.
+
+    Parameters
+    ----------
+    recording
+        What `load` or `recording` returned.
+    nodes, exclude
+        A name, a pattern in which `*` is the only wildcard, or a list of them.
+    """
+    recording = check_recording(recording)
+    names = [str(name) for name in recording.node.values]
+    dropped = set(matching(names, exclude))
+    position = {name: index for index, name in enumerate(names)}
+    kept = [position[name] for name in matching(names, nodes) if name not in dropped]
+    if not kept:
+        raise PhysrcError("That leaves no nodes. Select more, or exclude fewer.")
+    note = f"select: {len(kept)} of {len(names)} nodes, {nodes!r}" + (
+        f" without {exclude!r}" if dropped else ""
+    )
+    return with_history(recording.isel(node=kept), note)
+
+
+def matching(names: Sequence[str], patterns: Names) -> list[str]:
+    """The names that fit any of the patterns, in the patterns' order. A pattern that fits none is refused."""
+    found: dict[str, None] = {}
+    known = set(names)
+    for pattern in map(str, np.atleast_1d(np.asarray(patterns, dtype=object))):
+        expression = re.compile(".*".join(map(re.escape, re.split(r"\*+", pattern))), re.DOTALL)
+        fits = [pattern] if pattern in known else list(filter(expression.fullmatch, names))
+        if not fits:
+            shown = ", ".join(names[:12]) + (", …" if len(names) > 12 else "")
+            raise PhysrcError(f"Nothing is called {pattern!r}. The names are {shown}.")
+        found |= dict.fromkeys(fits)
+    return list(found)
+
+
+def crop(recording: xr.Dataset, start: int | None = None, stop: int | None = None) -> xr.Dataset:
+    """Keep a stretch of the steps.
+
+    Parameters
+    ----------
+    recording
+        What `load` or `recording` returned.
+    start, stop
+        As in a slice: step `stop` is left out, and a negative number counts from the end.
+    """
+    recording = check_recording(recording)
+    for name, end in (("start", start), ("stop", stop)):
+        if end is not None:
+            check_number(name, end, whole=True)
+    steps = recording.sizes["time"]
+    first, last, _ = slice(start, stop).indices(steps)
+    if first >= last:
+        raise PhysrcError(
+            f"Cropping from {start} to {stop} leaves none of the {steps} steps. Widen the range."
+        )
+    return with_history(
+        recording.isel(time=slice(first, last)), f"crop: steps {first} to {last - 1} of {steps}"
+    )
+
+
+def resample(
+    recording: xr.Dataset,
+    input: ArrayLike | None = None,
+    time: ArrayLike | None = None,
+    *,
+    method: str = "mean",
+) -> xr.Dataset:
+    """Put states that were sampled on a clock of their own onto the input's steps.
+
+    A step takes only the samples from its own start to the next step's, so no row sees a later input.
+    A step with no sample is a hole.
+
+    Parameters
+    ----------
+    recording
+        States at their own rate.
+    input, time
+        The input's values, and the time in seconds at which each began. Without them the recording's own
+        input must hold each value exactly, as a logged set point does, and its changes give the steps.
+    method
+        "mean" of each step's samples, or the "last" of them.
+    """
+    recording = check_recording(recording)
+    check_choice("method", method, ("mean", "last"))
+    if (input is None) != (time is None):
+        raise PhysrcError("resample needs both the input and the time of each of its steps, or neither.")
+    if input is None or time is None:
+        edges = _held_steps(recording)
+        result = recording.isel(time=edges[:-1])
+    else:
+        starts, values = real_array(time, "time"), real_array(input, "input")
+        edges = _timed_steps(recording, starts, len(values))
+        result = recording.isel(time=np.minimum(edges[:-1], recording.sizes["time"] - 1))
+        drive = (("time", "channel")[: values.ndim], values, recording.input.attrs)
+        result = result.drop_vars(["input", "channel"], errors="ignore").assign(input=drive)
+        result = result.assign_coords(time=("time", starts, {"units": "s"}))
+
+    # A step ends early where its segment does.
+    breaks = segment_edges(recording)
+    stops = np.minimum(edges[1:], breaks[np.searchsorted(breaks[:-1], edges[:-1], "right")])
+    filled = stops > edges[:-1]
+    firsts, stops = edges[:-1][filled], stops[filled]
+    samples = recording.states.values
+    states = np.full(result.states.shape, np.nan)
+    if method == "last":
+        states[..., filled, :] = samples[..., stops - 1, :]
+    else:
+        inside = np.zeros(samples.shape[-2] + 1, int)
+        inside[firsts] += 1
+        inside[stops] -= 1
+        known = np.isfinite(samples) & (np.cumsum(inside)[:-1, None] > 0)
+        sums = np.add.reduceat(np.where(known, samples, 0), firsts, axis=-2, dtype=np.float64)
+        with np.errstate(invalid="ignore"):
+            states[..., filled, :] = sums / np.add.reduceat(known, firsts, axis=-2, dtype=np.int32)
+    note = f"resample: {method} of each step's samples, {recording.sizes['time']} rows to {len(filled)} steps"
+    return _with_states(result, states, note)
+
+
+def detrend(recording: xr.Dataset, degree: int = 1) -> xr.Dataset:
+    """Take a slow trend out of each node, separately in each repeat and segment. Each node keeps its mean.
+
+    Parameters
+    ----------
+    recording
+        What `load` or `recording` returned.
+    degree
+        Of the polynomial in time that is fitted. 0 only levels the segments and the repeats.
+    """
+    recording = check_recording(recording)
+    check_number("degree", degree, 0, 20, whole=True)
+    states = recording.states.values.astype(np.float64)
+    means = _node_statistics(recording)[0]
+    for play in states.reshape(-1, *states.shape[-2:]) if states.ndim == 2 else states:
+        for start, stop in pairwise(segment_edges(recording)):
+            play[start:stop] = _without_trend(play[start:stop], degree)
+    return _with_states(recording, states + means, f"detrend: polynomial of degree {degree}")
+
+
+def standardize(recording: xr.Dataset) -> xr.Dataset:
+    """Give each node zero mean and unit variance, so that nodes in different units have a common energy.
+
+    Capacity does not change; mode energies and the noise floor do. A constant node becomes zero.
+
+    Parameters
+    ----------
+    recording
+        What `load` or `recording` returned. All its repeats and segments share one scale.
+    """
+    recording = check_recording(recording)
+    means, deviations = _node_statistics(recording)
+    # Rounding leaves a constant node a tiny deviation, which must not be blown up into a signal.
+    scales = np.where(deviations > 1e-13 * np.abs(means), deviations, np.inf)
+    result = _with_states(recording, (recording.states.values - means) / scales, "standardize")
+    return result.assign(states=result.states.assign_attrs(units=""))
+
+
+def average_repeats(recording: xr.Dataset) -> xr.Dataset:
+    """Average the plays of one input into one. A hole in one repeat is filled from the others.
+
+    A result then describes the average, no longer a single play.
+
+    Parameters
+    ----------
+    recording
+        A recording with repeats.
+    """
+    recording = check_recording(recording)
+    if "repeat" not in recording.states.dims:
+        raise PhysrcError("The recording holds one play of its input, so there are no repeats to average.")
+    states = _finite(recording.states).mean("repeat", keep_attrs=True)
+    note = f"average_repeats: {recording.sizes['repeat']} plays"
+    return with_history(recording.assign(states=states).drop_dims("repeat", errors="ignore"), note)
+
+
+def segment_edges(recording: xr.Dataset | xr.DataArray) -> np.ndarray:
+    """The row at which each segment begins, and then the number of rows."""
+    labels = recording.segment.values if "segment" in recording.coords else np.zeros(1)
+    return np.r_[0, np.flatnonzero(np.diff(labels)) + 1, recording.sizes["time"]]
+
+
+def _with_states(recording: xr.Dataset, states: np.ndarray, note: str) -> xr.Dataset:
+    return with_history(
+        recording.assign(states=(recording.states.dims, states, recording.states.attrs)), note
+    )
+
+
+def _finite(states: xr.DataArray) -> xr.DataArray:
+    return states.where(np.isfinite(states))
+
+
+def _node_statistics(recording: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's mean and deviation, over everything but its holes."""
+    rows = np.ma.masked_invalid(
+        recording.states.values.reshape(-1, recording.sizes["node"]).astype(np.float64)
+    )
+    return rows.mean(0).filled(0), rows.std(0).filled(0)
+
+
+def _without_trend(rows: np.ndarray, degree: int) -> np.ndarray:
+    basis = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(rows)), degree)
+    known = np.isfinite(rows)
+    whole = known.all(0)
+    result = np.full_like(rows, np.nan)
+    for nodes in [np.flatnonzero(whole), *np.flatnonzero(~whole)[:, None]]:
+        used = np.flatnonzero(known[:, nodes].all(1))
+        # A polynomial passes through so few points, and would leave zeros that look like data.
+        if len(used) > degree + 1 and len(nodes):
+            values = rows[np.ix_(used, nodes)]
+            values = values - values[0]
+            result[np.ix_(used, nodes)] = values - basis[used] @ np.linalg.lstsq(basis[used], values)[0]
+    return result
+
+
+def _timed_steps(recording: xr.Dataset, starts: np.ndarray, steps: int) -> np.ndarray:
+    """The first row of each step, and the row after the last step."""
+    if "time" not in recording.coords:
+        raise PhysrcError("The states have no times. Give `time` to physrc.recording, or load a time column.")
+    if starts.shape != (steps,) or steps < 2:
+        raise PhysrcError(
+            f"The input has {steps} steps and {starts.size} times. Give one time for each step."
+        )
+    clock = recording.time.values
+    if not (np.diff(starts) > 0).all() or not (np.diff(clock) >= 0).all():
+        raise PhysrcError("Times must rise from each row to the next, with none missing. Sort or crop them.")
+    length = np.median(np.diff(starts))
+    # Rounding must not move a sample that lies on a step's start into the step before.
+    edges = np.searchsorted(clock, np.append(starts, starts[-1] + length) - 1e-6 * length)
+    if edges[0] == edges[-1]:
+        raise PhysrcError(
+            f"The states run from {clock[0]:g} to {clock[-1]:g} s and the input from {starts[0]:g} to "
+            f"{starts[-1]:g} s. Put both on one clock."
+        )
+    return edges
+
+
+def _held_steps(recording: xr.Dataset) -> np.ndarray:
+    """The first row of each step of a held input, and the row after the last step."""
+    drive = recording.input.values.reshape(recording.sizes["time"], -1)
+    known = np.flatnonzero(np.isfinite(drive).all(1))
+    changes = known[1:][(np.diff(drive[known], axis=0) != 0).any(1)]
+    edges = np.union1d(changes, segment_edges(recording))
+    holds = np.diff(edges)
+    if len(holds) < 4 or np.median(holds) < 2:
+        raise PhysrcError(
+            "The input is not held over several rows, so its steps cannot be seen. "
+            "Give the input and its times, or fold the recording with samples_per_step."
+        )
+    # An input with few levels often repeats a value: such a hold is several steps.
+    shortest = holds[holds <= 1.5 * np.quantile(holds[1:-1], 0.1)]
+    counts = np.maximum(np.round(holds / shortest[shortest >= 0.5 * shortest.max()].mean()), 1).astype(int)
+    ends = np.append(0, np.cumsum(counts))
+    return np.round(np.interp(np.arange(ends[-1] + 1), ends, edges)).astype(int)

@@ -1,0 +1,160 @@
+"""What a generator plays: a random input, a mask, and the waveform made of the two. All on bare arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from physrc.core.errors import PhysrcError, check_choice, check_number
+from physrc.core.recording import real_array
+
+LAWS = ("uniform", "gaussian", "binary", "levels")
+MASKS = ("binary", "uniform", "none")
+MAX_SAMPLES = 200_000_000
+# A Gaussian input is cut off this many deviations from its mean, so that it stays within its range.
+GAUSSIAN_REACH = 4
+SYNC_STEPS = 8
+
+_INPUT_STREAM, _MASK_STREAM = 0, 1
+
+
+@dataclass(frozen=True)
+class Waveform:
+    """A sync marker, then washout steps, then the steps that count."""
+
+    samples: np.ndarray
+    samples_per_step: int
+    sync_steps: int
+    washout_steps: int
+
+    @property
+    def start(self) -> int:
+        """The sample at which the first step that counts begins."""
+        return (self.sync_steps + self.washout_steps) * self.samples_per_step
+
+
+def draw_input(
+    steps: int,
+    *,
+    law: str = "uniform",
+    low: float = -1.0,
+    high: float = 1.0,
+    levels: int = 4,
+    seed: int = 0,
+    block: int = 0,
+) -> np.ndarray:
+    """Draw independent input values, none of them outside `low` to `high`.
+
+    Parameters
+    ----------
+    steps
+        How many values. A longer draw begins with the values of a shorter one.
+    law
+        "uniform", "gaussian" (the range spans eight deviations), "binary" or "levels".
+    low, high
+        The range.
+    levels
+        How many evenly spaced values the law "levels" has.
+    seed, block
+        Each pair gives a stream of its own. Count `block` up for every fresh stretch of one run.
+    """
+    check_number("steps", steps, 1, MAX_SAMPLES, whole=True)
+    check_choice("law", law, LAWS)
+    check_number("low", low)
+    check_number("high", high)
+    if low >= high:
+        raise PhysrcError(f"The input's range is {low:g} to {high:g}. Give a low below the high.")
+    random = _stream(seed, _INPUT_STREAM, block)
+    if law == "uniform":
+        share = random.random(steps)
+    elif law == "gaussian":
+        share = 0.5 + random.standard_normal(steps) / (2 * GAUSSIAN_REACH)
+    else:
+        count = 2 if law == "binary" else levels
+        check_number("levels", count, 2, 65_536, whole=True)
+        share = np.floor(random.random(steps) * count) / (count - 1)
+    return np.clip(low * (1 - share) + high * share, low, high)
+
+
+def make_mask(nodes: int, *, kind: str = "binary", seed: int = 0) -> np.ndarray:
+    """One weight for each virtual node, from −1 to 1.
+
+    Parameters
+    ----------
+    nodes
+        How many virtual nodes.
+    kind
+        "binary" (as many +1 as −1, shuffled), "uniform" (its largest weight is 1), or "none" (all 1).
+    seed
+        The mask is independent of any input that is drawn with the same seed.
+    """
+    check_number("virtual_nodes", nodes, 1, 1_000_000, whole=True)
+    check_choice("mask", kind, MASKS)
+    random = _stream(seed, _MASK_STREAM, 0)
+    if kind == "binary":
+        return random.permutation(np.resize([1.0, -1.0], nodes))
+    if kind == "uniform":
+        weights = random.uniform(-1, 1, nodes)
+        return weights / weights[np.abs(weights).argmax()]
+    return np.ones(nodes)
+
+
+def check_mask(mask: ArrayLike) -> np.ndarray:
+    """The mask as a row of finite weights, not all zero."""
+    weights = np.atleast_1d(real_array(mask, "mask").squeeze()).astype(np.float64)
+    if weights.ndim != 1 or not np.isfinite(weights).all() or not weights.any():
+        raise PhysrcError("A mask is one finite weight for each virtual node, and not all of them zero.")
+    return weights
+
+
+def masked_waveform(
+    input: ArrayLike,
+    mask: ArrayLike = (1.0,),
+    *,
+    samples_per_node: int = 1,
+    offset: float = 0.0,
+    washout: int = 0,
+    sync: bool = True,
+) -> Waveform:
+    """Hold offset + mask × input for `samples_per_node` samples in each node's slot.
+
+    Parameters
+    ----------
+    input
+        One value for each step.
+    mask
+        One weight for each virtual node.
+    samples_per_node
+        The generator's samples in each slot.
+    offset
+        Added to every sample.
+    washout
+        How many of the input's last steps are also played before its first. The device then starts in the
+        state that a looping generator would leave it in, and every step that counts has a known past.
+    sync
+        Whether to begin with a marker: four unmasked steps at the waveform's highest value and four at its
+        lowest. A pulse-width trigger finds it, and it never leaves the range of the other samples.
+    """
+    values, weights = real_array(input, "input"), check_mask(mask)
+    if values.ndim != 1 or not values.size or not np.isfinite(values).all():
+        raise PhysrcError("A waveform needs an input of one finite value for each step.")
+    check_number("samples_per_node", samples_per_node, 1, whole=True)
+    check_number("offset", offset)
+    check_number("washout", washout, 0, whole=True)
+    sync_steps = SYNC_STEPS if sync else 0
+    samples_per_step = len(weights) * samples_per_node
+    length = (sync_steps + washout + len(values)) * samples_per_step
+    if length > MAX_SAMPLES:
+        raise PhysrcError(
+            f"The waveform would have {length:,} samples, and the limit is {MAX_SAMPLES:,}. Use fewer steps."
+        )
+    slots = offset + np.outer(values.take(np.arange(-washout, len(values)), mode="wrap"), weights).ravel()
+    marker = np.repeat([slots.max(), slots.min()], sync_steps // 2 * len(weights))
+    samples = np.repeat(np.concatenate([marker, slots]), samples_per_node)
+    return Waveform(samples, samples_per_step, sync_steps, washout)
+
+
+def _stream(seed: int, purpose: int, block: int) -> np.random.Generator:
+    check_number("seed", seed, 0, whole=True)
+    check_number("block", block, 0, whole=True)
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, block)))

@@ -1,0 +1,1 @@
+"""Many recordings or settings, analysed alike and gathered into one Dataset."""

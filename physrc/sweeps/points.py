@@ -1,0 +1,150 @@
+"""The points of a sweep: what each one analyses, and where it lies."""
+
+import inspect
+import itertools
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from physrc.analysis.analyze import analyze
+from physrc.comparison.stack import ANALYSIS, Row, row_of
+from physrc.core.errors import PhysrcError, check_choice, check_number
+from physrc.core.metadata import __version__, kind_of
+from physrc.io.inputs import FILE_OPTIONS, files_in_options, files_named, paths_in
+from physrc.io.stored import open_stored
+from physrc.loading.load import load
+from physrc.simulation.simulations import DEFAULTS as SIMULATION
+from physrc.simulation.simulations import simulate
+from physrc.sweeps.checkpoint import key_of
+
+MAX_POINTS = 100_000
+LOADING = list(inspect.signature(load).parameters)[1:]
+
+Source = Path | xr.Dataset
+Columns = dict[str, list[Any]]
+
+
+@dataclass(frozen=True)
+class Point:
+    """A file to load, a Dataset, or with no source a network to simulate. Calling it does the work."""
+
+    source: Source | None
+    making: Mapping[str, Any]
+    analysis: Mapping[str, Any]
+
+    def __call__(self) -> Row:
+        source = self.source
+        if source is None:
+            made = simulate(**self.making)
+        else:
+            made = open_source(source, self.making) if isinstance(source, Path) else source
+        return row_of(made if kind_of(made) == "result" else analyze(made, **self.analysis))
+
+    def files(self) -> list[Path]:
+        """Every file that the point may read."""
+        own = sorted(files_named([self.source])) if isinstance(self.source, Path) else []
+        return [*own, *files_in_options({**self.making, **self.analysis})]
+
+    def key(self) -> str:
+        """Changes whenever the answer could: with an option, a file that is read, or physrc itself."""
+        # A copy or an archive can restore the time of modification, but not that of the last change.
+        versions = [
+            (str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+            for file in self.files()
+            for stat in [file.stat()]
+        ]
+        source = str(self.source) if isinstance(self.source, Path) else self.source
+        return key_of(__version__, source, {**self.making, **self.analysis}, versions)
+
+
+def open_source(path: str | Path, loading: Mapping[str, Any]) -> xr.Dataset:
+    """A stored result as it is, and anything else as a recording."""
+    stored = open_stored(path) if os.path.isfile(path) else None
+    return load(path, **loading) if stored is None else stored
+
+
+def file_points(sources: Sequence[Source], options: Mapping[str, Any]) -> list[Point]:
+    check_number("The number of points", len(sources), 1, MAX_POINTS, whole=True)
+    # A worker elsewhere has another working folder.
+    options = {name: _absolute(value) if name in FILE_OPTIONS else value for name, value in options.items()}
+    loading, analysis = _routed(options, LOADING)
+    if loading and not all(isinstance(source, Path) for source in sources):
+        raise PhysrcError(f"{', '.join(loading)}: options of load, which recordings in memory are past.")
+    return [Point(s.absolute() if isinstance(s, Path) else s, loading, analysis) for s in sources]
+
+
+def network_points(
+    grid: Mapping[str, Any], draw: Mapping[str, Any], draws: int, seed: int, options: Mapping[str, Any]
+) -> tuple[list[Point], Columns]:
+    """Every combination of the grid, with every random draw. Each draw is a new network."""
+    common, analysis = _routed(options, list(SIMULATION))
+    swept = [*grid, *draw]
+    for name in swept:
+        check_choice("A swept setting", name, [name for name in SIMULATION if name != "input"])
+        if name in common or swept.count(name) > 1:
+            raise PhysrcError(f"{name} is given twice. Fix it, put it on the grid or draw it.")
+    check_number("seed", seed, 0, 2**53, whole=True)
+    check_number("draws", draws, 1, MAX_POINTS, whole=True)
+    axes = {name: _grid_values(name, values) for name, values in grid.items()}
+    count = math.prod(map(len, axes.values())) * (draws if draw else 1)
+    check_number("The number of points", count, 1, MAX_POINTS, whole=True)
+    drawn = [_drawn(draw, np.random.default_rng([seed, n])) for n in range(draws)] if draw else [{}]
+    settings = [
+        own | dict(zip(axes, cell, strict=True))
+        for cell in itertools.product(*axes.values())
+        for own in drawn
+    ]
+    points = [Point(None, {"seed": seed, **common, **own}, analysis) for own in settings]
+    # No noise is an infinite SNR, which a coordinate can hold.
+    return points, {
+        name: [math.inf if own[name] is None else own[name] for own in settings]
+        for name in [*swept, *settings[0]]
+    }
+
+
+def _routed(options: Mapping[str, Any], making: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+    for name in options:
+        check_choice("An option", name, list(dict.fromkeys([*making, *ANALYSIS])))
+    first = {name: value for name, value in options.items() if name in making}
+    return first, {name: value for name, value in options.items() if name not in first}
+
+
+def _grid_values(name: str, values: Any) -> list[Any]:
+    listed = np.asarray(values).tolist()
+    if np.ndim(values) != 1 or not listed or len(set(listed)) < len(listed):
+        raise PhysrcError(f"The grid of {name} is {values!r}. Give a list of distinct values.")
+    return listed
+
+
+def _drawn(laws: Mapping[str, Any], random: np.random.Generator) -> dict[str, Any]:
+    drawn: dict[str, Any] = {"seed": int(random.integers(2**31))}
+    for name in sorted(laws):
+        law = laws[name]
+        if isinstance(law, list) and law:
+            drawn[name] = law[random.integers(len(law))]
+        elif isinstance(law, tuple) and len(law) == 2:
+            whole = name in ("nodes", "steps", "repeats", "bits", "seed")
+            check_number(f"The low end of {name}", law[0], whole=whole)
+            check_number(f"The high end of {name}", law[1], law[0], whole=whole)
+            drawn[name] = int(random.integers(law[0], law[1] + 1)) if whole else random.uniform(*law)
+        else:
+            raise PhysrcError(
+                f"The draw of {name} is {law!r}. Give a range (low, high) or a list of choices."
+            )
+    return drawn
+
+
+def _absolute(option: Any) -> Any:
+    if isinstance(option, list | tuple):
+        return [_absolute(part) for part in option]
+    # A stray file called CH1 must not stand in for the channel CH1.
+    if any(path.suffix or isinstance(option, os.PathLike) for path in paths_in(option)):
+        absolute = os.path.join(os.getcwd(), os.path.expanduser(option))
+        return Path(absolute) if isinstance(option, os.PathLike) else absolute
+    return option

@@ -1,0 +1,182 @@
+"""`sweep`: many recordings or ESN settings as one Dataset, with the best of them."""
+
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from physrc.comparison.measures import CLEAR, Measure, measure_named
+from physrc.comparison.stack import Row, stacked
+from physrc.core.errors import PhysrcError, check_number
+from physrc.core.messages import progress, tell
+from physrc.core.metadata import stamp
+from physrc.core.writing import PathLike, guarding_files, note_inputs
+from physrc.io.discovery import Files
+from physrc.io.inputs import files_in_options
+from physrc.sweeps.checkpoint import Checkpoint
+from physrc.sweeps.coordinates import Table, placed_sources
+from physrc.sweeps.points import Columns, Point, file_points, network_points
+from physrc.sweeps.workers import run_jobs
+
+MAX_WORKERS = 1024
+FAILURES_TOLD = 5
+
+
+@guarding_files()
+def sweep(
+    files: Files | Sequence[xr.Dataset] | None = None,
+    *,
+    pattern: str | None = None,
+    table: Table | None = None,
+    grid: Mapping[str, Any] | None = None,
+    draw: Mapping[str, Any] | None = None,
+    draws: int = 100,
+    measure: str = "total_capacity",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    checkpoint: PathLike | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> xr.Dataset:
+    """Analyse many recordings, or many simulated networks, and find the best operating point.
+
+    Parameters
+    ----------
+    files
+        Files, a folder or a pattern with `*`, each file one point; or a list of recordings or results.
+    pattern
+        Where the coordinates stand in the files' names, as in ``"bias{bias}V_gain{gain}.csv"``. Left out,
+        they are the numbers in which the names differ.
+    table
+        The coordinates as a file, a DataFrame or a dict of columns. Its column `file` names the files;
+        without one it has a row for each of `files`, in the order given.
+    grid
+        Settings of `physrc.simulate`, each with a list of values. Every combination is a point.
+    draw, draws
+        Settings to draw at random, each from a range ``(low, high)`` or a list of choices, and how often.
+    measure
+        What the best point has most of: "total_capacity", "linear_capacity", "nonlinear_capacity",
+        "noise_aware_capacity", or one degree's, as in "capacity_3", "noise_aware_capacity_3" and "snr_3".
+    workers
+        How many local processes. By default one for each core.
+    scheduler
+        The address of a dask scheduler, whose workers then do the work. They must see the same files.
+    checkpoint
+        A file that keeps each finished point. Given it again, an interrupted sweep goes on from there.
+    seed
+        Fixes the draws, and the network of a grid.
+    **options
+        For every point: keywords of `physrc.analyze`, and of `physrc.load` or `physrc.simulate`.
+
+    Returns
+    -------
+    xarray.Dataset
+        The results' variables over the coordinates, with `score`, `best`, `tied` and each point's `error`.
+
+    Examples
+    --------
+    >>> found = physrc.sweep(grid={"spectral_radius": [0.3, 0.6, 0.9]}, nodes=20, steps=2000)
+    >>> print(physrc.summary(found))
+    """
+    chosen = measure_named(measure)
+    if workers is not None:
+        check_number("workers", workers, 1, MAX_WORKERS, whole=True)
+    if bool(grid or draw) == any(given is not None for given in (files, table, pattern)):
+        raise PhysrcError(
+            "A sweep goes over files, or else over a grid or draw of ESN settings. Give one kind."
+        )
+    strays = ""
+    if grid or draw:
+        points, columns = network_points(grid or {}, draw or {}, draws, seed, options)
+        names = [_settings_text(columns, index) for index in range(len(points))]
+    else:
+        sources, columns, strays = placed_sources(files, pattern, table, files_in_options(options))
+        points = file_points(sources, options)
+        names = [str(s if isinstance(s, Path) else s.attrs.get("source", "")) for s in sources]
+
+    if strays:
+        tell(f"Left out {strays}.")
+    note_inputs(file for point in points for file in point.files())
+    rows = _rows(points, Checkpoint(checkpoint), workers, scheduler)
+    errors = [row.get("error", "") for row in rows]
+    _tell_failures(names, errors)
+    found = stacked([row | {"source": name} for row, name in zip(rows, names, strict=True)], "point")
+    found = _scored(found.assign(error=("point", np.array(errors, object))), chosen)
+    columns = {_free_name(name, found): column for name, column in columns.items()}
+    axes = [*(grid or ()), *draw] if draw else list(columns)
+    settings = json.dumps({**options, "seed": seed}, default=lambda value: f"<{type(value).__name__}>")
+    attrs = {**stamp("sweep"), "axes": json.dumps(axes), "measure": measure, "settings": settings}
+    attrs |= {"over": "networks" if grid or draw else "recordings", "left_out": strays}
+    return _arranged(found, columns, [] if draw else axes).assign_attrs(attrs)
+
+
+def points_of(swept: xr.Dataset) -> xr.Dataset:
+    """A sweep of either layout along the one dimension `point`, without the holes of its grid."""
+    if "point" in swept.dims:
+        return swept
+    flat = swept.stack(point=swept.score.dims).reset_index("point").transpose("point", ...)
+    return flat.isel(point=(flat.score.notnull() | (flat.error != "")).values)
+
+
+def _rows(points: list[Point], done: Checkpoint, workers: int | None, scheduler: str | None) -> list[Row]:
+    keys = [point.key() if done.path else str(index) for index, point in enumerate(points)]
+    jobs = {key: point for key, point in zip(keys, points, strict=True) if key not in done.rows}
+    if resumed := sum(key in done.rows for key in keys):
+        tell(f"{resumed:,} of {len(keys):,} points are taken from {done.path}.")
+    with progress(None, "Sweeping", len(jobs), "point") as bar:
+
+        def deliver(key: str, row: Row) -> None:
+            done.add(key, row)
+            bar.update()
+
+        run_jobs(jobs, deliver, workers, scheduler)
+    return [done.rows[key] for key in keys]
+
+
+def _tell_failures(names: list[str], errors: list[str]) -> None:
+    failures = [f"{name}: {error}" for name, error in zip(names, errors, strict=True) if error]
+    if len(failures) == len(names):
+        raise PhysrcError(f"No point could be analysed. {failures[0]}")
+    for failure in failures[:FAILURES_TOLD]:
+        tell(f"Left out {failure}")
+    if len(failures) > FAILURES_TOLD:
+        tell(f"Left out {len(failures) - FAILURES_TOLD:,} more. The variable `error` says why.")
+
+
+def _settings_text(columns: Columns, index: int) -> str:
+    values = {name: column[index] for name, column in columns.items()}
+    return ", ".join(f"{name}={f'{v:.4g}' if isinstance(v, float) else v}" for name, v in values.items())
+
+
+def _scored(found: xr.Dataset, measure: Measure) -> xr.Dataset:
+    score, error = measure.of(found)
+    first = int(np.nanargmax(score.values))
+    tied = score[first] - score <= CLEAR * np.hypot(error, error[first])
+    best = ("point", np.arange(len(score)) == first)
+    return found.assign(score=score, score_stderr=error, best=best, tied=tied)
+
+
+def _free_name(name: str, found: xr.Dataset) -> str:
+    """A coordinate's name that netCDF can hold, and that no variable or dimension has."""
+    name = re.sub(r"^\W|^$|[/\x00-\x1f]", "_", name.strip())
+    return f"{name}_setting" if name in {*found.variables, *found.dims} else name
+
+
+def _arranged(found: xr.Dataset, columns: Columns, axes: list[str]) -> xr.Dataset:
+    """With the axes as dimensions, if the points fill at least half of a grid and none is there twice."""
+    found = found.assign_coords({name: ("point", np.array(column)) for name, column in columns.items()})
+    count = found.sizes["point"]
+    cells = math.prod(len(set(columns[axis])) for axis in axes)
+    if not axes or len(set(zip(*map(columns.get, axes), strict=True))) < count or cells > 2 * count:
+        return found.assign_coords(point=np.arange(count))
+    if len(axes) == 1:
+        return found.swap_dims(point=axes[0]).sortby(axes[0])
+    blanks = {
+        str(name): {"O": "", "b": False}.get(v.dtype.kind, np.nan) for name, v in found.data_vars.items()
+    }
+    return found.set_index(point=axes).unstack("point", fill_value=blanks).sortby(axes).transpose(*axes, ...)
