@@ -45,7 +45,7 @@ def of_bytes(make):
 SAMPLES = {
     "delimited": ("a.csv", of_bytes(LAYOUTS["mso.csv"][0].encode)),
     "labview": ("a.lvm", of_bytes(LAYOUTS["labview.lvm"][0].encode)),
-    "workbooks": ("a.xlsx", write_workbook),
+    "excel": ("a.xlsx", write_workbook),
     "parquet": ("a.parquet", lambda path: pl.DataFrame({"a": FIRST}).write_parquet(path)),
     "numpy_files": ("a.npy", lambda path: np.save(path, FIRST)),
     "matlab": ("a.mat", lambda path: savemat(path, {"a": FIRST})),
@@ -60,7 +60,7 @@ SAMPLES = {
         of_bytes(lambda: scope_files.keysight_bin([("1", 0, {1: FIRST.astype("<f4")})])),
     ),
     "keysight_h5": ("a.h5", lambda path: scope_files.write_keysight_h5(path, {"Channel 1": CODES})),
-    "frames": ("a.tif", write_frames),
+    "camera": ("a.tif", write_frames),
 }
 READERS = sorted(
     {reader.rpartition(".")[2].removesuffix(":read") for row in formats.READERS.values() for reader in row}
