@@ -1,0 +1,15 @@
+"""The conventions that analyses, comparisons, tables and figures must share, or they would contradict."""
+
+from typing import SupportsFloat
+
+# Degrees up to this one are always sought and shown, detected or not, as in the paper's tables.
+SHOWN_DEGREES = 5
+# In standard errors. Two equal values differ by more in one case of twenty.
+CLEAR_DIFFERENCE = 2
+# A ratio, 3 dB. Estimates of one and the same noise differ by less.
+AGREEING_FLOORS = 2
+
+
+def floors_disagree(most: SupportsFloat, least: SupportsFloat) -> bool:
+    """Whether the most and the least that the noise can be are too far apart to give one figure."""
+    return float(most) > AGREEING_FLOORS * float(least)
