@@ -2,7 +2,9 @@
 
 import json
 from importlib.metadata import version
+from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from physrc.core.errors import PhysrcError
@@ -43,3 +45,20 @@ def with_finding(dataset: xr.Dataset, code: str, message: str) -> xr.Dataset:
     """A copy with one more finding. A recording's findings pass into its result."""
     findings = [*findings_of(dataset), {"code": code, "message": message}]
     return dataset.assign_attrs(findings=json.dumps(findings))
+
+
+def operations_of(dataset: xr.Dataset) -> list[dict[str, Any]]:
+    """What was done to a recording's states that changes their noise, oldest first."""
+    return json.loads(dataset.attrs.get("operations", "[]"))
+
+
+def with_operation(dataset: xr.Dataset, name: str, **values: Any) -> xr.Dataset:
+    """A copy that records one more operation, so that a noise recording can pass through it too."""
+    return dataset.assign_attrs(operations=json.dumps([*operations_of(dataset), {"name": name, **values}]))
+
+
+def sample_interval(data: xr.Dataset | xr.DataArray) -> float | None:
+    """The usual seconds from one row to the next, or None without a clock."""
+    if "time" not in data.coords or data.time.dtype.kind not in "fiu" or data.sizes["time"] < 2:
+        return None
+    return float(np.median(np.diff(data.time.values[:100_000]))) or None
