@@ -1,38 +1,16 @@
-"""What a channel's name says: its units, and whether it is a clock, a counter or a drive."""
+"""What a channel's name says: whether it is a clock, a counter or a drive."""
 
 import os
 import re
 from collections.abc import Sequence
 
-SECONDS_IN = {
-    "s": 1.0,
-    "ms": 1e-3,
-    "µs": 1e-6,
-    "ns": 1e-9,
-    "ps": 1e-12,
-    "fs": 1e-15,
-    "min": 60.0,
-    "h": 3600.0,
-}
-
-_SPELLED_OUT = {
-    **dict.fromkeys(("second", "seconds", "sec", "secs"), "s"),
-    **dict.fromkeys(("millisecond", "milliseconds", "msec"), "ms"),
-    **dict.fromkeys(("minute", "minutes"), "min"),
-    **dict.fromkeys(("hour", "hours", "hr"), "h"),
-    **dict.fromkeys(("v", "volt", "volts", "volt dc"), "V"),
-    **dict.fromkeys(("amp", "amps", "ampere", "amperes", "amp dc"), "A"),
-    **dict.fromkeys(("watt", "watts"), "W"),
-    **dict.fromkeys(("ohm", "ohms"), "Ω"),
-    **dict.fromkeys(("-", "value", "sequence", "unknown", "none"), ""),
-}
-_UNIT = re.compile(
-    r"[fpnuµμmckMG]?(?:s|V|A|W|Ω|S|F|T|Hz|m|g|N|Pa|K|M|Oe|ohm|rad)(?:/\S+)?|.?[CF]|deg.*|dB\w*|%|min|h"
-    r"|a\.? ?u\.?|arb.*|counts?|px|pixels?",
-    re.IGNORECASE,
-)
-_BRACKETED = re.compile(r"\s*(?:\[([^][]*)\]|\(([^()]*)\))$")
-_SUFFIXED = re.compile(r"(?:_|\s*/\s*|(?<=ch\d))([mµunp]?V|[mµunp]A|[mµunp]?s|sec|min)$", re.IGNORECASE)
+from physrc.core.patterns import leaf as leaf
+from physrc.core.patterns import match as fitting  # noqa: F401
+from physrc.core.units import SECONDS_IN as SECONDS_IN
+from physrc.core.units import is_unit as is_unit
+from physrc.core.units import plain_unit as plain_unit
+from physrc.core.units import seconds_in as seconds_in
+from physrc.core.units import split_unit as split_unit
 
 _CLOCK = re.compile(r"t|x-axis|x_value|seconds?|(?:(?:elapsed|relative|rel|abs)[ _.]?)?time(?:[ _]?stamps?)?")
 _COUNTER = (
@@ -47,44 +25,6 @@ _ANSWER = (
 )
 _INPUT = re.compile(r"inputs?(?:[ _]?\d+)?")
 _DRIVE = re.compile(r"input|drive|stim|actuat|excit|(?:^|[/_ ])(?:u|v?_?in)$")
-
-
-def plain_unit(text: str) -> str:
-    """One spelling for each common unit.
-
-    >>> [plain_unit(text) for text in ("Volt", "(us)", "m/s^2")]
-    ['V', 'µs', 'm/s^2']
-    """
-    text = text.strip()
-    if text[:1] in "[(" and text[-1:] in "])":
-        text = text[1:-1].strip()
-    return _SPELLED_OUT.get(text.lower(), re.sub(r"^[uμ](?=[sVAWSFTmΩ]$)", "µ", text))
-
-
-def is_unit(text: str) -> bool:
-    return bool(_BRACKETED.fullmatch(text) or text.lower() in _SPELLED_OUT or _UNIT.fullmatch(text))
-
-
-def split_unit(name: str) -> tuple[str, str]:
-    """A name without the unit that ends it, and that unit.
-
-    >>> [split_unit(name) for name in ("8_V[V]", "time_ms", "node (3)")]
-    [('8_V', 'V'), ('time', 'ms'), ('node (3)', '')]
-    """
-    found = _BRACKETED.search(name) or _SUFFIXED.search(name)
-    if found and found.start() and is_unit(unit := found[found.lastindex or 0].strip()):
-        return name[: found.start()], plain_unit(unit)
-    return name, ""
-
-
-def seconds_in(unit: str) -> float | None:
-    """How many seconds a unit of time holds. A clock without a unit counts seconds."""
-    return SECONDS_IN.get(plain_unit(unit.lower()) or "s")
-
-
-def leaf(name: str) -> str:
-    """A name without its unit, its letter case and the groups that hold it."""
-    return split_unit(name)[0].rpartition("/")[2].strip().casefold()
 
 
 def is_clock(name: str) -> bool:
@@ -121,22 +61,3 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 
 def common_start(names: Sequence[str]) -> str:
     return os.path.commonprefix(list(names))  # noqa: RUF071 (letter by letter is what is meant)
-
-
-def fitting(pattern: str, names: Sequence[str]) -> list[str]:
-    """The names that fit a pattern, in which `*` is the only wildcard.
-
-    If none fits as typed, letter case is ignored, and then the units and the groups that hold a name.
-    """
-    if pattern in names:
-        return [pattern]
-    for plain in (str, str.casefold, _without_unit, leaf):
-        wanted = pattern if plain is str else pattern.strip().casefold()
-        expression = re.compile(".*".join(map(re.escape, re.split(r"\*+", wanted))), re.DOTALL)
-        if found := [name for name in names if expression.fullmatch(plain(name))]:
-            return found
-    return []
-
-
-def _without_unit(name: str) -> str:
-    return split_unit(name)[0].casefold()
