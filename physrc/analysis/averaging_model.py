@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh
 
-from physrc.numerics.significance import ARITHMETIC_FLOOR
+from physrc.numerics.thresholds import ARITHMETIC_FLOOR
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class Model:
         """`noise_error` is the variance of each entry of `residual − noise`, once the residual is white."""
         levels, shapes = np.linalg.eigh(residual)
         whitener, rank = shapes / np.sqrt(np.maximum(levels, ARITHMETIC_FLOOR)), len(residual)
-        spread = np.sqrt(rank * np.sum(targets * variance**2))
-        strengths, directions, buried = _denoised(whitener.T @ signal.sum(axis=0) @ whitener, spread)
+        error = np.sqrt(rank * np.sum(targets * variance**2))
+        strengths, directions, buried = denoise_spectrum(whitener.T @ signal.sum(axis=0) @ whitener, error)
         whitener = whitener @ directions
         signal = whitener.T @ signal @ whitener
 
@@ -49,12 +49,12 @@ class Model:
         signal *= np.outer(~buried, ~buried)
         signal[:, range(rank), range(rank)] = strengths * held / np.maximum(held.sum(axis=0), 1e-300)
 
-        levels, shapes, _ = _denoised(
+        levels, shapes, _ = denoise_spectrum(
             np.eye(rank) - whitener.T @ noise @ whitener, np.sqrt(rank * noise_error)
         )
         averaging = (shapes * (1 - np.minimum(levels, 1))) @ shapes.T
         shares, turn = eigh(averaging, np.diag(1 + strengths))
-        hidden = (buried * spread / np.sqrt(max(buried.sum(), 1))) @ turn**2
+        hidden = (buried * error / np.sqrt(max(buried.sum(), 1))) @ turn**2
         return cls(
             turn.T @ signal @ turn,
             shares.clip(0, 1),
@@ -95,16 +95,17 @@ class Model:
         return float(np.sum(visible / (1 + visible)))
 
 
-def _denoised(matrix: np.ndarray, spread: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Eigenvalues, eigenvectors and which of them are buried, for a covariance seen through random error.
+def denoise_spectrum(matrix: np.ndarray, error: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Eigenvalues, eigenvectors and which of them are buried, for a covariance seen through random noise.
 
-    Such error alone fills a semicircle out to 2·spread, and lifts a true eigenvalue θ to θ + spread²/θ.
+    `error` is the root mean square of that noise's eigenvalues. Alone they fill a semicircle out to 2·error,
+    and they lift a true eigenvalue θ to θ + spread²/θ.
     """
     values, vectors = np.linalg.eigh(matrix)
-    buried = values <= 2 * spread + 1e-12
-    values[~buried] = (values[~buried] + np.sqrt(values[~buried] ** 2 - 4 * spread**2)) / 2
+    buried = values <= 2 * error + 1e-12
+    values[~buried] = (values[~buried] + np.sqrt(values[~buried] ** 2 - 4 * error**2)) / 2
     if buried.any():
         # The trace is unbiased, so what the others clearly leave of it belongs to the buried ones.
         left = np.trace(matrix) - values[~buried].sum()
-        values[buried] = max(left - 2 * np.sqrt(2) * spread, 0) / buried.sum()
+        values[buried] = max(left - 2 * np.sqrt(2) * error, 0) / buried.sum()
     return values, vectors, buried

@@ -10,6 +10,8 @@ from physrc.numerics.whitening import Modes
 
 @dataclass(frozen=True)
 class Estimate:
+    """Mode scores of the targets that count, the noise floors, and the errors of both."""
+
     modes: Modes
     degrees: np.ndarray
     targets: list[Target]  # the empty target stands for its degree's remainder

@@ -6,9 +6,6 @@ import numpy as np
 
 from physrc.numerics.whitening import Modes
 
-# No floor is reported below the arithmetic's own, so that a noise-free simulation has a finite γ.
-LOWEST_FLOOR = 1e-14
-
 
 @dataclass(frozen=True)
 class MeasuredNoise:
@@ -23,9 +20,9 @@ def weakest_floor(residual: np.ndarray, modes: Modes, dof: int) -> float:
     """The residual's weakest mode, once every node's residual has unit variance."""
     variances, shapes = np.linalg.eigh(residual)
     root = (shapes * np.sqrt(np.maximum(variances, 0))).T @ modes.loadings
-    spread = np.linalg.norm(root, axis=0)
-    weakest = np.linalg.svd(root / (spread + 1e-300), compute_uv=False)[-1] ** 2
-    return float(np.sum(spread**2) * weakest / weakest_eigenvalue_share(len(residual), dof))
+    std = np.linalg.norm(root, axis=0)
+    weakest = np.linalg.svd(root / (std + 1e-300), compute_uv=False)[-1] ** 2
+    return float(np.sum(std**2) * weakest / weakest_eigenvalue_share(len(residual), dof))
 
 
 def weakest_eigenvalue_share(rank: int, dof: float) -> float:

@@ -21,18 +21,18 @@ def predict(
     noise_reduction_db: float = 0,
     share: float = 0.9,
 ) -> xr.Dataset:
-    """Forecast the capacity by degree after averaging several plays, or with less readout noise.
+    """Forecast the capacity by degree after averaging several repeats, or with less readout noise.
 
     Parameters
     ----------
     result
         From `physrc.analyze` with the joint estimator. A recording is analysed first.
     averages
-        How many plays of one input are averaged. A list adds a dimension of that name.
+        How many repeats of one input are averaged. A list adds a dimension of that name.
     noise_reduction_db
         How much quieter the readout is made, on top of averaging.
     share
-        `averages_needed` is the number of plays that recovers this share of `capacity_limit`.
+        `averages_needed` is the number of repeats that recovers this share of `capacity_limit`.
 
     Returns
     -------

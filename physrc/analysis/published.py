@@ -9,7 +9,8 @@ from scipy.special import chdtrc, chdtri, chndtrix
 from physrc.analysis.estimate import Estimate, by_degree, score_variance
 from physrc.analysis.joint.scan import Candidates
 from physrc.analysis.joint.search import SearchResult
-from physrc.analysis.noise_floor import LOWEST_FLOOR, weakest_eigenvalue_share
+from physrc.analysis.noise_floor import weakest_eigenvalue_share
+from physrc.analysis.thresholds import LOST_AT_THRESHOLD, LOWEST_FLOOR
 from physrc.core.messages import progress
 from physrc.numerics.correlation import run_scores
 from physrc.numerics.least_squares import gram_matrix
@@ -22,16 +23,14 @@ READ_VALUES = 2**24
 # Above this many targets × rows × modes the sums are float32, which is still good to 1e-6 in c_k.
 FLOAT64_WORK = 2e9
 SCREENED_WORK = 5e10
-# The chance of losing a target that scores exactly the threshold. It falls steeply above that.
-LOST_AT_THRESHOLD = 1e-4
 SHARES = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5])
-# A target that passes by chance costs this many times its share of a full sweep.
+# A target that passes the screen falsely costs this many times its share of scoring them all.
 COST_OF_PASSING = 8
 PIECES = 8
 
 
 def default_threshold(rank: int, rows: int) -> float:
-    """Twice the score that chance exceeds once in 10,000."""
+    """Twice the score that an unrelated target exceeds once in 10,000."""
     return 2 * float(chdtri(rank, 1e-4)) / rows
 
 
@@ -59,9 +58,9 @@ def estimate_published(
     work = len(numbers) * record.steps * whitening.rank
     if work > SCREENED_WORK and basis.exact:
         about = round(record.steps * np.mean(sample.history >= depth))
-        least = default_threshold(whitening.rank, about) if threshold is None else threshold
+        about_threshold = default_threshold(whitening.rank, about) if threshold is None else threshold
         # The first candidate always stays, so that there is something to score.
-        numbers = np.union1d(0, np.flatnonzero(may_pass(sample, candidates, least, about)))
+        numbers = np.union1d(0, np.flatnonzero(may_pass(sample, candidates, about_threshold, about)))
     dtype = np.float64 if work < FLOAT64_WORK else np.float32
     powers = max(power for pattern, _ in runs for _, _, power in pattern)
 
@@ -81,8 +80,8 @@ def estimate_published(
     cross = sums @ (np.vstack([modes.rotation, -means @ modes.rotation]) / rows).astype(dtype)
 
     # A Legendre target's variance is so near 1 that most can be ruled out before it is measured.
-    least_variance = max(1 - 8 * np.sqrt(2.0 ** degrees.max() / rows), 0) if basis.exact else 0
-    near = np.union1d(0, np.flatnonzero(np.einsum("ki,ki->k", cross, cross) > threshold * least_variance))
+    min_variance = max(1 - 8 * np.sqrt(2.0 ** degrees.max() / rows), 0) if basis.exact else 0
+    near = np.union1d(0, np.flatnonzero(np.einsum("ki,ki->k", cross, cross) > threshold * min_variance))
     squares = sum(candidates.sums(numbers[near], factors(read) ** 2, valid)[:, 0] for read, valid in blocks)
     variances = squares / rows - target_means[near] ** 2
     scores = np.square(cross[near], dtype=float) / np.maximum(variances, 1e-12)[:, None]
@@ -137,7 +136,7 @@ def _blocks(
 def may_pass(sample: Sample, candidates: Candidates, threshold: float, rows: int) -> np.ndarray:
     """Which candidates could reach the threshold over all rows: every one, if screening would not pay."""
     rank, depth = sample.modes.shape[1], int(candidates.oldest.max())
-    # Given a whole record's sum, that of a part follows a noncentral χ² law.
+    # Given a whole record's sum, that of a part follows a noncentral χ² distribution.
     bars = (1 - SHARES) * chndtrix(LOST_AT_THRESHOLD, rank, threshold * rows * SHARES / (1 - SHARES))
     lengths = (SHARES * rows / PIECES).astype(int) + depth
     costs = np.where(lengths * PIECES < len(sample.history), lengths * PIECES / rows, np.inf)

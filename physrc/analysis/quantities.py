@@ -13,6 +13,7 @@ Variables = dict[str, tuple[tuple[str, ...], np.ndarray | float]]
 
 
 def degree_quantities(estimate: Estimate) -> Variables:
+    """The result's variables by degree, and its totals and floors."""
     energy_of_modes, floor = estimate.modes.energy, estimate.noise_floor
     usage = by_degree(estimate.scores, estimate.target_degrees, estimate.degrees)
     capacity, energy = usage.sum(axis=1), usage @ energy_of_modes

@@ -32,6 +32,8 @@ MODEL_DIMENSIONS = {
 
 @dataclass(frozen=True)
 class Outcome:
+    """An estimate, with the findings and attributes that its estimator adds."""
+
     estimate: Estimate
     findings: list[Finding]
     attrs: dict[str, Any]
@@ -40,6 +42,7 @@ class Outcome:
 def result_of(
     recording: xr.Dataset, checked: CheckedRecord, settings: Settings, outcome: Outcome
 ) -> xr.Dataset:
+    """Label an estimate as the Dataset that `analyze` returns."""
     estimate, modes = outcome.estimate, outcome.estimate.modes
     names = np.array(node_names(recording))[checked.whitening.nodes]
     channels = _channel_names(recording)

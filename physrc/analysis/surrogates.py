@@ -6,7 +6,7 @@ from physrc.numerics.correlation import run_scores, run_sums
 from physrc.numerics.record import Sample
 from physrc.numerics.targets import patterns
 
-MARGIN = 1.2
+MARGIN = 1.2  # the field's convention
 PATTERNS = 16
 
 

@@ -16,7 +16,7 @@ from physrc.numerics.targets import Run, Target, shifted
 
 # Runs are scored in classes of up to this many shifts. A class with few members joins the next.
 SHIFT_CLASSES = (4, 12, 32)
-SMALLEST_CLASS = 100
+MIN_CLASS = 100
 # A batch of targets over a chunk of rows should stay in the processor's cache.
 BATCH = 96
 CHUNK_PIECES = 512
@@ -54,7 +54,7 @@ def run_sums(
     classes = np.searchsorted(SHIFT_CLASSES, counts)
     for shift_class in range(len(SHIFT_CLASSES)):
         members = sorted(np.flatnonzero(classes == shift_class).tolist(), key=parts.__getitem__)
-        if len(members) < SMALLEST_CLASS and (classes > shift_class).any():
+        if len(members) < MIN_CLASS and (classes > shift_class).any():
             classes[members] += 1
         elif members:
             correlator = _Correlator(columns, int(counts[members].max()), len(members))

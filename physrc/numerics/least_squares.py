@@ -1,7 +1,8 @@
 """Least squares of the whitened states on a list of targets that grows and shrinks."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, reduce
+from operator import iadd
 
 import numpy as np
 from scipy.linalg import lapack
@@ -11,9 +12,9 @@ from physrc.core.parallel import in_parallel
 from physrc.numerics.products import TargetRows
 from physrc.numerics.record import Sample
 from physrc.numerics.targets import Target
+from physrc.numerics.thresholds import RIDGES
 
-# Rounding can make the Gram matrix of nearly dependent targets indefinite; the least cure is used.
-RIDGES = (0, 1e-13, 1e-10, 1e-6)
+GRAM_ROWS = 2048
 
 
 class Fit:
@@ -28,10 +29,12 @@ class Fit:
 
     @classmethod
     def of(cls, sample: Sample, depth: int, targets: Sequence[Target] = ()) -> "Fit":
+        """Fit the sample to the constant and these targets."""
         empty = cls(sample, depth, [], np.empty((0, 0)), np.empty((0, sample.modes.shape[1])))
         return empty.extended([(), *filter(None, targets)])
 
     def extended(self, new: Sequence[Target]) -> "Fit":
+        """The fit with more targets."""
         targets, old = [*self.targets, *new], len(self.targets)
 
         def sums(block: np.ndarray, rows: slice) -> np.ndarray:
@@ -43,13 +46,14 @@ class Fit:
         return Fit(self.sample, self.depth, targets, gram, np.vstack([self.cross, cross]))
 
     def kept(self, indices: Sequence[int]) -> "Fit":
+        """The fit with only these of its targets."""
         targets = [self.targets[index] for index in indices]
         return Fit(self.sample, self.depth, targets, self.gram[np.ix_(indices, indices)], self.cross[indices])
 
     def summed(
         self, targets: Sequence[Target], work: Callable[[np.ndarray, slice], np.ndarray]
     ) -> np.ndarray:
-        """The sum, in float64, of `work(targets over some rows, those rows)` over the stretch."""
+        """The sum, in float64, of `work(targets over some rows, those rows)` over the sample."""
         build = TargetRows(targets)
         blocks = build.blocks(0, len(self.valid))
 
@@ -65,6 +69,7 @@ class Fit:
 
     @property
     def dof(self) -> int:
+        """The residual's degrees of freedom."""
         return self.rows - len(self.targets)
 
     @cached_property
@@ -73,6 +78,7 @@ class Fit:
 
     @cached_property
     def coefficients(self) -> np.ndarray:
+        """A, as (target, mode)."""
         return self.inverse_root.T @ (self.inverse_root @ self.cross)
 
     @cached_property
@@ -82,6 +88,7 @@ class Fit:
 
     @cached_property
     def residual(self) -> np.ndarray:
+        """(row, mode), and zero in the rows that do not count."""
         build, modes = TargetRows(self.targets), self.sample.modes
         coefficients = self.coefficients.astype(modes.dtype)
         residual = np.empty_like(modes)
@@ -95,21 +102,21 @@ class Fit:
 
     @cached_property
     def residual_covariance(self) -> np.ndarray:
+        """R, as (mode, mode)."""
         return gram_matrix(self.residual) / self.dof
+
+
+def sum_grams(blocks: Iterable[np.ndarray]) -> np.ndarray:
+    """AᵀA in float64, from one or more blocks of A's rows."""
+    return reduce(iadd, (block.T @ block for block in (np.asarray(each, np.float64) for each in blocks)))
 
 
 def gram_matrix(rows: np.ndarray) -> np.ndarray:
     """rowsᵀ·rows in float64, without a float64 copy of all the rows."""
-
-    def gram(starts: np.ndarray) -> np.ndarray:
-        total = np.zeros((rows.shape[1], rows.shape[1]))
-        for start in starts:
-            block = rows[start : start + 2048].astype(np.float64, copy=False)
-            total += block.T @ block
-        return total
-
-    starts = np.arange(0, len(rows), 2048)
-    return np.add(*in_parallel(gram, np.array_split(starts, 2))) if len(rows) > 16_384 else gram(starts)
+    blocks = [rows[start : start + GRAM_ROWS] for start in range(0, max(len(rows), 1), GRAM_ROWS)]
+    if len(blocks) <= 8:
+        return sum_grams(blocks)
+    return np.add(*in_parallel(sum_grams, [blocks[::2], blocks[1::2]]))
 
 
 def inverse_root(gram: np.ndarray) -> np.ndarray:

@@ -66,6 +66,7 @@ class TargetRows:
         self.block_rows = int(np.clip(BLOCK_VALUES // len(targets), 1024, 16_384))
 
     def blocks(self, start: int, stop: int) -> list[slice]:
+        """The rows from `start` to `stop`, in parts that are small enough to build at once."""
         return [slice(row, min(row + self.block_rows, stop)) for row in range(start, stop, self.block_rows)]
 
     def __call__(self, factors: np.ndarray, rows: slice, valid: np.ndarray) -> np.ndarray:

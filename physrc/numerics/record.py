@@ -14,7 +14,9 @@ SAMPLE_PIECES = 8
 
 @dataclass(frozen=True)
 class Record:
-    read: Callable[[slice], np.ndarray]  # rows of the states, as (play, row, node)
+    """States that are read on demand, with the whole input and the place of each row in its segment."""
+
+    read: Callable[[slice], np.ndarray]  # rows of the states, as (repeat, row, node)
     repeats: int
     nodes: int
     input: np.ndarray  # (row, channel), NaN where unknown
@@ -33,6 +35,7 @@ class Record:
         return np.where(known & (self.position >= self.washout), np.minimum(since_missing, self.position), -1)
 
     def first_repeat(self) -> "Record":
+        """The record without its other repeats."""
         return replace(self, read=lambda rows: self.read(rows)[:1], repeats=1)
 
     def aligned(self, lag: int) -> "Record":
@@ -49,10 +52,11 @@ class RawSample:
     """The whole of a record, or evenly spread pieces of a long one, in memory."""
 
     rows: np.ndarray
-    states: np.ndarray  # (play, row, node)
+    states: np.ndarray  # (repeat, row, node)
 
     @classmethod
     def of(cls, record: Record) -> "RawSample":
+        """Read the sample."""
         affordable = SAMPLE_VALUES // (record.nodes * record.repeats)
         size = min(SAMPLE_ROWS, max(affordable, 4 * record.nodes, 4096))
         if record.steps <= size:
@@ -63,6 +67,7 @@ class RawSample:
         return cls((starts[:, None] + np.arange(length)).ravel(), np.concatenate(pieces, axis=1))
 
     def history(self, record: Record) -> np.ndarray:
+        """As `Record.history`, for the rows of the sample: no delay reaches across its pieces."""
         return np.minimum(record.history[self.rows], steps_since(np.diff(self.rows, prepend=-2) > 1))
 
 
@@ -71,10 +76,11 @@ class Sample:
     """Rows in memory, ready to score."""
 
     factors: np.ndarray  # (channel, power, row)
-    modes: np.ndarray  # the whitened states, averaged over plays: (row, mode)
-    history: np.ndarray  # as Record.history, and −1 also where the states have a hole
+    modes: np.ndarray  # the whitened states, averaged over repeats: (row, mode)
+    history: np.ndarray  # as Record.history, and −1 also where the states have a missing value
 
     def head(self, rows: int) -> "Sample":
+        """The first rows."""
         return Sample(self.factors[..., :rows], self.modes[:rows], self.history[:rows])
 
     def deepest(self, share: float, limit: int) -> int:

@@ -1,4 +1,4 @@
-"""Telling a response from chance."""
+"""Tests of targets against the null hypothesis that the residual does not depend on them."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,12 @@ import numpy as np
 from scipy.special import betainccinv, chdtrc, ndtri
 
 from physrc.numerics.least_squares import inverse_root
-
-# The chance that a search reports any false target at all.
-FALSE_DISCOVERY = 0.002
-# Whitened variance below this is the arithmetic's own error, and nothing is sought in it.
-ARITHMETIC_FLOOR = 1e-10
-STRONGEST_RESIDUAL_MODES = 3
+from physrc.numerics.thresholds import (
+    ARITHMETIC_FLOOR,
+    FALSE_DISCOVERY,
+    STRONGEST_RESIDUAL_MODES,
+    STRONGEST_STATE_SHARE,
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class ResidualTests:
 
     @classmethod
     def against(cls, residual_covariance: np.ndarray, loadings: np.ndarray) -> "ResidualTests":
+        """The tests for a residual of this covariance. `loadings` lead from its modes to the nodes."""
         rank = len(residual_covariance)
         covariance = residual_covariance + ARITHMETIC_FLOOR * np.eye(rank)
         whitener = inverse_root(covariance).T
@@ -34,22 +35,24 @@ class ResidualTests:
         node_residuals /= np.linalg.norm(node_residuals, axis=0) + 1e-300
         strongest = np.linalg.eigh(node_residuals @ node_residuals.T)[1][:, -STRONGEST_RESIDUAL_MODES:]
         columns = np.arange(rank + strongest.shape[1])
-        members = np.column_stack([columns < rank, columns < -(-rank // 4), columns >= rank])
+        members = np.column_stack([columns < rank, columns < STRONGEST_STATE_SHARE * rank, columns >= rank])
         return cls(np.hstack([whitener, whitener @ strongest]), members.astype(np.float32))
 
     @property
     def sizes(self) -> np.ndarray:
+        """How many columns each test sums."""
         return self.members.sum(axis=0, dtype=float)
 
     def columns(self, residual: np.ndarray) -> np.ndarray:
+        """The residual, or its sums with targets, in the columns that the tests read."""
         return residual @ self.transform.astype(residual.dtype)
 
     def statistics(self, scores: np.ndarray) -> np.ndarray:
-        """(target, test), from sums that have unit variance by chance."""
+        """(target, test), from sums that have unit variance under the null."""
         return np.square(scores) @ self.members
 
     def limits(self, levels: np.ndarray, dof: float) -> np.ndarray:
-        """What chance exceeds with each probability, as (target, test). R² follows a Beta law."""
+        """The critical value for each p-value, as (target, test). R² follows a Beta distribution."""
         distinct, which = np.unique(levels, return_inverse=True)
         rest = np.maximum(dof - self.sizes, 1) / 2
         return dof * betainccinv(self.sizes / 2, rest, distinct[:, None] / len(self.sizes))[which]
@@ -67,9 +70,9 @@ def candidate_levels(degrees: np.ndarray, oldest_delays: np.ndarray) -> np.ndarr
 
 
 def group_evidence(total: float, mean: float, variance: float) -> float:
-    """How far a sum of squares stands above chance, as standard normal deviations."""
+    """How far a sum of squares stands above its null mean, in standard deviations of a normal."""
     if mean <= 0 or variance <= 0:
         return 0.0
     dof = 2 * mean**2 / variance
-    chance = chdtrc(dof, dof * total / mean)
-    return float(-ndtri(chance)) if chance > 1e-200 else 30 + np.log((total - mean) / np.sqrt(variance))
+    p_value = chdtrc(dof, dof * total / mean)
+    return float(-ndtri(p_value)) if p_value > 1e-200 else 30 + np.log((total - mean) / np.sqrt(variance))

@@ -3,6 +3,8 @@
 A *run* is a target with its next few shifts into the past. The kernel scores a whole run at once.
 """
 
+import math
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -18,18 +20,22 @@ WIDE_PATTERNS = {2: 128, 3: 528, 4: 364, 5: 330, 6: 126, 7: 84}
 
 
 def degree_of(target: Target) -> int:
+    """The sum of its powers."""
     return sum([power for _, _, power in target])
 
 
 def newest(target: Target) -> int:
+    """Its shortest delay."""
     return target[0][0] if target else 0
 
 
 def oldest(target: Target) -> int:
+    """Its longest delay."""
     return target[-1][0] if target else 0
 
 
 def shifted(target: Target, steps: int) -> Target:
+    """The same product, moved this many steps into the past."""
     return tuple([(delay + steps, channel, power) for delay, channel, power in target]) if steps else target
 
 
@@ -91,7 +97,20 @@ def window_runs(delays: dict[int, int], max_powers: tuple[int, ...], limit: int)
     ]
 
 
+def count_targets(degree: int, window: int, max_powers: Sequence[int]) -> int:
+    """How many targets of a degree a window holds: exact for two levels or many, and too high in between."""
+    inputs = window * len(max_powers)
+    return math.comb(inputs if max(max_powers) == 1 else inputs + degree - 1, degree)
+
+
+def widest_window(degree: int, max_count: float, max_window: int, max_powers: Sequence[int]) -> int:
+    """The longest window, up to `max_window` steps, with at most `max_count` targets of a degree."""
+    windows = range(1, max_window + 1)
+    return bisect_right(windows, max_count, key=lambda window: count_targets(degree, window, max_powers))
+
+
 def targets_of(runs: Iterable[Run]) -> list[Target]:
+    """Every target of the runs, in order."""
     return [shifted(target, shift) for target, count in runs for shift in range(count)]
 
 

@@ -10,18 +10,18 @@ import numpy as np
 
 from physrc.core.errors import PhysrcError
 from physrc.core.parallel import in_parallel
+from physrc.numerics.least_squares import sum_grams
+from physrc.numerics.thresholds import MIN_AXIS_VARIANCE, RANK_CUT, RESOLVED_VARIANCE
 
-# Modes weaker than this share of the strongest one's amplitude are dropped.
-RANK_CUT = 1e-10
-# A Gram matrix squares the condition number. Below this share, its weak modes need a second pass.
-RESOLVED_VARIANCE = 1e-8
 BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
 class Whitening:
+    """The map from the nodes to those coordinates, and back."""
+
     nodes: np.ndarray  # which of the recording's nodes are read
-    means: np.ndarray  # (play, node)
+    means: np.ndarray  # (repeat, node)
     transform: np.ndarray  # (node, mode)
     loadings: np.ndarray  # (mode, node), back to the nodes, in units of their total variance
     scale: float  # the root of that variance
@@ -29,7 +29,7 @@ class Whitening:
 
     @classmethod
     def of(cls, states: np.ndarray, usable: np.ndarray, nodes: np.ndarray, max_modes: int) -> "Whitening":
-        """From (play, row, node) states, on the usable rows."""
+        """From (repeat, row, node) states, on the usable rows."""
         rows = np.flatnonzero(usable)
         blocks = np.array_split(rows, -(-len(rows) // BLOCK_ROWS))
 
@@ -42,34 +42,35 @@ class Whitening:
         def centred(block: np.ndarray) -> np.ndarray:
             return _repeat_average(chosen(block) - means[:, None])
 
-        spread, amplitudes, shapes = spectrum_of(centred, blocks, len(nodes))
+        std, amplitudes, shapes = spectrum_of(centred, blocks, len(nodes))
         # A mode made only of the stored numbers' rounding error is not the device's.
-        rounding = np.finfo(states.dtype).eps * (np.abs(means).max(axis=0) / spread + 1)
+        rounding = np.finfo(states.dtype).eps * (np.abs(means).max(axis=0) / std + 1)
         real = (amplitudes > RANK_CUT * amplitudes[0]) & (amplitudes > np.sqrt(rounding**2 @ shapes**2))
         real[0] = True
         amplitudes, shapes = amplitudes[real], shapes[:, real] * fixed_signs(shapes[:, real].T)
-        scale = float(np.linalg.norm(shapes * amplitudes * spread[:, None]))
-        loadings = (shapes * amplitudes).T * spread / scale
-        transform = shapes / amplitudes / spread[:, None]
-        # Such modes count as noise, of which one play holds more than the average does.
+        scale = float(np.linalg.norm(shapes * amplitudes * std[:, None]))
+        loadings = (shapes * amplitudes).T * std / scale
+        transform = shapes / amplitudes / std[:, None]
+        # Such modes count as noise, of which one repeat holds more than the average does.
         left_out = len(states) * float(np.sum(loadings[max_modes:] ** 2))
         return cls(nodes, means, transform[:, :max_modes], loadings[:max_modes], scale, left_out)
 
     @property
     def rank(self) -> int:
+        """The number of modes that are read."""
         return len(self.loadings)
 
     def repeats(self, states: np.ndarray, dtype: type | np.dtype) -> tuple[np.ndarray, np.ndarray]:
-        """Each play whitened, as (play, row, mode), and which rows have no hole. The others are zero."""
+        """Each repeat whitened, as (repeat, row, mode), and which rows are complete. The others are zero."""
         with np.errstate(invalid="ignore"):
             modes = (take_nodes(states, self.nodes) - self.means[:, None]) @ self.transform
-        # A hole in any node spoils every mode.
+        # A missing value in any node spoils every mode.
         whole = np.isfinite(modes[..., 0]).all(axis=0)
         modes[:, ~whole] = 0
         return modes.astype(dtype, copy=False), whole
 
     def average_into(self, modes: np.ndarray, states: np.ndarray) -> np.ndarray:
-        """Fill (row, mode) with the average over plays, and return which rows have no hole."""
+        """Fill (row, mode) with the average over repeats, and return which rows have no missing value."""
 
         def fill(start: int) -> np.ndarray:
             rows = slice(start, start + BLOCK_ROWS)
@@ -91,10 +92,8 @@ class Modes:
 
     @classmethod
     def of(cls, covariance: np.ndarray, whitening: Whitening) -> "Modes":
-        variances, shapes = np.linalg.eigh(covariance)
-        # What is missing here moved only in rows that the fit left out.
-        present = variances > 1e-9 * variances[-1]
-        amplitudes, shapes = np.sqrt(variances[present]), shapes[:, present]
+        """From the covariance of the states in the coordinates of `whitening`."""
+        amplitudes, shapes = principal_axes(covariance)
         root = (shapes * amplitudes).T @ whitening.loadings
         turn, strengths, directions = np.linalg.svd(root, full_matrices=False)
         signs = fixed_signs(directions)
@@ -107,45 +106,54 @@ class Modes:
         return self.rotation.T @ whitened @ self.rotation
 
 
+def principal_axes(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The standard deviations and (series, axis) directions of a covariance, less the axes that never move.
+
+    The series must be of like scale, as whitened ones are. The weakest axis comes first.
+    """
+    variances, shapes = np.linalg.eigh(covariance)
+    moving = variances > MIN_AXIS_VARIANCE * variances[-1]
+    return np.sqrt(variances[moving]), shapes[:, moving]
+
+
 def spectrum_of(
     centred: Callable[[np.ndarray], np.ndarray], blocks: list[np.ndarray], nodes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each node's spread, and the amplitudes and (node, mode) shapes of the standardised nodes."""
+    """The nodes' standard deviations, then the amplitudes and (node, mode) shapes once standardised."""
     rows = sum(map(len, blocks))
 
     def covariance_after(transform: np.ndarray | None) -> np.ndarray:
-        def gram(part: np.ndarray) -> np.ndarray:
-            total = np.zeros((nodes, nodes))
-            for index in part:
-                values = centred(blocks[index]) if transform is None else centred(blocks[index]) @ transform
-                total += values.T @ values
-            return total
+        def gram(part: list[np.ndarray]) -> np.ndarray:
+            values = map(centred, part)
+            return sum_grams(values if transform is None else (block @ transform for block in values))
 
-        return np.sum(in_parallel(gram, np.array_split(np.arange(len(blocks)), 2)), axis=0) / rows
+        halves = [half for half in (blocks[::2], blocks[1::2]) if half]
+        return np.sum(in_parallel(gram, halves), axis=0) / rows
 
-    def positive(spread: np.ndarray) -> np.ndarray:
-        if not spread.any():
+    def positive(std: np.ndarray) -> np.ndarray:
+        if not std.any():
             raise PhysrcError("The states are constant wherever the input is known. Check `nodes`.")
-        return np.where(spread > 0, spread, spread.max())
+        return np.where(std > 0, std, std.max())
 
     if rows < nodes:
         values = centred(np.concatenate(blocks))
-        spread = positive(values.std(axis=0))
-        root = values / spread / np.sqrt(rows)
+        std = positive(values.std(axis=0))
+        root = values / std / np.sqrt(rows)
     else:
         covariance = covariance_after(None)
-        spread = positive(np.sqrt(np.diag(covariance)))
-        variances, shapes = np.linalg.eigh(covariance / np.outer(spread, spread))
+        std = positive(np.sqrt(np.diag(covariance)))
+        variances, shapes = np.linalg.eigh(covariance / np.outer(std, std))
         amplitudes = np.sqrt(np.maximum(variances, 1e-14 * variances[-1]))
         if variances[0] > RESOLVED_VARIANCE * variances[-1]:
-            return spread, amplitudes[::-1], shapes[:, ::-1]
-        rough, turn = np.linalg.eigh(covariance_after(shapes / amplitudes / spread[:, None]))
+            return std, amplitudes[::-1], shapes[:, ::-1]
+        rough, turn = np.linalg.eigh(covariance_after(shapes / amplitudes / std[:, None]))
         root = (turn * np.sqrt(np.maximum(rough, 0))).T @ (shapes * amplitudes).T
     _, amplitudes, directions = np.linalg.svd(root, full_matrices=False)
-    return spread, amplitudes, directions.T
+    return std, amplitudes, directions.T
 
 
 def take_nodes(states: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """The states of these nodes, without a copy if they are all of them."""
     return states if len(nodes) == states.shape[-1] else states.take(nodes, axis=-1)
 
 

@@ -14,7 +14,7 @@ from physrc.numerics.record import Record
 from physrc.numerics.targets import Target
 from physrc.numerics.whitening import Whitening
 
-# The spread between blocks gives the error bars. Correlated inputs need longer blocks.
+# The variance between blocks gives the error bars. Correlated inputs need longer blocks.
 BLOCKS = 32
 ORDERED_BLOCKS = 16
 READ_ROWS = 8192
@@ -22,12 +22,12 @@ READ_ROWS = 8192
 
 @dataclass(frozen=True)
 class BlockSums:
-    """Z is the targets, fitted then spare, and E the residual. Each array starts with the block."""
+    """Z is the targets, fitted then weak, and E the residual. Each array starts with the block."""
 
     rows: np.ndarray
     cross: np.ndarray  # ZᵀE
     residual: np.ndarray  # EᵀE
-    scatter: np.ndarray | None  # the plays' deviations from their average, squared
+    scatter: np.ndarray | None  # the repeats' deviations from their average, squared
     gram: np.ndarray | None  # ZᵀZ, for correlated targets
     moments: np.ndarray  # products of each channel's polynomials
     squares: np.ndarray  # Σz² for each fitted target, and the same weighted by what a fit leaves of each row
@@ -49,6 +49,7 @@ def block_sums(
     coefficients: np.ndarray,
     weak_targets: list[Target],
 ) -> BlockSums:
+    """Read the record once, and sum the targets against what `coefficients` leave of it."""
     fit, dtype, rank = found.fit, found.fit.sample.modes.dtype, whitening.rank
     fitted, depth, targets = len(fit.targets), fit.depth, [*fit.targets, *weak_targets]
     powers = max((power for target in targets for _, _, power in target), default=1)

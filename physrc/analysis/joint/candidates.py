@@ -7,6 +7,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from physrc.analysis.joint.thresholds import STRONG_INPUTS
 from physrc.numerics.least_squares import Fit
 from physrc.numerics.polynomials import MAX_POWER
 from physrc.numerics.targets import (
@@ -27,8 +28,6 @@ SHOWN_DEGREES = 5
 # How many patterns of each degree are tried in the first rounds, whatever has been found.
 NARROW_PATTERNS = {2: 16, 3: 36, 4: 35, 5: 35}
 MAX_PATTERNS = 800
-# Products of this many of the strongest delays are tried, however far apart those lie.
-STRONG_INPUTS = {2: 24, 3: 10, 4: 6}
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,7 @@ class SearchSpace:
     windows: list[Run] | None = None  # the user's own, in place of a search that grows
 
     def runs(self, fit: Fit, wide: bool) -> list[Run]:
+        """The candidates of the next round. A wide round also looks far from what is fitted."""
         if self.windows is not None:
             return self.windows
         found: dict[int, list[Target]] = {}

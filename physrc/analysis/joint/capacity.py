@@ -1,4 +1,4 @@
-"""Mode scores and capacities of a joint fit, with chance taken out."""
+"""Mode scores and capacities of a joint fit, less their null bias."""
 
 from dataclasses import dataclass
 
@@ -6,15 +6,15 @@ import numpy as np
 
 from physrc.analysis.estimate import by_degree
 from physrc.analysis.joint.expansion import Expansion, Terms
+from physrc.analysis.joint.thresholds import (
+    ABOVE_DISTRIBUTION_ERROR,
+    MAX_LEAKED,
+    MAX_NULL_BIAS,
+    MAX_WEAK_SHARE,
+    RANGE_ERROR,
+)
 from physrc.numerics.targets import Target
 from physrc.numerics.whitening import Modes, Whitening
-
-# A degree must hold this many times what the input law's own error carries into it from higher degrees.
-ABOVE_DISTRIBUTION_ERROR = 9
-# With more capacity than this it is reported in any case, and its error bar says the rest.
-MAX_LEAKED = 0.3
-# The range of a uniform input is known to about 1/T, which carries this × (degree / T)² downward.
-RANGE_ERROR = 60
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Scores:
 
 
 def leaked_degrees(expansion: Expansion, degrees: np.ndarray, whitening: Whitening) -> list[int]:
-    """Degrees that hold no more than an imperfectly known input law would move into them."""
+    """Degrees that hold no more than an imperfectly known input distribution would move into them."""
 
     def capacity_and_energy(values: np.ndarray) -> np.ndarray:
         both = [np.sum(values**2, axis=1), np.sum((values @ whitening.loadings) ** 2, axis=1)]
@@ -47,14 +47,14 @@ def leaked_degrees(expansion: Expansion, degrees: np.ndarray, whitening: Whiteni
     return degrees[slight & (held < ABOVE_DISTRIBUTION_ERROR * leak).all(axis=1)].tolist()
 
 
-def scores_of(
+def score_targets(
     expansion: Expansion, modes: Modes, residual: np.ndarray, undetected: list[int], threshold: float
 ) -> Scores:
-    """`expansion` has its terms rotated to the modes, and `residual` is that of one play, over the modes."""
+    """`expansion` has its terms rotated to the modes, and `residual` is one repeat's, over the modes."""
     fitted, remainders = expansion.fitted, expansion.remainders
     bias = _inversion_bias(expansion, modes, residual)
-    values, capacities = _less_chance(fitted, bias)
-    groups = [_less_chance(terms, bias, grouped=True) for terms in remainders.values()]
+    values, capacities = _remove_biases(fitted, bias)
+    groups = [_remove_biases(terms, bias, grouped=True) for terms in remainders.values()]
     values = np.vstack([values, *(group.sum(axis=0) for group, _ in groups)])
     capacities = np.append(capacities, [group.sum() for _, group in groups])
     degrees = np.append(fitted.degrees, list(remainders)).astype(int)
@@ -63,7 +63,7 @@ def scores_of(
 
     # Remainders are noisy sums, and must not claim more of a mode than the fit left in it.
     claiming, left = counted & is_remainder, np.diag(modes.covariance(expansion.residual))
-    allowed = np.minimum(0.95 * left / np.maximum(values[claiming].sum(axis=0), 1e-300), 1)
+    allowed = np.minimum(MAX_WEAK_SHARE * left / np.maximum(values[claiming].sum(axis=0), 1e-300), 1)
     capacities[claiming] -= values[claiming] @ (1 - allowed)
     values[claiming] *= allowed
     capacities *= min(1, len(modes.energy) / max(capacities[counted].sum(), 1e-300))
@@ -73,42 +73,41 @@ def scores_of(
     for degree in np.unique(degrees[counted]):
         rows = counted & (degrees == degree)
         usage = values[rows].sum(axis=0)
-        # Chance in the strongest modes can outweigh a real response in weak ones. They then count as 0.
+        # Sampling error in the strongest modes can outweigh a real response in weak ones. They then count as
+        # 0.
         if usage @ modes.energy <= 0:
             values[rows] *= (usage > 0) * usage.sum() / usage[usage > 0].sum()
     return Scores([*fitted.targets, *[()] * len(remainders)], degrees, values, counted)
 
 
-def _less_chance(terms: Terms, bias: np.ndarray, grouped: bool = False) -> tuple[np.ndarray, np.ndarray]:
+def _remove_biases(terms: Terms, bias: np.ndarray, grouped: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Scores whose energies are unbiased, and capacities that are."""
-    chance = np.einsum("jki,jki->ki", terms.deviations, terms.deviations)
-    scores = terms.values**2 - chance
-    # As in adjusted R², chance fills only the part of a target that the states leave free.
-    # A group's later terms stand for several targets each, so its first ones give the chance of one.
-    each = np.median(chance[:16].sum(axis=1)) if grouped else chance.sum(axis=1)
-    adjusted = scores.sum(axis=1) / (1 - np.minimum(each, 0.6))
-    overstated = np.sum(terms.values @ bias * terms.values, axis=1) / (
-        np.sum(terms.values**2, axis=1) + 1e-300
-    )
-    return scores, np.minimum(adjusted * (1 - overstated.clip(0, 0.5)), 1)
+    null = terms.null_bias
+    scores, each = terms.values**2 - null, null.sum(axis=1)
+    # As in adjusted R², the null bias fills only the part of a target that the states leave free.
+    # A group's later terms stand for several targets each, so its first ones give the bias of one.
+    adjusted = scores.sum(axis=1) / (1 - np.minimum(np.median(each[:16]) if grouped else each, MAX_NULL_BIAS))
+    squares = np.sum(terms.values**2, axis=1) + 1e-300
+    overstated = np.sum(terms.values @ bias * terms.values, axis=1) / squares
+    return scores, np.minimum(adjusted * (1 - overstated), 1)
 
 
 def _inversion_bias(expansion: Expansion, modes: Modes, residual: np.ndarray) -> np.ndarray:
     """By how much the inverse of a sampled covariance overstates Σ⁻¹, beyond what adjusted R² allows for.
 
     White noise is understated by the share C/T. Slow or bursty noise is known less well than its number of
-    rows suggests, which shows in the spread between blocks.
+    rows suggests, which shows in the variance between blocks.
     """
     sums, averaged = expansion.sums, modes.covariance(expansion.residual)
     bias = residual * (len(residual) - np.trace(residual)) / (expansion.rows * expansion.repeats)
     rotation, total = modes.rotation.astype(sums.cross.dtype), sums.residual.sum(axis=0)
-    spread = np.zeros_like(total)
+    variance = np.zeros_like(total)
     for block, share in zip(sums.residual, sums.rows / expansion.rows, strict=True):
         deviation = (block - share * total).astype(rotation.dtype) @ rotation
-        spread += deviation @ deviation.T
-    spread *= expansion.rows / expansion.dof**2 / (1 - 1 / len(sums.rows))
+        variance += deviation @ deviation.T
+    variance *= expansion.rows / expansion.dof**2 / (1 - 1 / len(sums.rows))
     white = averaged * np.trace(averaged) + averaged @ averaged
-    return bias + (modes.covariance(spread) - white) / expansion.rows
+    return bias + (modes.covariance(variance) - white) / expansion.rows
 
 
 def _energy_free_weights(residual: np.ndarray, energy: np.ndarray) -> np.ndarray:

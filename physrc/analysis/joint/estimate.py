@@ -5,18 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from physrc.analysis.estimate import Estimate, by_degree
-from physrc.analysis.joint.capacity import Scores, leaked_degrees, scores_of
+from physrc.analysis.joint.capacity import Scores, leaked_degrees, score_targets
 from physrc.analysis.joint.expansion import Expansion
 from physrc.analysis.joint.jackknife import Influences, influences
-from physrc.analysis.noise_floor import LOWEST_FLOOR, MeasuredNoise, weakest_floor
+from physrc.analysis.joint.thresholds import BEYOND_ERRORS, BEYOND_SHARE
+from physrc.analysis.noise_floor import MeasuredNoise, weakest_floor
+from physrc.analysis.thresholds import LOWEST_FLOOR
 from physrc.numerics.least_squares import gram_matrix
 from physrc.numerics.targets import newest
 from physrc.numerics.whitening import Modes, Whitening
-
-# A remainder's group ends where further targets sink into chance. What lies beyond is taken to be this
-# share of the remainder, or this many standard errors if that is less.
-BEYOND_SHARE = 0.5
-BEYOND_ERRORS = 2
 
 
 def estimate_joint(
@@ -27,11 +24,12 @@ def estimate_joint(
     threshold: float,
     memory_length: int,
 ) -> Estimate:
+    """Turn the fit into scores, floors and errors. `quiet` is noise that was measured apart from the fit."""
     leaked = leaked_degrees(expansion, degrees, whitening)
     in_states = ~np.isin(expansion.fitted.degrees, leaked)
     modes, residual = _modes_and_residual(expansion, whitening, in_states)
     expansion = expansion.with_terms_rotated(modes.rotation)
-    scores = scores_of(expansion, modes, residual, [*leaked, *expansion.undetected], threshold)
+    scores = score_targets(expansion, modes, residual, [*leaked, *expansion.undetected], threshold)
     counted, detected = scores.counted, np.isin(degrees, scores.degrees[scores.counted])
 
     def totals(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

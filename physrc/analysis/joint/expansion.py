@@ -1,6 +1,7 @@
 """The states as a sum of orthonormal targets plus a residual, with each block's share of the error."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -22,16 +23,28 @@ LEFT_BY_PASSES = 0.05
 
 @dataclass(frozen=True)
 class Terms:
+    """Targets with their coefficients, and each block's share of the error of those."""
+
     targets: list[Target]
     values: np.ndarray  # A: (target, mode)
     deviations: np.ndarray  # (block, target, mode); their squares sum to the variance of the values
 
-    def __getitem__(self, part: slice) -> "Terms":
-        return Terms(self.targets[part], self.values[part], self.deviations[:, part])
+    def __getitem__(self, part: slice | np.ndarray) -> "Terms":
+        targets = [self.targets[index] for index in np.arange(len(self.targets))[part]]
+        return Terms(targets, self.values[part], self.deviations[:, part])
 
     @property
     def degrees(self) -> np.ndarray:
         return np.array([degree_of(target) for target in self.targets], int)
+
+    @property
+    def null_bias(self) -> np.ndarray:
+        """(target, mode): what sampling error adds to each squared value."""
+        return np.einsum("jki,jki->ki", self.deviations, self.deviations)
+
+    def null_covariance(self) -> np.ndarray:
+        """(mode, mode): what sampling error adds to AᵀA."""
+        return reduce(np.add, ((block.T @ block).astype(np.float64) for block in self.deviations))
 
     def rotated(self, rotation: np.ndarray) -> "Terms":
         deviations = self.deviations @ rotation.astype(self.deviations.dtype)
@@ -46,11 +59,11 @@ class Expansion:
     variances: np.ndarray  # g_k
     remainders: dict[int, Terms]
     undetected: frozenset[int]  # degrees whose terms serve only for an upper limit
-    # An input law that is estimated from the record mixes the targets a little. For each block: the mixing
-    # within degrees, and that from higher degrees into lower ones, as (target, target) matrices.
+    # An input distribution that is estimated from the record mixes the targets a little. For each block:
+    # the mixing within degrees, and that from higher degrees into lower ones, as (target, target) matrices.
     distribution_mixing: list[tuple[Any, Any]]
-    residual: np.ndarray  # R, for the average over plays
-    noise: np.ndarray | None  # V, from the plays' differences
+    residual: np.ndarray  # R, for the average over repeats
+    noise: np.ndarray | None  # V, from the repeats' differences
     sums: BlockSums
     rows: int
     dof: int
@@ -62,6 +75,7 @@ class Expansion:
 
 
 def expand(record: Record, whitening: Whitening, basis: Basis, found: SearchResult) -> Expansion:
+    """Fit the whole record to the targets that were found, and measure the weak ones on what is left."""
     fit, count = found.fit, len(found.fit.targets)
     weak_targets = [target for group in found.weak_targets.values() for target in group.targets]
     coefficients = fit.coefficients

@@ -5,16 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from physrc.analysis.joint.expansion import Expansion
+from physrc.analysis.joint.thresholds import MAX_NULL_BIAS
 from physrc.numerics.least_squares import gram_matrix
 from physrc.numerics.whitening import Modes
 
 
 @dataclass(frozen=True)
 class Influences:
+    """Each block's share of the error of the totals, and the fit's covariances by degree."""
+
     capacity: np.ndarray  # (block, degree)
     energy: np.ndarray  # (block, degree), before dividing by the total
     total: np.ndarray  # (block,), of the states' variance
-    noise: np.ndarray  # (block,), of the noise between plays
+    noise: np.ndarray  # (block,), of the noise between repeats
     # Each degree's covariance over the modes, its remainder's part of that, its targets and their mean g_k.
     signal: np.ndarray
     remainder_signal: np.ndarray
@@ -39,7 +42,7 @@ def influences(
     def residual_moves(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The move in ⟨weights, Σ⟩ that comes from the residual, and that in ⟨weights, V⟩."""
         whitened = modes.rotation @ weights @ modes.rotation.T
-        # A fit shrinks the residual, and with it the spread between blocks.
+        # A fit shrinks the residual, and with it the variance between blocks.
         scale = np.sqrt(expansion.rows / expansion.dof) / expansion.dof
         moved = residual_share * scale * sums.deviations(np.tensordot(sums.residual, whitened, 2))
         if sums.scatter is None:
@@ -48,22 +51,21 @@ def influences(
         return moved + scatter / expansion.repeats, scatter / (expansion.repeats - 1)
 
     signal, remainder_signal = np.zeros((2, len(degrees), rank, rank))
-    targets, chance = np.zeros((2, len(degrees)))
+    targets, null_bias = np.zeros((2, len(degrees)))
     for index, degree in enumerate(degrees):
-        own = np.flatnonzero(fitted_degrees == degree)
-        signal[index], chance[index] = _less_chance(fitted.values[own], fitted.deviations[:, own])
-        targets[index] = len(own)
-        if degree in remainders:
-            terms = remainders[degree]
-            remainder_signal[index], group_chance = _less_chance(terms.values, terms.deviations)
+        parts = [(signal, fitted[fitted_degrees == degree])]
+        parts += [(remainder_signal, remainders[degree])] if degree in remainders else []
+        for covariances, terms in parts:
+            null = terms.null_covariance()
+            covariances[index] = gram_matrix(terms.values) - null
             targets[index] += len(terms.targets)
-            chance[index] += group_chance
+            null_bias[index] += np.trace(null)
     signal += remainder_signal
     unfitted = np.trace(modes.covariance(expansion.residual))
-    variance = chance / np.maximum(targets, 1) / unfitted
+    variance = null_bias / np.maximum(targets, 1) / unfitted
 
     def own_squares(deviations: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """A block's product with itself is subtracted as chance, so it does not move the estimate."""
+        """A block's product with itself is subtracted as null bias, so it does not move the estimate."""
         return sums.deviations(np.einsum("jki,jki->ji", deviations, deviations) @ weights)
 
     capacity_moves, energy_moves = np.zeros((2, blocks, len(degrees)))
@@ -76,7 +78,7 @@ def influences(
     total, noise = residual_moves(np.diag(energy))
     total += 2 * _along(deviations, states_values * energy)
     for index, degree in enumerate(degrees):
-        # C_d = tr(Σ⁻¹·S_d) / (1 − chance), where chance itself is g·tr(Σ⁻¹·R).
+        # C_d = tr(Σ⁻¹·S_d) / (1 − null bias), where that bias is g·tr(Σ⁻¹·R).
         weights = signal[index] + capacity[index] * residual / (expansion.dof * expansion.repeats)
         own_values = fitted.values * (fitted_degrees == degree)[:, None]
         capacity_moves[:, index] = 2 * _along(deviations, own_values - states_values @ weights)
@@ -88,7 +90,7 @@ def influences(
                 along = _along(terms.deviations, terms.values * metric)
                 moves[:, index] += 2 * (along - own_squares(terms.deviations, metric))
     return Influences(
-        capacity_moves / (1 - min(unfitted / expansion.dof, 0.6)),
+        capacity_moves / (1 - min(unfitted / expansion.dof, MAX_NULL_BIAS)),
         energy_moves,
         total,
         noise,
@@ -97,12 +99,6 @@ def influences(
         targets,
         variance,
     )
-
-
-def _less_chance(values: np.ndarray, deviations: np.ndarray) -> tuple[np.ndarray, float]:
-    """AᵀA without what chance adds to it, and the trace of that."""
-    chance = sum((block.T @ block).astype(np.float64) for block in deviations)
-    return gram_matrix(values) - chance, float(np.trace(chance))
 
 
 def _along(deviations: np.ndarray, direction: np.ndarray) -> np.ndarray:

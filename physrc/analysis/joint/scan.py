@@ -1,4 +1,4 @@
-"""One sweep of many candidate targets against the residual of a fit."""
+"""One round of tests of many candidate targets against the residual of a fit."""
 
 from dataclasses import dataclass
 
@@ -26,6 +26,7 @@ class Candidates:
         self.oldest = np.array([oldest(pattern) for pattern, _ in runs])[self.run] + self.shift
 
     def targets(self, numbers: np.ndarray) -> list[Target]:
+        """The candidates with these numbers."""
         pairs = zip(self.run[numbers].tolist(), self.shift[numbers].tolist(), strict=True)
         return [shifted(self.runs[run][0], shift) for run, shift in pairs]
 
@@ -54,6 +55,8 @@ class Candidates:
 
 @dataclass(frozen=True)
 class Scan:
+    """Each candidate's statistics against the residual, and the limits that they must pass."""
+
     fit: Fit
     candidates: Candidates
     tests: ResidualTests
@@ -63,6 +66,7 @@ class Scan:
 
     @classmethod
     def of(cls, fit: Fit, runs: list[Run], loadings: np.ndarray) -> "Scan":
+        """Score every target of the runs."""
         candidates = Candidates(runs)
         tests = ResidualTests.against(fit.residual_covariance, loadings)
         columns = tests.columns(fit.residual)
@@ -76,9 +80,9 @@ class Scan:
         return numbers[np.argsort(-self.statistics[numbers, 0], kind="stable")]
 
     def confirmed(self, numbers: np.ndarray) -> np.ndarray:
-        """Those that still pass once their own spread is measured.
+        """Those that still pass once their own variance is measured.
 
-        Chance is wider where the residual grows with the input, or a spike meets a large target value.
+        It is larger where the residual grows with the input, or a spike meets a large target value.
         """
         if not len(numbers):
             return numbers
@@ -91,15 +95,15 @@ class Scan:
         cross, norms = np.hsplit(self.fit.summed(targets, sums), [-1])
         norms += 1e-30
 
-        def spreads(block: np.ndarray, rows: slice) -> np.ndarray:
+        def variance_sums(block: np.ndarray, rows: slice) -> np.ndarray:
             # Each row's error is taken as if the target had been fitted without that row.
             squares = np.square(block)
             weights = squares / np.square(np.maximum(1 - squares / norms.astype(block.dtype), 1e-2))
             parts = weights @ np.square(columns[rows]), (weights * block) @ columns[rows]
             return np.column_stack([*parts, np.einsum("kt,kt->k", weights, squares)])
 
-        plain, mixed, own = np.hsplit(self.fit.summed(targets, spreads), [columns.shape[1], -1])
+        plain, mixed, own = np.hsplit(self.fit.summed(targets, variance_sums), [columns.shape[1], -1])
         slopes = cross / norms
-        spread = np.maximum(plain - 2 * slopes * mixed + slopes**2 * own, 1e-4 * plain)
-        robust = self.tests.statistics(cross / np.sqrt(spread + 1e-30))
+        variance = np.maximum(plain - 2 * slopes * mixed + slopes**2 * own, 1e-4 * plain)
+        robust = self.tests.statistics(cross / np.sqrt(variance + 1e-30))
         return numbers[(np.minimum(robust, self.statistics[numbers]) > self.limits[numbers]).any(axis=1)]

@@ -6,22 +6,24 @@ import numpy as np
 
 from physrc.analysis.joint.candidates import SearchSpace
 from physrc.analysis.joint.scan import Scan
+from physrc.analysis.joint.thresholds import KEPT_SHARE, MIN_NEW_VARIANCE
 from physrc.analysis.joint.weak_targets import Group, choose_weak_targets
 from physrc.core.messages import progress
 from physrc.numerics.least_squares import Fit, independent
 from physrc.numerics.record import Sample
-from physrc.numerics.significance import ARITHMETIC_FLOOR, ResidualTests
+from physrc.numerics.significance import ResidualTests
 from physrc.numerics.targets import Target, in_order, oldest
+from physrc.numerics.thresholds import ARITHMETIC_FLOOR
 
 MAX_ROUNDS = 24
 # Strong targets show in few rows, where the first rounds are cheap.
 FIRST_ROWS = 12_000
-# A target is dropped if the others leave less than this of it, as with a shift-register input.
-MIN_NEW = 0.02
 
 
 @dataclass(frozen=True)
 class SearchResult:
+    """The fit to the targets that passed, and how the search ended."""
+
     fit: Fit
     ordered: bool = False  # the targets are correlated, and count for what each adds to those before it
     weak_targets: dict[int, Group] = field(default_factory=dict)  # tested as a group, by degree
@@ -32,7 +34,7 @@ class SearchResult:
 
 
 def search(sample: Sample, space: SearchSpace, depth: int, loadings: np.ndarray) -> SearchResult:
-    """Sweep, add what passes and refit, until a wide sweep changes nothing."""
+    """Test candidates, add what passes and refit, until a wide round changes nothing."""
     limits: dict[Target, np.ndarray] = {}
     targets: list[Target] = []
     head = sample.head(max(FIRST_ROWS, 12 * len(loadings)))
@@ -53,7 +55,7 @@ def _rounds(
     fit: Fit, space: SearchSpace, loadings: np.ndarray, limits: dict[Target, np.ndarray], finish: bool
 ) -> tuple[Fit, Scan]:
     wide = finish and len(fit.targets) > 1
-    for _ in progress(range(MAX_ROUNDS), "searching", unit="sweep"):
+    for _ in progress(range(MAX_ROUNDS), "searching", unit="round"):
         scan = Scan.of(fit, space.runs(fit, wide), loadings)
         room = _room(fit, space)
         # Some room is kept for targets that show only once stronger ones are fitted.
@@ -80,7 +82,7 @@ def _room(fit: Fit, space: SearchSpace) -> int:
 
 
 def _is_settled(before: Fit, after: Fit, added: int, space: SearchSpace) -> bool:
-    """Whether another sweep would see much the same residual and candidates."""
+    """Whether another round would see much the same residual and candidates."""
     was, now = (np.diag(fit.residual_covariance) + ARITHMETIC_FLOOR for fit in (before, after))
     change = np.mean(was / now) - 1
     few = added <= len(after.targets) / 5 or not _room(after, space)
@@ -94,12 +96,16 @@ def _grown(fit: Fit, new: list[Target], space: SearchSpace) -> Fit:
         fit = Fit.of(fit.sample, min(reach + reach // 4 + 2, space.max_delay), [*fit.targets, *new])
     else:
         fit = fit.extended(new)
-    return fit.kept(independent(fit.gram, MIN_NEW))
+    return fit.kept(independent(fit.gram, MIN_NEW_VARIANCE))
 
 
 def _pruned(fit: Fit, limits: dict[Target, np.ndarray], tests: ResidualTests) -> Fit:
     """Without the targets that passed only by resembling stronger ones."""
     statistics = tests.statistics(tests.columns(fit.coefficients)) / fit.variances[:, None]
     pairs = enumerate(zip(fit.targets, statistics, strict=True))
-    kept = [index for index, (target, values) in pairs if not target or (values > 0.9 * limits[target]).any()]
+    kept = [
+        index
+        for index, (target, values) in pairs
+        if not target or (values > KEPT_SHARE * limits[target]).any()
+    ]
     return fit if len(kept) == len(fit.targets) else fit.kept(kept)

@@ -3,37 +3,43 @@
 Targets then overlap, so each is judged by what it adds to those before it, in order of degree and delay.
 """
 
-from itertools import count
-
 import numpy as np
 from scipy.special import betaincc
 
 from physrc.analysis.joint.candidates import SearchSpace
 from physrc.analysis.joint.search import SearchResult
+from physrc.analysis.joint.thresholds import MAX_NULL_MATCH, MIN_NEW_CORRELATED_VARIANCE
 from physrc.numerics.least_squares import Fit, independent
 from physrc.numerics.products import TargetRows
 from physrc.numerics.record import Sample
 from physrc.numerics.significance import ResidualTests, candidate_levels
-from physrc.numerics.targets import Target, degree_of, in_order, oldest, targets_of, window_runs
+from physrc.numerics.targets import (
+    Target,
+    degree_of,
+    in_order,
+    oldest,
+    targets_of,
+    widest_window,
+    window_runs,
+)
 
 # For one channel these are windows of 256, 34, 12, 7 and 5 steps.
 CANDIDATES = {1: 256, 2: 600, 3: 400, 4: 210, 5: 130}
 MAX_TARGETS = 1000
 SEARCH_ROWS = 2**15
-SWEEPS = 4
-MIN_NEW = 1e-13
+ROUNDS = 4
 LIMIT_TARGETS = 6
 SHIFTS = 24
-MAX_BY_CHANCE = 0.4
 
 
 def ordered_search(
     sample: Sample, space: SearchSpace, depth: int, loadings: np.ndarray, tonal: bool
 ) -> SearchResult:
+    """Add, degree by degree, the targets that explain what the kept ones leave. `tonal` inputs are sines."""
     head = sample.head(SEARCH_ROWS)
     if space.windows is None:
         rows, reach = int(np.sum(head.history >= 0)), head.deepest(0.8, space.max_delay)
-        groups = [_window(degree, min(most, rows // 4), reach, space) for degree, most in CANDIDATES.items()]
+        groups = [_window(degree, min(size, rows // 4), reach, space) for degree, size in CANDIDATES.items()]
         candidates = in_order(target for group in groups for target in group)
     else:
         candidates = in_order(targets_of(space.windows))
@@ -41,23 +47,23 @@ def ordered_search(
     degrees = np.array([degree_of(target) for target in everything.targets])
     delays = np.array([oldest(target) for target in everything.targets])
     levels = np.append(1, candidate_levels(degrees[1:], delays[1:]))
-    most = min(space.max_targets, MAX_TARGETS, everything.rows // 3)
+    budget = min(space.max_targets, MAX_TARGETS, everything.rows // 3)
 
     kept = [0]
-    for _ in range(SWEEPS):
+    for _ in range(ROUNDS):
         before = len(kept)
         for degree in np.unique(degrees[1:]):
             # A degree goes on while it gains, so that the next one is not credited with what it missed.
-            for _ in range(SWEEPS):
+            for _ in range(ROUNDS):
                 untried = np.setdiff1d(np.flatnonzero(degrees == degree), kept).tolist()
-                new = _additions(everything, kept, untried, levels, most + 1 - len(kept), loadings, tonal)
+                new = _additions(everything, kept, untried, levels, budget + 1 - len(kept), loadings, tonal)
                 kept += new
                 if len(new) <= len(kept) / 20:
                     break
         if len(kept) <= 1.03 * before:
             break
 
-    exhausted = len(kept) > most
+    exhausted = len(kept) > budget
     at_edge = space.windows is None and any(
         delays[index] == delays[degrees == degrees[index]].max() > 3 for index in kept
     )
@@ -67,7 +73,7 @@ def ordered_search(
     targets = [everything.targets[index] for index in sorted(kept)]
     fit = Fit.of(sample, max(depth, *map(oldest, targets)), targets)
     return SearchResult(
-        fit.kept(independent(fit.gram, MIN_NEW)),
+        fit.kept(independent(fit.gram, MIN_NEW_CORRELATED_VARIANCE)),
         ordered=True,
         unconfirmed=frozenset(map(int, unconfirmed)),
         candidates=len(candidates),
@@ -76,16 +82,11 @@ def ordered_search(
     )
 
 
-def _window(degree: int, most: int, reach: int, space: SearchSpace) -> list[Target]:
+def _window(degree: int, max_count: int, reach: int, space: SearchSpace) -> list[Target]:
     """All the targets of the longest window that holds at most so many."""
-    most *= min(len(space.max_powers), 2)
-    best = []
-    for window in count(1):
-        runs = window_runs({degree: window}, space.max_powers, most + 1)
-        if window > reach + 1 or (window > 1 and sum(shifts for _, shifts in runs) > most):
-            break
-        best = runs
-    return targets_of(best)
+    max_count *= min(len(space.max_powers), 2)
+    window = max(widest_window(degree, max_count, reach + 1, space.max_powers), 1)
+    return targets_of(window_runs({degree: window}, space.max_powers, max_count + 1))
 
 
 def _additions(
@@ -107,7 +108,9 @@ def _additions(
         return bool((tests.statistics(scores) > limits[index]).any())
 
     joined = everything.kept(kept + untried)
-    shortlist = independent(joined.gram, MIN_NEW, tests.columns(joined.cross), passes, first=len(kept))
+    shortlist = independent(
+        joined.gram, MIN_NEW_CORRELATED_VARIANCE, tests.columns(joined.cross), passes, first=len(kept)
+    )
     shortlist = shortlist[: len(kept) + room]
     new = shortlist[len(kept) :]
     if not new:
@@ -117,7 +120,7 @@ def _additions(
     confirmed = block_statistics(parts, trial, loadings) > limits[new]
     # Any shift of a sine is as good as the sine itself, so shifts say nothing about one.
     if not tonal:
-        confirmed &= shifted_chances(parts, fit, tests) < levels[order[new], None]
+        confirmed &= shifted_p_values(parts, fit, tests) < levels[order[new], None]
     return order[new][confirmed.any(axis=1)].tolist()
 
 
@@ -130,7 +133,7 @@ def added_parts(fit: Fit, count: int) -> np.ndarray:
 
 
 def block_statistics(parts: np.ndarray, fit: Fit, loadings: np.ndarray) -> np.ndarray:
-    """(target, test), against the spread between blocks of what is left once they are fitted.
+    """(target, test), against the variance between blocks of what is left once they are fitted.
 
     This allows for a residual that depends on the input.
     """
@@ -138,13 +141,15 @@ def block_statistics(parts: np.ndarray, fit: Fit, loadings: np.ndarray) -> np.nd
     columns = tests.columns(fit.residual[fit.valid]).astype(np.float32)
     blocks = int(np.clip(fit.rows // 48, 8, 48))
     pairs = zip(np.array_split(parts, blocks, axis=1), np.array_split(columns, blocks), strict=True)
-    spread = sum((part @ column) ** 2 for part, column in pairs) * fit.rows / fit.dof * blocks / (blocks - 1)
-    student = tests.columns(fit.inverse_root[-len(parts) :] @ fit.cross) ** 2 / np.maximum(spread, 1)
+    variance = (
+        sum((part @ column) ** 2 for part, column in pairs) * fit.rows / fit.dof * blocks / (blocks - 1)
+    )
+    student = tests.columns(fit.inverse_root[-len(parts) :] @ fit.cross) ** 2 / np.maximum(variance, 1)
     # From Student's t², whose tail is long with few blocks, to about a χ² of the same probability.
     return (blocks - 1.5) * np.log1p(student / (blocks - 1)) @ tests.members
 
 
-def shifted_chances(parts: np.ndarray, before: Fit, tests: ResidualTests) -> np.ndarray:
+def shifted_p_values(parts: np.ndarray, before: Fit, tests: ResidualTests) -> np.ndarray:
     """(target, test): how often a residual as smooth as this one, but unrelated, would score as well.
 
     Two slow signals hold few independent steps and match easily. Moving the residual far in time keeps its
@@ -156,16 +161,16 @@ def shifted_chances(parts: np.ndarray, before: Fit, tests: ResidualTests) -> np.
     shifts = np.linspace(rows / 8, 7 * rows / 8, SHIFTS).astype(int)
     scores = np.stack([parts @ twice[shift : shift + rows] for shift in shifts], axis=1).astype(np.float64)
     observed = tests.statistics(parts @ columns) / before.dof
-    chances = np.empty(observed.shape)
+    p_values = np.empty(observed.shape)
     for test, members in enumerate(tests.members.T.astype(bool)):
         products = scores[..., members] @ scores[..., members].transpose(0, 2, 1)
         mean = np.trace(products, axis1=1, axis2=2) / SHIFTS + 1e-30
         overlap = np.sum((products * (1 - np.eye(SHIFTS))) ** 2, axis=(1, 2)) / (SHIFTS * (SHIFTS - 1))
         directions = np.clip(mean**2 / (overlap + 1e-60), 1, members.sum())
         share = np.clip(mean / before.dof, 1e-12, 0.999)
-        chances[:, test] = betaincc(
+        p_values[:, test] = betaincc(
             directions / 2, directions / 2 * (1 / share - 1), observed[:, test].clip(0, 1 - 1e-7)
         )
         # Where unrelated signals match this well, only the seam of the shift holds them back.
-        chances[share > MAX_BY_CHANCE, test] = 1
-    return chances
+        p_values[share > MAX_NULL_MATCH, test] = 1
+    return p_values

@@ -8,6 +8,7 @@ import numpy as np
 
 from physrc.analysis.joint.candidates import SHOWN_DEGREES
 from physrc.analysis.joint.scan import Candidates, Scan
+from physrc.analysis.joint.thresholds import EVIDENCE_TO_ADD, EVIDENCE_TO_DETECT, EVIDENCE_TO_EXTEND
 from physrc.numerics.least_squares import Fit
 from physrc.numerics.significance import ResidualTests, group_evidence
 from physrc.numerics.targets import Target, degree_of
@@ -18,12 +19,11 @@ MAX_GROUP = 16_384
 # A group with more targets than these allow is measured on an even sample of them.
 MEASURED_TARGETS = (384, 2048)
 MEASURED_WORK = 5e8  # targets × rows × modes
-# In standard deviations: to add to a degree that has fitted targets, and to stand for one that has none.
-EVIDENCE_TO_ADD = 3.3
-EVIDENCE_TO_DETECT = 4.5
 
 
 class Group(NamedTuple):
+    """Weak targets of one degree, the likeliest first."""
+
     targets: list[Target]
     weights: np.ndarray  # how many targets each stands for
 
@@ -35,39 +35,39 @@ def choose_weak_targets(scan: Scan, fit: Fit) -> dict[int, Group]:
     available = (candidates.oldest <= fit.depth) & ~candidates.among(fit.targets)
     degrees = np.unique(candidates.degree).tolist()
     fitted = set(map(degree_of, fit.targets))
-    most = int(np.clip(MEASURED_WORK / fit.sample.modes.size, *MEASURED_TARGETS))
+    max_count = int(np.clip(MEASURED_WORK / fit.sample.modes.size, *MEASURED_TARGETS))
     weak_targets = {}
     for degree in degrees:
         numbers = np.flatnonzero(available & (candidates.degree == degree))
         numbers = numbers[np.argsort(-likelihood[numbers], kind="stable")]
-        # The targets' norms stray from 1 together, so the unlikeliest show best what chance gives.
+        # The targets' norms stray from 1 together, so the unlikeliest show best the null mean.
         unlikely = scan.statistics[numbers[len(numbers) // 2 :]]
-        chance = unlikely.mean(axis=0) if len(unlikely) > 500 else sizes
+        null = unlikely.mean(axis=0) if len(unlikely) > 500 else sizes
         numbers = numbers[:MAX_GROUP]
 
-        def evidence(group: slice, numbers: np.ndarray = numbers, chance: np.ndarray = chance) -> np.ndarray:
-            statistics = scan.statistics[numbers[group]] * sizes / (chance + 1e-30)
+        def evidence(group: slice, numbers: np.ndarray = numbers, null: np.ndarray = null) -> np.ndarray:
+            statistics = scan.statistics[numbers[group]] * sizes / (null + 1e-30)
             means = len(statistics) * sizes
             return np.array(list(map(group_evidence, statistics.sum(axis=0), means, 2 * means)))
 
         size = _group_size(len(numbers), evidence, EVIDENCE_TO_ADD)
         if len(numbers := numbers[: size if degree in fitted else max(size, LIMIT_GROUP)]):
-            places, weights = _sampled(len(numbers), most if degree <= SHOWN_DEGREES else most // 3)
+            places, weights = _sampled(len(numbers), max_count if degree <= SHOWN_DEGREES else max_count // 3)
             weak_targets[degree] = Group(candidates.targets(numbers[places]), weights)
     return weak_targets
 
 
-def _sampled(count: int, most: int) -> tuple[np.ndarray, np.ndarray]:
+def _sampled(count: int, max_count: int) -> tuple[np.ndarray, np.ndarray]:
     """At most so many places in a list, and how many each stands for. They thin out as the targets weaken."""
-    if count <= most:
+    if count <= max_count:
         return np.arange(count), np.ones(count)
-    thinning = np.linspace(0, 1, most + 1) ** 4
-    edges = np.arange(most + 1) + np.round((count - most) * thinning).astype(int)
+    thinning = np.linspace(0, 1, max_count + 1) ** 4
+    edges = np.arange(max_count + 1) + np.round((count - max_count) * thinning).astype(int)
     return (edges[:-1] + edges[1:]) // 2, np.diff(edges)
 
 
 def supported_size(estimates: np.ndarray, deviations: np.ndarray, tests: ResidualTests, alone: bool) -> int:
-    """How many of a degree's spare targets to count, judged by their measured spread between blocks.
+    """How many of a degree's weak targets to count, judged by their measured variance between blocks.
 
     `estimates` are (target, mode), and `deviations` are each block's share of their error.
     """
@@ -104,7 +104,7 @@ def _group_size(count: int, evidence: Callable[[slice], np.ndarray], needed: flo
     if max(strengths, default=0) < needed:
         return 0
     last = int(np.argmax(strengths)) + 1
-    while last + 1 < len(edges) and evidence(slice(edges[last], edges[last + 1])).max() > 1.5:
+    while last + 1 < len(edges) and evidence(slice(edges[last], edges[last + 1])).max() > EVIDENCE_TO_EXTEND:
         last += 1
     return edges[last]
 

@@ -1,0 +1,66 @@
+"""The tuned numbers of the joint estimator. Each names the test that fails without it.
+
+Budgets, which only bound the work, stay beside their code.
+"""
+
+# ---- The search
+
+# Share of a target's variance. It is dropped if the others leave less, as they do with a shift-register
+# input. (test_a_shift_register_input_is_not_counted_twice)
+MIN_NEW_VARIANCE = 0.02
+
+# The same for a correlated input, whose targets all overlap: only rounding is ruled out.
+# (test_an_input_too_smooth_for_float64_still_keeps_its_bound)
+MIN_NEW_CORRELATED_VARIANCE = 1e-13
+
+# Share of the limit that a target passed to enter the fit. Below it, the target passed only by resembling
+# stronger ones, and leaves again. (test_a_target_that_only_resembled_others_leaves_the_fit)
+KEPT_SHARE = 0.9
+
+# Products of this many of the strongest delays are tried at each degree, however far apart those lie.
+# (test_the_search_finds_lone_terms_and_crosses_gaps)
+STRONG_INPUTS = {2: 24, 3: 10, 4: 6}
+
+# Share of the residual that a target explains when it is moved far in time. Where unrelated signals match
+# this well, the shifts say nothing about a correlated input's target, and it is refused.
+# (test_signals_that_match_at_any_shift_show_no_response)
+MAX_NULL_MATCH = 0.4
+
+# ---- Weak targets
+
+# In standard deviations: the evidence for a group of weak targets to add to a degree that has fitted ones,
+# and to stand for a degree that has none. (test_the_search_finds_lone_terms_and_crosses_gaps,
+# test_pure_noise_has_no_capacity_but_upper_limits)
+EVIDENCE_TO_ADD = 3.3
+EVIDENCE_TO_DETECT = 4.5
+
+# In standard deviations: a group is doubled while the new half shows this much, since the group with the most
+# evidence stops short of where the response ends. (test_a_group_reaches_past_its_strongest_part)
+EVIDENCE_TO_EXTEND = 1.5
+
+# What lies beyond a group is taken to be this share of it, or this many standard errors if that is less.
+# (test_nanowire_agrees_with_cross_validation)
+BEYOND_SHARE = 0.5
+BEYOND_ERRORS = 2
+
+# ---- Capacities
+
+# A degree must hold this many times what the error of an estimated input distribution carries into it from
+# higher degrees. (test_polynomials_from_a_histogram_invent_no_lower_degree)
+ABOVE_DISTRIBUTION_ERROR = 9
+
+# Capacity above which a degree is reported even so, and its error bar says the rest.
+# (test_a_degree_that_holds_much_is_never_taken_for_a_leak)
+MAX_LEAKED = 0.3
+
+# The range of a uniform input is known to about 1/T, which carries this × (degree / T)² of each degree into
+# the lower ones. (test_the_estimated_range_of_a_uniform_input_invents_no_lower_degree)
+RANGE_ERROR = 60
+
+# Share of a mode's residual that weak targets may claim. Their sum is noisy, and would otherwise now and then
+# leave no room for noise at all. (test_weak_targets_leave_room_for_the_noise)
+MAX_WEAK_SHARE = 0.95
+
+# Null bias of one capacity. Adjusted R² divides by 1 less this, which a target that rests on a few rows can
+# take to zero or below. (test_a_target_that_rests_on_a_few_rows_gains_no_capacity)
+MAX_NULL_BIAS = 0.6
