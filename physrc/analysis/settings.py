@@ -3,34 +3,27 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
-from physrc.core.errors import PhysrcError, check_choice, check_number
+from physrc.core.errors import PhysrcError, check_number
+from physrc.core.options import MAX_FITTED as MAX_FITTED
+from physrc.core.options import AnalysisOptions, refuse_options
 from physrc.numerics.polynomials import MAX_POWER
 from physrc.numerics.targets import Run, window_runs
 
-ESTIMATORS = ("joint", "published")
 MAX_WINDOW = 10_000
-MAX_FITTED = 6000
 MAX_CANDIDATES = 1_000_000
 MAX_CORRELATED_CANDIDATES = 6000
 MAX_SCORES = 200_000_000
 
 
-@dataclass(frozen=True)
-class Settings:
-    estimator: str
-    delays: Mapping[int, int] | None
-    threshold: float | None
-    surrogates: int
-    max_targets: int | None
-    align: bool
-    onset_threshold: float
-    offset_threshold: float
-    seed: int
+@dataclass(eq=False)
+class Settings(AnalysisOptions):
+    """The options, with the checks that need more than one of them or the size of a search."""
 
     def __post_init__(self) -> None:
-        check_choice("estimator", self.estimator, ESTIMATORS)
+        super().__post_init__()
+        self.align = bool(self.align)
         if self.delays is not None:
             if not isinstance(self.delays, Mapping) or not self.delays:
                 raise PhysrcError("delays gives each degree's window, as in {1: 30, 2: 14}.")
@@ -41,19 +34,19 @@ class Settings:
             for degree, window in delays.items():
                 check_number("A degree in delays", degree, 1, MAX_POWER, whole=True)
                 check_number(f"The window of degree {degree}", window, 1, MAX_WINDOW, whole=True)
-            object.__setattr__(
-                self, "delays", {int(degree): int(delays[degree]) for degree in sorted(delays)}
+            self.delays = {int(degree): int(delays[degree]) for degree in sorted(delays)}
+        if self.threshold is not None and self.surrogates:
+            raise PhysrcError("surrogates set the threshold. Give threshold or surrogates, not both.")
+        if self.seed and not self.surrogates:
+            refuse_options(["seed"], "without surrogates, since nothing else in an analysis is random")
+        if self.estimator == "published" and self.noise is not None:
+            raise PhysrcError(
+                "The published estimator takes its floor from the weakest mode. Leave noise out."
             )
-        if self.threshold is not None:
-            check_number("threshold", self.threshold, 0, 1)
-            if self.surrogates:
-                raise PhysrcError("surrogates set the threshold. Give threshold or surrogates, not both.")
-        if self.max_targets is not None:
-            check_number("max_targets", self.max_targets, 1, MAX_FITTED, whole=True)
-        check_number("surrogates", self.surrogates, 0, 100_000, whole=True)
-        check_number("onset_threshold", self.onset_threshold, 0, 1)
-        check_number("offset_threshold", self.offset_threshold, 0, 1)
-        check_number("seed", self.seed, 0, whole=True)
+        if self.estimator == "published" and self.delays and self.max_targets:
+            refuse_options(
+                ["max_targets"], "by the published estimator with delays, where nothing is searched"
+            )
 
     def check_size(self, max_powers: tuple[int, ...], most: int) -> None:
         """Refuse windows that hold more than `most` targets, without listing them."""
@@ -75,7 +68,8 @@ class Settings:
         return runs
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), default=lambda number: number.item())
+        stored = {name: getattr(self, name) for name in self.declared() if name != "noise"}
+        return json.dumps(stored, default=lambda number: number.item())
 
 
 def _count(degree: int, window: int, max_powers: tuple[int, ...]) -> int:
