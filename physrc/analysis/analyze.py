@@ -10,7 +10,7 @@ import xarray as xr
 
 from physrc.analysis import settings as limits
 from physrc.analysis.arrays import Noise, as_record, node_names, quiet_noise, quiet_states
-from physrc.analysis.joint.candidates import MAX_DELAY, SHOWN_DEGREES, SearchSpace
+from physrc.analysis.joint.candidates import MAX_DELAY, SearchSpace
 from physrc.analysis.joint.estimate import estimate_joint
 from physrc.analysis.joint.expansion import expand
 from physrc.analysis.joint.search import SearchResult, search
@@ -20,6 +20,7 @@ from physrc.analysis.residuals import residual_findings
 from physrc.analysis.result import Outcome, result_of
 from physrc.analysis.settings import Settings
 from physrc.analysis.surrogates import surrogate_threshold
+from physrc.core.conventions import SHOWN_DEGREES
 from physrc.core.errors import PhysrcError
 from physrc.core.findings import Finding
 from physrc.core.parallel import borrowed_threads

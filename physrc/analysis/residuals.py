@@ -3,7 +3,8 @@
 import numpy as np
 
 from physrc.analysis.estimate import Estimate
-from physrc.core.findings import Finding, counted, listed
+from physrc.core.findings import Finding
+from physrc.core.formatting import format_count, format_decibels, format_list
 from physrc.numerics.least_squares import Fit, gram_matrix
 from physrc.numerics.whitening import Whitening
 
@@ -53,7 +54,7 @@ def _glitches(fit: Fit, rows: np.ndarray, times: np.ndarray) -> list[Finding]:
     if not len(wild):
         return []
     message = (
-        f"{counted(len(wild), 'step')} ({listed([str(time) for time in times[wild]])}) lie far outside all "
+        f"{format_count(len(wild), 'step')} ({format_list(times[wild])}) lie far outside all "
         "the others, and spoil both the capacity and the floor. They stay in. If they are faults of the "
         "instrument, set them to NaN and they will be left out."
     )
@@ -97,7 +98,7 @@ def _drift(fit: Fit, whitening: Whitening, rows: np.ndarray, times: np.ndarray) 
 def _structure(residual: np.ndarray, unexplained: float, estimate: Estimate, drifts: bool) -> list[Finding]:
     if estimate.noise_floor > 1.5 * unexplained:
         message = (
-            f"The measured noise is {10 * np.log10(estimate.noise_floor / unexplained):.1f} dB above all "
+            f"The measured noise is {format_decibels(estimate.noise_floor / unexplained)} dB above all "
             "that the driven states leave unexplained, so it is not their noise and γ_d is too low. Record "
             "it again at the same range, gain and mean drive, or use repeats."
         )
@@ -106,7 +107,7 @@ def _structure(residual: np.ndarray, unexplained: float, estimate: Estimate, dri
         return []
     if "noise_covariance" in estimate.model and unexplained > 2 * estimate.noise_floor:
         message = (
-            f"The unexplained energy is {10 * np.log10(unexplained / estimate.noise_floor):.1f} dB above "
+            f"The unexplained energy is {format_decibels(unexplained / estimate.noise_floor)} dB above "
             "the measured noise. γ_d uses the measured noise; the rest is a response that no target "
             "caught, or noise that only the drive brings out. A longer record, played several times, tells "
             "which."
@@ -126,11 +127,11 @@ def _structure(residual: np.ndarray, unexplained: float, estimate: Estimate, dri
 def _signal_dependence(signal: np.ndarray, noise: np.ndarray) -> list[Finding]:
     """Regress each node's noise power on its signal and on the signal's square."""
     steps = len(signal)
-    spread, power = signal.std(axis=0), noise**2
-    carrying = (spread**2 > 0.1 * power.mean(axis=0)) & power.any(axis=0)
+    std, power = signal.std(axis=0), noise**2
+    carrying = (std**2 > 0.1 * power.mean(axis=0)) & power.any(axis=0)
     if not carrying.any():
         return []
-    level = (signal - signal.mean(axis=0))[:, carrying] / spread[carrying]
+    level = (signal - signal.mean(axis=0))[:, carrying] / std[carrying]
     curve = level**2 - 1 - level * np.mean(level**3, axis=0)
     power = power[:, carrying] / power[:, carrying].mean(axis=0) - 1
     terms = np.stack([level, curve / np.maximum(curve.std(axis=0), 1e-3)]) * power

@@ -1,6 +1,5 @@
 """The result: an estimate with its labels, its findings and what is needed to compute it again."""
 
-import json
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -10,11 +9,11 @@ import xarray as xr
 
 from physrc.analysis.arrays import node_names
 from physrc.analysis.estimate import Estimate, score_variance
-from physrc.analysis.joint.candidates import SHOWN_DEGREES
 from physrc.analysis.quantities import Variables, capacity_by_nodes, degree_quantities, eigentasks
 from physrc.analysis.settings import Settings
-from physrc.core.findings import Finding
-from physrc.core.metadata import findings_of, stamp
+from physrc.core.conventions import SHOWN_DEGREES
+from physrc.core.findings import Finding, encode_findings, read_findings
+from physrc.core.metadata import stamp
 from physrc.diagnostics.diagnose import CheckedRecord
 from physrc.numerics.targets import label_of
 from physrc.numerics.whitening import mode_span
@@ -83,13 +82,13 @@ def result_of(
     if estimate.model:
         variables["capacity_by_nodes"] = (("nodes_read", "degree"), capacity_by_nodes(estimate))
         coords["nodes_read"] = coords["mode"] + 1
-    findings = findings_of(recording) + [finding._asdict() for finding in checked.findings + outcome.findings]
+    findings = read_findings(recording) + checked.findings + outcome.findings
     attrs = {
         **{name: value for name, value in recording.attrs.items() if isinstance(value, str | Real)},
         **stamp("result"),
         "estimator": settings.estimator,
         "settings": settings.to_json(),
-        "findings": json.dumps(findings),
+        "findings": encode_findings(findings),
         "steps": recording.sizes["time"],
         "steps_used": estimate.rows,
         "nodes_given": recording.sizes["node"],

@@ -24,7 +24,6 @@ from physrc.numerics.targets import (
 )
 
 MAX_DELAY = 1024
-SHOWN_DEGREES = 5
 # How many patterns of each degree are tried in the first rounds, whatever has been found.
 NARROW_PATTERNS = {2: 16, 3: 36, 4: 35, 5: 35}
 MAX_PATTERNS = 800

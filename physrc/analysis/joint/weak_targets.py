@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from physrc.analysis.joint.candidates import SHOWN_DEGREES
 from physrc.analysis.joint.scan import Candidates, Scan
 from physrc.analysis.joint.thresholds import EVIDENCE_TO_ADD, EVIDENCE_TO_DETECT, EVIDENCE_TO_EXTEND
+from physrc.core.conventions import SHOWN_DEGREES
 from physrc.numerics.least_squares import Fit
 from physrc.numerics.significance import ResidualTests, group_evidence
 from physrc.numerics.targets import Target, degree_of
