@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from physrc_drivers.interfaces import Glitch, InstrumentError, Trace
-from scipy import fft
 
+from physrc.numerics.offsets import find_offset
 from physrc.preprocessing.folding.averaging import Slots, nearest_means
 from physrc.preprocessing.folding.clock import finite, lock_clock
 
@@ -77,9 +77,7 @@ def _found_in_drive(drive: np.ndarray, sent: np.ndarray, starts: np.ndarray) -> 
     # Each jump is spread over its neighbours, since it may fall on either side of a sample.
     first = np.convolve(np.bincount(np.rint(starts[sought]).astype(int), jumps[sought]), [1, 2, 1])[1:]
     room = max(1, len(drive) - int(starts[-1]))
-    length = fft.next_fast_len(room + len(first), real=True)
-    matches = fft.irfft(fft.rfft(changes, length) * fft.rfft(first, length).conj(), length)
-    starts = starts + np.abs(matches[:room]).argmax()
+    starts = starts + find_offset(first, changes, np.arange(room), either_sign=True).offset
     # The centre of all the edges gives the last fraction of a sample.
     reach = max(1, min(int((starts[1] - starts[0]) / 4), 8))
     near = np.rint(starts).astype(int)[:, None] + np.arange(-reach, reach + 1)

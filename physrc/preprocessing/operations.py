@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.metadata import with_history
 from physrc.core.recording import check_recording, real_array
+from physrc.preprocessing.held_input import count_steps
 
 Names = str | Sequence[str]
 
@@ -264,8 +265,6 @@ def _held_steps(recording: xr.Dataset) -> np.ndarray:
             "The input is not held over several rows, so its steps cannot be seen. "
             "Give the input and its times, or fold the recording with samples_per_step."
         )
-    # An input with few levels often repeats a value: such a hold is several steps.
-    shortest = holds[holds <= 1.5 * np.quantile(holds[1:-1], 0.1)]
-    counts = np.maximum(np.round(holds / shortest[shortest >= 0.5 * shortest.max()].mean()), 1).astype(int)
+    counts = np.maximum(count_steps(holds), 1)
     ends = np.append(0, np.cumsum(counts))
     return np.round(np.interp(np.arange(ends[-1] + 1), ends, edges)).astype(int)

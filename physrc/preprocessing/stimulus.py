@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.recording import real_array
+from physrc.core.seeds import random_stream
 
 LAWS = ("uniform", "gaussian", "binary", "levels")
 MASKS = ("binary", "uniform", "none")
@@ -14,8 +15,6 @@ MAX_SAMPLES = 200_000_000
 # A Gaussian input is cut off this many deviations from its mean, so that it stays within its range.
 GAUSSIAN_REACH = 4
 SYNC_STEPS = 8
-
-_INPUT_STREAM, _MASK_STREAM = 0, 1
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def draw_input(
     check_number("high", high)
     if low >= high:
         raise PhysrcError(f"The input's range is {low:g} to {high:g}. Give a low below the high.")
-    random = _stream(seed, _INPUT_STREAM, block)
+    random = random_stream(seed, "stimulus", block)
     if law == "uniform":
         share = random.random(steps)
     elif law == "gaussian":
@@ -90,7 +89,7 @@ def make_mask(nodes: int, *, kind: str = "binary", seed: int = 0) -> np.ndarray:
     """
     check_number("virtual_nodes", nodes, 1, 1_000_000, whole=True)
     check_choice("mask", kind, MASKS)
-    random = _stream(seed, _MASK_STREAM, 0)
+    random = random_stream(seed, "mask")
     if kind == "binary":
         return random.permutation(np.resize([1.0, -1.0], nodes))
     if kind == "uniform":
@@ -152,9 +151,3 @@ def masked_waveform(
     marker = np.repeat([slots.max(), slots.min()], sync_steps // 2 * len(weights))
     samples = np.repeat(np.concatenate([marker, slots]), samples_per_node)
     return Waveform(samples, samples_per_step, sync_steps, washout)
-
-
-def _stream(seed: int, purpose: int, block: int) -> np.random.Generator:
-    check_number("seed", seed, 0, whole=True)
-    check_number("block", block, 0, whole=True)
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, block)))
