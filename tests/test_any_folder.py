@@ -72,11 +72,11 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def run(cli, monkeypatch):
+def run(cli_process, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
 
     def succeed(*arguments):
-        done = cli(*arguments)
+        done = cli_process(*arguments)
         assert done.returncode == 0, done.stderr
         return done.stdout
 

@@ -9,7 +9,7 @@ import xarray as xr
 from click.testing import CliRunner
 
 import physrc
-from physrc.cli import report
+from physrc.cli.analysis import report
 from physrc.io.netcdf_files import open_dataset, open_netcdf
 from physrc.io.stored import open_own
 
@@ -57,7 +57,7 @@ def test_the_stream_opens_whole(stored):
 
 @pytest.mark.parametrize("kind", [*WHOLE, "stream"])
 def test_a_stored_file_gets_its_report(stored, kind):
-    run = CliRunner().invoke(report.command, [str(stored / f"{kind}.nc"), "-o", str(stored / "page.html")])
+    run = CliRunner().invoke(report, [str(stored / f"{kind}.nc"), "-o", str(stored / "page.html")])
     assert run.exit_code == 0, run.exception
     page = (stored / "page.html").read_text(encoding="utf-8")
     assert "<table" in page

@@ -1,15 +1,17 @@
 """The options of an analysis, checked before any work starts."""
 
 import json
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
+
+import xarray as xr
 
 from physrc.core.errors import PhysrcError, check_number
 from physrc.core.options import MAX_FITTED as MAX_FITTED
 from physrc.core.options import AnalysisOptions, refuse_options
 from physrc.numerics.polynomials import MAX_POWER
-from physrc.numerics.targets import Run, window_runs
+from physrc.numerics.targets import Run, count_targets, window_runs
 
 MAX_WINDOW = 10_000
 MAX_CANDIDATES = 1_000_000
@@ -50,7 +52,9 @@ class Settings(AnalysisOptions):
 
     def check_size(self, max_powers: tuple[int, ...], most: int) -> None:
         """Refuse windows that hold more than `most` targets, without listing them."""
-        count = sum(_count(degree, window, max_powers) for degree, window in (self.delays or {}).items())
+        count = sum(
+            count_targets(degree, window, max_powers) for degree, window in (self.delays or {}).items()
+        )
         if count > most:
             raise PhysrcError(
                 f"delays asks for {count:,} targets; the limit for this recording is {most:,}. Shorten the "
@@ -72,7 +76,12 @@ class Settings(AnalysisOptions):
         return json.dumps(stored, default=lambda number: number.item())
 
 
-def _count(degree: int, window: int, max_powers: tuple[int, ...]) -> int:
-    if max(max_powers) == 1:
-        return math.comb(window * len(max_powers), degree)
-    return math.comb(window * len(max_powers) + degree - 1, degree)
+def check_analysed_with(result: xr.Dataset, options: Mapping[str, Any]) -> None:
+    """Refuse options of `analyze` that a stored result was not made with, and so cannot follow."""
+    asked, stored = Settings(**options), AnalysisOptions.stored_in(result.attrs)
+    differing = [
+        name
+        for name in options
+        if (asked.noise is not None if name == "noise" else getattr(asked, name) != stored.get(name))
+    ]
+    refuse_options(differing, "on a stored result that was analysed otherwise")

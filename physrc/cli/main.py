@@ -1,51 +1,46 @@
 """The `physrc` command: its subcommands, and errors as a line instead of a traceback."""
 
 import gc
-import importlib
 import sys
+import traceback
+from types import ModuleType
 from typing import Any, NoReturn
 
 import click
 
+from physrc.cli import acquisition, analysis, comparison, inspect, simulation
 from physrc.cli.signals import INTERRUPTED, ending_on_signals
-from physrc.core.errors import PhysrcError
+from physrc.core.errors import PhysrcError, describe_failure
 from physrc.core.writing import guarding_files
 
-# Each is a module of this package that defines `command`.
-COMMANDS = (
-    "inspect",
-    "analyze",
-    "simulate",
-    "predict",
-    "tasks",
-    "compare",
-    "sweep",
-    "stimulus",
-    "acquire",
-    "watch",
-    "report",
-    "bench",
-    "paper",
-)
-# These have more to do on a signal than to end, such as ramping a source down.
-HANDLE_SIGNALS = ("acquire", "watch", "bench")
+# The exit status for a program's own fault, as in sysexits.h.
+OWN_FAULT = 70
+
+
+def _commands_in(*modules: ModuleType) -> dict[str, click.Command]:
+    """To add a command, define it in one of the modules. One called `command` takes its module's name."""
+    return {
+        module.__name__.rpartition(".")[2] if name == "command" else name: member
+        for module in modules
+        for name, member in vars(module).items()
+        if isinstance(member, click.Command)
+    }
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        return importlib.import_module(f"physrc.cli.{cmd_name}").command
+        return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
         with guarding_files():
             return super().invoke(ctx)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Commands,
+    commands=_commands_in(inspect, analysis, comparison, simulation, acquisition),
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="physrc")
 @click.pass_context
 def physrc(context: click.Context) -> None:
@@ -53,7 +48,8 @@ def physrc(context: click.Context) -> None:
 
     To try it: physrc simulate -o run.nc && physrc analyze run.nc
     """
-    if context.invoked_subcommand not in HANDLE_SIGNALS:
+    # A command that drives a device has more to do on a signal than to end, such as ramping a source down.
+    if context.invoked_subcommand not in _commands_in(acquisition):
         context.with_resource(ending_on_signals())
 
 
@@ -72,10 +68,11 @@ def main() -> None:
         _fail(error.format_message(), error.exit_code)
     except click.Abort:
         _fail(INTERRUPTED, 130)
-    except (PhysrcError, OSError) as error:
-        _fail(str(error), 1)
-    except MemoryError:
-        _fail("Out of memory. Use fewer nodes or steps.", 1)
+    except (PhysrcError, OSError, MemoryError) as error:
+        _fail(describe_failure(error), 1)
+    except Exception as error:
+        traceback.print_exc()
+        _fail(describe_failure(error), OWN_FAULT)
 
 
 def _fail(message: str, status: int) -> NoReturn:

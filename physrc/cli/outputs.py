@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import shlex
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from physrc.core.writing import note_inputs, reserve_outputs
+import physrc
+from physrc.cli.options import Command
+from physrc.core.writing import NETCDF_SUFFIXES, check_suffix, note_inputs, reserve_outputs
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -27,9 +31,9 @@ FILE = _File()
 
 def _report_path(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
     if path is not None:
-        from physrc.reporting.report import check_suffix
+        from physrc.reporting.report import check_suffix as check_report_suffix
 
-        check_suffix(path)
+        check_report_suffix(path)
     return path
 
 
@@ -50,31 +54,50 @@ def note_named_inputs() -> None:
     note_inputs([*files_named(names), *files_in_options(options)])
 
 
-def check_outputs(*paths: Path | None, force: bool) -> None:
-    """Refuse before the work starts, so that none of it is wasted."""
-    note_named_inputs()
-    given = list(filter(None, paths))
-    reserve_outputs(*given, force=force)
-    for path in given:
-        if path.suffix.lower() == ".nc":
-            from physrc.io.netcdf_files import check_netcdf_name
+def reserve_netcdf(path: Path, force: bool, advice: str = "") -> None:
+    from physrc.io.netcdf_files import check_netcdf_name
 
-            check_netcdf_name(path)
+    reserve_outputs(path, force=force)
+    check_suffix(path, *NETCDF_SUFFIXES, advice=advice)
+    check_netcdf_name(path)
 
 
-def deliver(
-    dataset: xr.Dataset, *, output: Path | None, as_json: bool, force: bool, report: Path | None = None
-) -> None:
-    """Save a result of any kind, write its report, and print its summary even if those fail."""
-    import physrc
-    from physrc.io.stored import store
+@dataclass(frozen=True)
+class Outputs:
+    """Where a command's result goes: -o, --report, --json and --force."""
 
-    dataset = dataset.assign_attrs(command=shlex.join(["physrc", *sys.argv[1:]]))
-    try:
-        if output is not None:
-            store(dataset, output, force)
-        if report is not None:
-            physrc.report(dataset, report, force=force)
-    finally:
-        summary = physrc.summary(dataset)
-        click.echo(summary.to_json() if as_json else str(summary))
+    output: Path | None = None
+    report: Path | None = None
+    as_json: bool = False
+    force: bool = False
+
+    def reserve(self) -> None:
+        """Refuse before the work starts, so that none of it is wasted."""
+        note_named_inputs()
+        reserve_outputs(*filter(None, [self.output, self.report]), force=self.force)
+        if self.output is not None:
+            reserve_netcdf(self.output, self.force, "--report writes .html, or the table as .csv or .tex.")
+
+    def deliver(self, dataset: xr.Dataset) -> None:
+        """Save a result of any kind, write its report, and print its summary even if those fail."""
+        from physrc.io.stored import store
+
+        dataset = dataset.assign_attrs(command=shlex.join(["physrc", *sys.argv[1:]]))
+        try:
+            if self.output is not None:
+                store(dataset, self.output, self.force)
+            if self.report is not None:
+                physrc.report(dataset, self.report, force=self.force)
+        finally:
+            summary = physrc.summary(dataset)
+            click.echo(summary.to_json() if self.as_json else str(summary))
+
+
+def output_options(command: Command) -> Command:
+    """Give a command -o, --report, --json and --force. It receives them together, as `outputs`."""
+
+    @functools.wraps(command)
+    def gathered(output: Path | None, report: Path | None, as_json: bool, force: bool, **given: Any) -> Any:
+        return command(outputs=Outputs(output, report, as_json, force), **given)
+
+    return output_option(report_option(json_option(force_option(gathered))))

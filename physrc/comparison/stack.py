@@ -1,16 +1,15 @@
 """Results cut down to plain rows, and rows stacked into one Dataset."""
 
-import inspect
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from physrc.analysis.analyze import analyze
+from physrc.core.options import AnalysisOptions
 
 # The keywords that every result of a stack is analysed with.
-ANALYSIS = list(inspect.signature(analyze).parameters)[1:]
+ANALYSIS = list(AnalysisOptions.declared())
 SHAPES = ((), ("degree",), ("delay",), ("mode",))
 SHAPES_WITH_MODES = (*SHAPES, ("mode", "degree"))
 INTERNAL = ("degree_targets", "degree_variance")
@@ -29,7 +28,7 @@ def row_of(result: xr.Dataset, shapes: Sequence[tuple[str, ...]] = SHAPES) -> Ro
     counts = {"node_count": result.sizes["node"], "steps_used": int(result.attrs["steps_used"])}
     return {
         "degree": result.degree.values.tolist(),
-        "searched": '"delays": null' in result.attrs["settings"],
+        "searched": AnalysisOptions.stored_in(result.attrs)["delays"] is None,
         "variables": variables | {name: [[], count] for name, count in counts.items()},
         **{name: str(result.attrs.get(name, "")) for name in TEXTS},
     }

@@ -11,12 +11,28 @@ class PhysrcError(Exception):
     """Something that the user can put right. The message names the cause and the remedy."""
 
 
+def describe_failure(error: BaseException) -> str:
+    """An exception in a line, which puts on the user only what is the user's to put right."""
+    if isinstance(error, PhysrcError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer nodes or steps."
+    return (
+        f"physrc itself failed ({type(error).__name__}: {error}). This is a fault in the program, not in "
+        "your files or options. Please report it."
+    )
+
+
 def require(module: str, purpose: str, package: str | None = None) -> ModuleType:
     """Import an optional library, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
         package = package or module.partition(".")[0]
+        if error.name and not f"{module}.".startswith(f"{error.name}."):
+            raise PhysrcError(
+                f"{purpose} needs {package}, which is installed but does not load ({error}). Reinstall it."
+            ) from error
         raise PhysrcError(f"{purpose} needs {package}. Install it with: pip install {package}") from error
 
 

@@ -3,9 +3,9 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -17,33 +17,54 @@ Answer = TypeVar("Answer")
 MAX_THREADS = 8
 
 
-class _Loan:
-    """BLAS's threads, lent to physrc. The limit is process-wide, so the last borrower gives them back."""
+class SharedContext(Generic[Answer]):
+    """A process-wide setting that threads may want at once: the first makes it, the last undoes it."""
 
-    def __init__(self) -> None:
-        self._lock, self._restore = threading.Lock(), ExitStack()
-        self._borrowers = self._threads = 0
+    def __init__(self, enter: Callable[[], AbstractContextManager[Answer]]) -> None:
+        self._enter, self._lock, self._undo, self._users = enter, threading.Lock(), ExitStack(), 0
 
     @contextmanager
-    def __call__(self) -> Iterator[int]:
+    def __call__(self) -> Iterator[Answer]:
         with self._lock:
-            if not self._borrowers:
-                self._threads = min((library["num_threads"] for library in _blas().info()), default=1)
-                self._restore.enter_context(_blas().limit(limits=1))
-                # Freeing one large block makes glibc keep smaller ones for reuse, which saves page faults.
-                np.empty(30 * 2**20, np.uint8)
-            self._borrowers += 1
+            if not self._users:
+                self._value = self._undo.enter_context(self._enter())
+            self._users += 1
         try:
-            yield min(self._threads, MAX_THREADS)
+            yield self._value
         finally:
             with self._lock:
-                self._borrowers -= 1
-                if not self._borrowers:
-                    self._restore.close()
+                self._users -= 1
+                if not self._users:
+                    self._undo.close()
 
 
-# Idle BLAS threads spin for a while after each product, and would take the cores from ours.
-borrowed_threads = _Loan()
+@SharedContext
+@contextmanager
+def borrowed_threads() -> Iterator[int]:
+    """Hold BLAS to one thread, and yield how many physrc may use in its place.
+
+    Idle BLAS threads spin for a while after each product, and would take the cores from ours.
+    """
+    threads = min((library["num_threads"] for library in _blas().info()), default=1)
+    with _blas().limit(limits=1):
+        # Freeing one large block makes glibc keep smaller ones for reuse, which saves page faults.
+        np.empty(30 * 2**20, np.uint8)
+        yield min(threads, MAX_THREADS)
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Inside, work stays on this thread, so that its digits do not depend on the number of cores."""
+    before = dict(vars(_inside))
+    with borrowed_threads():
+        _inside.worker = True
+        try:
+            yield
+        finally:
+            if not before:
+                del _inside.worker
+
+
 _inside = threading.local()
 
 

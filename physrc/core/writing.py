@@ -15,6 +15,9 @@ from physrc.core.locks import claim_file, scratch_of
 
 PathLike = str | os.PathLike[str]
 
+# A name with no suffix promises no other format.
+NETCDF_SUFFIXES = (".nc", ".nc4", ".cdf", "")
+
 
 @dataclass
 class _Files:
@@ -81,6 +84,13 @@ def check_distinct(*outputs: PathLike) -> None:
 def check_not_input(output: PathLike, inputs: Iterable[PathLike]) -> None:
     if identity_of(output) in map(identity_of, inputs):
         raise _replaces_input(output)
+
+
+def check_suffix(path: PathLike, *suffixes: str, advice: str = "") -> None:
+    """Refuse a name that promises another format than the one written. The first suffix is the usual one."""
+    if (suffix := Path(path).suffix).lower() not in suffixes:
+        remedy = f"End its name in {suffixes[0]}. {advice}".strip()
+        raise PhysrcError(f"{path} cannot be written as a {suffix or 'plain'} file. {remedy}")
 
 
 def check_output(path: PathLike, force: bool) -> None:

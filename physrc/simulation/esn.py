@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from physrc.core.errors import PhysrcError, check_choice, check_number
+from physrc.core.errors import PhysrcError, check_number
 from physrc.core.messages import progress
+from physrc.core.options import MAX_NODES, ESNOptions
 from physrc.core.recording import real_array
 from physrc.core.seeds import random_stream
 
-MAX_NODES = 5_000
 MAX_VALUES = 500_000_000
 # A batch's weights, and the block of steps that it works on, should stay in the processor's cache.
 BATCH_WEIGHTS = 100_000
@@ -30,80 +30,78 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "linear": np.positive,
 }
 # The ranges of the recurrent weights and of the input weights.
-WEIGHT_LAWS = {"symmetric": ((-1.0, 1.0), (-1.0, 1.0)), "tables": ((0.0, 1.0), (-0.25, 0.75))}
-BIAS_LAWS = {"uniform": (-1.0, 1.0), "constant": (1.0, 1.0)}
+WEIGHT_RANGES = {"symmetric": ((-1.0, 1.0), (-1.0, 1.0)), "tables": ((0.0, 1.0), (-0.25, 0.75))}
+BIAS_RANGES = {"uniform": (-1.0, 1.0), "constant": (1.0, 1.0)}
 
 
 @dataclass(eq=False)
-class ESN:
+class ESN(ESNOptions):
     """An echo state network that keeps its state from one block of input to the next.
 
-    x(t) = (1 − a) x(t−1) + a f(ρ W x(t−1) + ι w u(t) + β b + noise)
+    x(t) = (1 − a) x(t−1) + a f(ρ W x(t−1) + ι w u(t) + β b + noise), where W has spectral radius 1.
 
     Parameters
     ----------
-    nodes
-        The length of x.
-    spectral_radius, input_scaling, bias_scaling
-        ρ, ι and β.
-    activation
-        f: "tanh", "sin2" (sin² − ½) or "linear".
-    leak_rate
-        a. At 1 the network has no leak, as in the paper.
-    sparsity
-        The chance that an entry of W is zero.
-    weight_law
-        "symmetric" draws W and w from U(−1, 1); "tables" draws them from U(0, 1) and U(−0.25, 0.75),
-        as the paper's tables do.
-    bias_law
-        "uniform" draws b from U(−1, 1); "constant" makes every entry 1.
-    loop_noise
+    nodes : int, default 50
+        The length of x, at most 5,000.
+    spectral_radius : float, default 0.5
+        ρ, the scale of the recurrent weights.
+    input_scaling : float, default 1
+        ι, the scale of the input weights.
+    bias_scaling : float, default 0.5
+        β, the scale of the bias.
+    activation : {"tanh", "sin2", "linear"}, default "tanh"
+        The function f. "sin2" is sin² − ½.
+    leak_rate : float, default 1
+        The rate a, from 0.001 to 1. At 1 the network has no leak, as in the paper.
+    sparsity : float, default 0
+        The probability that an entry of W is zero.
+    weight_law : {"symmetric", "tables"}, default "symmetric"
+        The weights' distribution. "symmetric" draws W and w from U(−1, 1); "tables" draws them from U(0, 1)
+        and U(−0.25, 0.75), as the paper's tables do.
+    bias_law : {"uniform", "constant"}, default "uniform"
+        The bias's distribution. "uniform" draws b from U(−1, 1); "constant" makes every entry 1.
+    loop_noise : float, default 0
         The standard deviation of the Gaussian noise inside f.
-    channels
-        How many inputs the network has.
-    seed
+    channels : int, default 1
+        The number of inputs.
+    seed : int, default 0
         Fixes the weights and the noise.
 
     Attributes
     ----------
-    weights, input_weights, bias, state
-        ρW (node, node), ιw (node, channel), βb (node,) and x (node,).
+    weights : numpy.ndarray
+        ρW, of shape (node, node).
+    input_weights : numpy.ndarray
+        ιw, of shape (node, channel).
+    bias : numpy.ndarray
+        βb, of shape (node,).
+    state : numpy.ndarray
+        x after the last step, of shape (node,).
+
+    See Also
+    --------
+    simulate : A recording of such a network, with readout noise and no start-up transient.
 
     Examples
     --------
-    >>> ESN(nodes=20, seed=1).run(np.linspace(-1, 1, 100)).shape
+    >>> import numpy as np
+    >>> import physrc
+    >>> physrc.ESN(nodes=20, seed=1).run(np.linspace(-1, 1, 100)).shape
     (100, 20)
     """
 
-    nodes: int = 50
-    spectral_radius: float = 0.5
-    input_scaling: float = 1.0
-    bias_scaling: float = 0.5
-    activation: str = "tanh"
-    leak_rate: float = 1.0
-    sparsity: float = 0.0
-    weight_law: str = "symmetric"
-    bias_law: str = "uniform"
-    loop_noise: float = 0.0
     channels: int = 1
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_number("nodes", self.nodes, 1, MAX_NODES, whole=True)
+        super().__post_init__()
         check_number("channels", self.channels, 1, MAX_NODES, whole=True)
-        for name in ("spectral_radius", "input_scaling", "bias_scaling", "loop_noise"):
-            check_number(name, getattr(self, name), 0)
-        check_number("leak_rate", self.leak_rate, 0.001, 1)
-        check_number("sparsity", self.sparsity, 0, 1)
-        check_choice("activation", self.activation, ACTIVATIONS)
-        check_choice("weight_law", self.weight_law, WEIGHT_LAWS)
-        check_choice("bias_law", self.bias_law, BIAS_LAWS)
-
-        weight_range, input_range = WEIGHT_LAWS[self.weight_law]
+        weight_range, input_range = WEIGHT_RANGES[self.weight_law]
         input_weights = random_stream(self.seed, "input_weights").uniform(
             *input_range, (self.channels, self.nodes)
         )
-        bias = random_stream(self.seed, "bias").uniform(*BIAS_LAWS[self.bias_law], self.nodes)
+        bias = random_stream(self.seed, "bias").uniform(*BIAS_RANGES[self.bias_law], self.nodes)
         self.weights = self.spectral_radius * self._unit_radius_weights(*weight_range)
         self.input_weights = self.input_scaling * input_weights.T
         self.bias = self.bias_scaling * bias
@@ -111,7 +109,18 @@ class ESN:
         self.reset()
 
     def run(self, input: ArrayLike) -> np.ndarray:
-        """Play `input`, (time,) or (time, channel). Row t of the states is what input t has just caused."""
+        """Drive the network, from the state that it is in.
+
+        Parameters
+        ----------
+        input : array_like
+            Of shape (time,) or (time, channel).
+
+        Returns
+        -------
+        numpy.ndarray
+            The states, of shape (time, node). Row t is what input t has just caused.
+        """
         return run_together([self], input)[0]
 
     def reset(self) -> None:
@@ -134,10 +143,15 @@ def run_together(networks: Sequence[ESN], input: ArrayLike) -> list[np.ndarray]:
 
     Parameters
     ----------
-    networks
+    networks : sequence of ESN
         Of any sizes and settings.
-    input
-        (time,) or (time, channel), played to all of them.
+    input : array_like
+        Of shape (time,) or (time, channel). It drives all of them.
+
+    Returns
+    -------
+    list of numpy.ndarray
+        Each network's states, of shape (time, node).
     """
     drive = as_channels(input)
     if not np.isfinite(drive).all():

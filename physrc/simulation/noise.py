@@ -4,31 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from physrc.core.errors import check_choice, check_number
+from physrc.core.options import ReadoutOptions, refuse_options
 from physrc.core.seeds import random_stream
 
-NOISES = ("equal", "unequal", "bandlimited", "common")
+CORRELATED_NOISES = ("bandlimited", "common")
 BLOCK_VALUES = 1_000_000
 
 
-@dataclass(frozen=True)
-class ReadoutNoise:
+@dataclass(eq=False)
+class ReadoutNoise(ReadoutOptions):
     """The measuring chain. `physrc.simulate` describes each setting."""
 
-    snr_db: float | None
-    noise: str
-    noise_correlation: float
-    multiplicative_noise: float
-    bits: int | None
-
     def __post_init__(self) -> None:
-        if self.snr_db is not None:
-            check_number("snr_db", self.snr_db, -300, 300)
-        if self.bits is not None:
-            check_number("bits", self.bits, 1, 32, whole=True)
-        check_choice("noise", self.noise, NOISES)
-        check_number("noise_correlation", self.noise_correlation, 0, 1)
-        check_number("multiplicative_noise", self.multiplicative_noise, 0)
+        super().__post_init__()
+        if self.noise_correlation != ReadoutOptions.noise_correlation and self.noise not in CORRELATED_NOISES:
+            refuse_options(["noise_correlation"], f"with {self.noise} noise, only with bandlimited or common")
 
     def measure(self, states: np.ndarray, seed: int) -> None:
         """Turn clean (repeat, time, node) states into measured ones, in place."""
@@ -49,8 +39,8 @@ class ReadoutNoise:
 
     def _node_levels(self, nodes: int, seed: int) -> np.ndarray:
         """Each node's standard deviation of noise, with a mean square of 1."""
-        spread = 10 if self.noise == "unequal" else 1
-        levels = random_stream(seed, "node_noise").permutation(np.geomspace(1, spread, nodes))
+        ratio = 10 if self.noise == "unequal" else 1
+        levels = random_stream(seed, "node_noise").permutation(np.geomspace(1, ratio, nodes))
         return levels / np.sqrt(np.mean(levels**2))
 
     def _unit_noise(self, random: np.random.Generator, steps: int, nodes: int) -> np.ndarray:

@@ -1,9 +1,8 @@
 """Recordings from simulated echo state networks."""
 
-import inspect
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -12,78 +11,110 @@ from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.metadata import with_history
+from physrc.core.options import MAX_STEPS, ESNOptions, SimulationOptions, refuse_options
 from physrc.core.recording import recording
 from physrc.core.seeds import random_stream
-from physrc.simulation.esn import ESN, MAX_NODES, as_channels, check_size, run_together
+from physrc.simulation.esn import ESN, as_channels, check_size, run_together
 from physrc.simulation.noise import ReadoutNoise
 
-MAX_STEPS = 50_000_000
-MAX_REPEATS = 100_000
 # How many values of states and weights `simulate_many` holds at a time.
 HELD_VALUES = 16_000_000
 LEAD_IN_UNIT = 200
+# What all the networks of one `simulate_many` have in common.
+SHARED = ("steps", "repeats", "input")
 
 
 def simulate(
-    nodes: int = 50,
-    steps: int = 10_000,
+    nodes: int = SimulationOptions.nodes,
+    steps: int = SimulationOptions.steps,
     *,
-    spectral_radius: float = 0.5,
-    input_scaling: float = 1.0,
-    bias_scaling: float = 0.5,
-    activation: str = "tanh",
-    leak_rate: float = 1.0,
-    sparsity: float = 0.0,
-    weight_law: str = "symmetric",
-    bias_law: str = "uniform",
-    snr_db: float | None = 30,
-    noise: str = "equal",
-    noise_correlation: float = 0.9,
-    multiplicative_noise: float = 0.0,
-    loop_noise: float = 0.0,
-    bits: int | None = None,
-    repeats: int = 1,
+    spectral_radius: float = SimulationOptions.spectral_radius,
+    input_scaling: float = SimulationOptions.input_scaling,
+    bias_scaling: float = SimulationOptions.bias_scaling,
+    activation: str = SimulationOptions.activation,
+    leak_rate: float = SimulationOptions.leak_rate,
+    sparsity: float = SimulationOptions.sparsity,
+    weight_law: str = SimulationOptions.weight_law,
+    bias_law: str = SimulationOptions.bias_law,
+    snr_db: float | None = SimulationOptions.snr_db,
+    noise: str = SimulationOptions.noise,
+    noise_correlation: float = SimulationOptions.noise_correlation,
+    multiplicative_noise: float = SimulationOptions.multiplicative_noise,
+    loop_noise: float = SimulationOptions.loop_noise,
+    bits: int | None = SimulationOptions.bits,
+    repeats: int = SimulationOptions.repeats,
     input: ArrayLike | None = None,
-    seed: int = 0,
+    seed: int = SimulationOptions.seed,
 ) -> xr.Dataset:
     """Record an echo state network as a bench would, once its start-up transient has passed.
 
+    The network is x(t) = (1 − a) x(t−1) + a f(ρ W x(t−1) + ι w u(t) + β b + loop noise).
+
     Parameters
     ----------
-    nodes, spectral_radius, input_scaling, bias_scaling, activation, leak_rate, sparsity, weight_law, bias_law
-        The network: see `physrc.ESN`.
-    steps
+    nodes : int, default 50
+        The length of x, at most 5,000.
+    steps : int, default 10,000
         The length of the input, which is drawn from U(−1, 1). A given `input` has its own length.
-    snr_db
+    spectral_radius : float, default 0.5
+        ρ, the scale of the recurrent weights.
+    input_scaling : float, default 1
+        ι, the scale of the input weights.
+    bias_scaling : float, default 0.5
+        β, the scale of the bias.
+    activation : {"tanh", "sin2", "linear"}, default "tanh"
+        The function f. "sin2" is sin² − ½.
+    leak_rate : float, default 1
+        The rate a, from 0.001 to 1. At 1 the network has no leak.
+    sparsity : float, default 0
+        The probability that an entry of W is zero.
+    weight_law : {"symmetric", "tables"}, default "symmetric"
+        The distribution of W and w: see `physrc.ESN`.
+    bias_law : {"uniform", "constant"}, default "uniform"
+        The distribution of b: see `physrc.ESN`.
+    snr_db : float or None, default 30
         The states' total variance over the additive noise's, in dB. None adds no such noise.
-    noise
-        How that noise is spread over the nodes: "equal"; "unequal", with standard deviations that span a
-        factor of ten; "bandlimited", as behind one slow detector; or "common", as a laser's is.
-    noise_correlation
+    noise : {"equal", "unequal", "bandlimited", "common"}, default "equal"
+        How that noise is spread over the nodes: equally; with standard deviations that span a factor of
+        ten; as behind one slow detector; or shared by all, as a laser's is.
+    noise_correlation : float, default 0.9
         The correlation of neighbouring nodes' noise ("bandlimited"), or of any two ("common").
-    multiplicative_noise
+    multiplicative_noise : float, default 0
         The standard deviation of a gain, drawn about 1 for every value of the states.
-    loop_noise
+    loop_noise : float, default 0
         The standard deviation of noise inside the activation, which the network then remembers.
-    bits
+    bits : int, optional
         Quantise the states to 2^bits levels over their range.
-    repeats
-        How many times the input is played, with new noise each time.
-    input
-        (time,) or (time, channel), played as it is. A hole is played as the mean, and stays a hole.
-    seed
-        Fixes everything. The network and the input depend on no noise setting.
+    repeats : int, default 1
+        How many times the input is repeated, with new noise each time.
+    input : array_like, optional
+        Of shape (time,) or (time, channel), used unscaled. For a missing value the network gets the mean,
+        and the recording keeps the NaN.
+    seed : int, default 0
+        Fixes the network, the input and the noise. The first two depend on no noise setting.
+
+    Returns
+    -------
+    xarray.Dataset
+        A recording: `states` ([repeat,] time, node) and `input`, with the settings as attributes.
+
+    Raises
+    ------
+    PhysrcError
+        If a setting is out of range or does not apply, or the states grow without bound.
+
+    See Also
+    --------
+    ESN : The same network, stepped block by block.
+    sweep : Many networks, each analysed.
 
     Examples
     --------
-    >>> simulate(nodes=20, steps=500, repeats=3).states.shape
+    >>> import physrc
+    >>> physrc.simulate(nodes=20, steps=500, repeats=3).states.shape
     (3, 500, 20)
     """
     return next(simulate_many([{}], **locals()))
-
-
-DEFAULTS = {name: parameter.default for name, parameter in inspect.signature(simulate).parameters.items()}
-SHARED = ("steps", "repeats", "input")
 
 
 def simulate_many(settings: Iterable[Mapping[str, Any]], **common: Any) -> Iterator[xr.Dataset]:
@@ -91,29 +122,33 @@ def simulate_many(settings: Iterable[Mapping[str, Any]], **common: Any) -> Itera
 
     Parameters
     ----------
-    settings
+    settings : iterable of dict
         Each network's own arguments of `simulate`.
     **common
         Arguments of `simulate` for all of them. `steps`, `repeats` and `input` can only be given here.
         Without `input`, all hear the one that the `seed` given here draws.
+
+    Yields
+    ------
+    xarray.Dataset
+        Each network's recording, in order.
     """
+    declared = SimulationOptions.declared()
     for name in common:
-        check_choice("A setting", name, DEFAULTS)
-    common = DEFAULTS | common
-    repeats = common["repeats"]
-    check_number("repeats", repeats, 1, MAX_REPEATS, whole=True)
-    drive = _input(common["input"], common["steps"], common["seed"])
+        check_choice("A setting", name, [*declared, "input"])
+    shared = SimulationOptions.pick(common)
+    repeats, drive = shared.repeats, _make_input(common.get("input"), shared.steps, shared.seed)
     check_number("steps × repeats", len(drive) * repeats, 1, MAX_STEPS, whole=True)
     batch: list[tuple[ESN, ReadoutNoise]] = []
     held = 0
     for own in settings:
         for name in own:
-            check_choice("A network's own setting", name, [name for name in DEFAULTS if name not in SHARED])
-        chosen = {**common, **own, "channels": drive.shape[1]}
+            check_choice("A network's own setting", name, [name for name in declared if name not in SHARED])
+        chosen = asdict(SimulationOptions.pick({**common, **own}))
         # Drawing a large network takes a while, so its size is refused first.
-        check_number("nodes", chosen["nodes"], 1, MAX_NODES, whole=True)
         check_size(len(drive) * repeats * chosen["nodes"])
-        readout, network = _build(ReadoutNoise, chosen), _build(ESN, chosen)
+        readout = ReadoutNoise.pick(chosen)
+        network = ESN(**asdict(ESNOptions.pick(chosen)), channels=drive.shape[1], seed=chosen["seed"])
         batch.append((network, readout))
         held += (len(drive) * repeats + network.nodes) * network.nodes
         if held >= HELD_VALUES:
@@ -123,17 +158,14 @@ def simulate_many(settings: Iterable[Mapping[str, Any]], **common: Any) -> Itera
         yield from _record(batch, drive, repeats)
 
 
-def _build(kind: type, settings: Mapping[str, Any]) -> Any:
-    return kind(**{field.name: settings[field.name] for field in fields(kind)})
-
-
-def _input(given: ArrayLike | None, steps: int, seed: int) -> np.ndarray:
+def _make_input(given: ArrayLike | None, steps: int, seed: int) -> np.ndarray:
     if given is None:
-        check_number("steps", steps, 2, MAX_STEPS, whole=True)
         return random_stream(seed, "input").uniform(-1, 1, (steps, 1))
     drive = as_channels(given)
     if drive.size == 0 or np.isfinite(drive).sum(axis=0).min() < 2:
         raise PhysrcError(f"The input, of shape {drive.shape}, has under two steps. Give (time[, channel]).")
+    if steps not in (SimulationOptions.steps, len(drive)):
+        refuse_options(["steps"], f"with an input, which has its own length of {len(drive):,}")
     return drive
 
 
@@ -142,12 +174,12 @@ def _record(
 ) -> Iterator[xr.Dataset]:
     networks = [network for network, _ in batch]
     known = np.isfinite(drive)
-    played = np.where(known, drive, drive.mean(axis=0, where=known))
-    # Without loop noise every play has the same clean states.
+    filled = np.where(known, drive, drive.mean(axis=0, where=known))
+    # Without loop noise every repeat has the same clean states.
     noisy = any(network.loop_noise for network in networks)
-    plays = [_play(networks, played) for _ in range(repeats if noisy else 1)]
+    runs = [_run_repeat(networks, filled) for _ in range(repeats if noisy else 1)]
     for network, readout in batch:
-        own = [play.pop(0) for play in plays]
+        own = [run.pop(0) for run in runs]
         states = own[0][None] if repeats == 1 else np.array(own if noisy else own * repeats)
         readout.measure(states, network.seed)
         chosen = asdict(network) | asdict(readout) | {"steps": len(drive), "repeats": repeats}
@@ -156,8 +188,8 @@ def _record(
         yield with_history(made.assign_attrs(attrs), "simulated")
 
 
-def _play(networks: Sequence[ESN], drive: np.ndarray) -> list[np.ndarray]:
-    """One play, after a lead-in that mirrors the input's start, so that even a smooth input has no jump."""
+def _run_repeat(networks: Sequence[ESN], drive: np.ndarray) -> list[np.ndarray]:
+    """One repeat, after a lead-in that mirrors the input's start, so that even a smooth input has no jump."""
     lengths = [_lead_in_steps(network) for network in networks]
     longest = max(lengths)
     lead_in = np.pad(drive[: longest + 1], ((longest, 0), (0, 0)), mode="reflect")[:longest]

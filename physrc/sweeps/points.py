@@ -1,6 +1,5 @@
 """The points of a sweep: what each one analyses, and where it lies."""
 
-import inspect
 import itertools
 import math
 import os
@@ -13,18 +12,27 @@ import numpy as np
 import xarray as xr
 
 from physrc.analysis.analyze import analyze
-from physrc.comparison.stack import ANALYSIS, Row, row_of
+from physrc.analysis.settings import Settings, check_analysed_with
+from physrc.comparison.stack import Row, row_of
 from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.metadata import __version__, kind_of
-from physrc.io.inputs import FILE_OPTIONS, files_in_options, files_named, paths_in
+from physrc.core.options import (
+    FILE_OPTIONS,
+    MAX_SEED,
+    AnalysisOptions,
+    LoadOptions,
+    SimulationOptions,
+    refuse_options,
+)
+from physrc.io.inputs import files_in_options, files_named, paths_in
 from physrc.io.stored import open_stored
 from physrc.loading.load import load
-from physrc.simulation.simulations import DEFAULTS as SIMULATION
+from physrc.simulation.noise import CORRELATED_NOISES
 from physrc.simulation.simulations import simulate
 from physrc.sweeps.checkpoint import key_of
 
 MAX_POINTS = 100_000
-LOADING = list(inspect.signature(load).parameters)[1:]
+ON_STORED_RESULTS = "on stored results, which are loaded and analysed already"
 
 Source = Path | xr.Dataset
 Columns = dict[str, list[Any]]
@@ -44,7 +52,10 @@ class Point:
             made = simulate(**self.making)
         else:
             made = open_source(source, self.making) if isinstance(source, Path) else source
-        return row_of(made if kind_of(made) == "result" else analyze(made, **self.analysis))
+        if kind_of(made) != "result":
+            return row_of(analyze(made, **self.analysis))
+        check_analysed_with(made, self.analysis)
+        return row_of(made)
 
     def files(self) -> list[Path]:
         """Every file that the point may read."""
@@ -73,9 +84,11 @@ def file_points(sources: Sequence[Source], options: Mapping[str, Any]) -> list[P
     check_number("The number of points", len(sources), 1, MAX_POINTS, whole=True)
     # A worker elsewhere has another working folder.
     options = {name: _absolute(value) if name in FILE_OPTIONS else value for name, value in options.items()}
-    loading, analysis = _routed(options, LOADING)
-    if loading and not all(isinstance(source, Path) for source in sources):
-        raise PhysrcError(f"{', '.join(loading)}: options of load, which recordings in memory are past.")
+    loading, analysis = _route(options, list(LoadOptions.declared()), "on files, only on simulated networks")
+    if not all(isinstance(source, Path) for source in sources):
+        refuse_options(LoadOptions.changed(loading), "on recordings in memory, which are loaded already")
+    elif LoadOptions.changed(loading) and all(map(_is_stored_result, sources)):
+        refuse_options(LoadOptions.changed(loading), ON_STORED_RESULTS)
     return [Point(s.absolute() if isinstance(s, Path) else s, loading, analysis) for s in sources]
 
 
@@ -83,24 +96,33 @@ def network_points(
     grid: Mapping[str, Any], draw: Mapping[str, Any], draws: int, seed: int, options: Mapping[str, Any]
 ) -> tuple[list[Point], Columns]:
     """Every combination of the grid, with every random draw. Each draw is a new network."""
-    common, analysis = _routed(options, list(SIMULATION))
+    declared = SimulationOptions.declared()
+    common, analysis = _route(options, [*declared, "input"], "on simulated networks, only on files")
     swept = [*grid, *draw]
     for name in swept:
-        check_choice("A swept setting", name, [name for name in SIMULATION if name != "input"])
+        check_choice("A swept setting", name, declared)
         if name in common or swept.count(name) > 1:
             raise PhysrcError(f"{name} is given twice. Fix it, put it on the grid or draw it.")
-    check_number("seed", seed, 0, 2**53, whole=True)
+    check_number("seed", seed, 0, MAX_SEED, whole=True)
+    if seed and "seed" in grid and not draw:
+        raise PhysrcError("seed is given twice. Fix it, or put it on the grid.")
     check_number("draws", draws, 1, MAX_POINTS, whole=True)
     axes = {name: _grid_values(name, values) for name, values in grid.items()}
     count = math.prod(map(len, axes.values())) * (draws if draw else 1)
     check_number("The number of points", count, 1, MAX_POINTS, whole=True)
-    drawn = [_drawn(draw, np.random.default_rng([seed, n])) for n in range(draws)] if draw else [{}]
+    drawn = [_draw_settings(draw, np.random.default_rng([seed, n])) for n in range(draws)] if draw else [{}]
     settings = [
         own | dict(zip(axes, cell, strict=True))
         for cell in itertools.product(*axes.values())
         for own in drawn
     ]
-    points = [Point(None, {"seed": seed, **common, **own}, analysis) for own in settings]
+    networks = [{"seed": seed, **common, **own} for own in settings]
+    if any(network.get("noise") in CORRELATED_NOISES for network in networks):
+        # It applies to some of the points, which is enough.
+        for network in networks:
+            if network.get("noise") not in CORRELATED_NOISES:
+                network.pop("noise_correlation", None)
+    points = [Point(None, network, analysis) for network in networks]
     # No noise is an infinite SNR, which a coordinate can hold.
     return points, {
         name: [math.inf if own[name] is None else own[name] for own in settings]
@@ -108,11 +130,27 @@ def network_points(
     }
 
 
-def _routed(options: Mapping[str, Any], making: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _route(
+    options: Mapping[str, Any], making: Sequence[str], misplaced: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options that make a recording, and those that analyse it. Others are refused as `misplaced`."""
+    usable = list(dict.fromkeys([*making, *AnalysisOptions.declared()]))
+    known = {*LoadOptions.declared(), *SimulationOptions.declared()}
+    refuse_options([name for name in options if name in known and name not in usable], misplaced)
     for name in options:
-        check_choice("An option", name, list(dict.fromkeys([*making, *ANALYSIS])))
-    first = {name: value for name, value in options.items() if name in making}
-    return first, {name: value for name, value in options.items() if name not in first}
+        check_choice("An option", name, usable)
+    analysis = {name: value for name, value in options.items() if name not in making}
+    # Once, and not again for every point.
+    Settings(**analysis)
+    return {name: value for name, value in options.items() if name in making}, analysis
+
+
+def _is_stored_result(source: Source) -> bool:
+    try:
+        return isinstance(source, Path) and source.is_file() and open_stored(source) is not None
+    except PhysrcError:
+        # The file's own point will say what is wrong with it.
+        return False
 
 
 def _grid_values(name: str, values: Any) -> list[Any]:
@@ -122,20 +160,20 @@ def _grid_values(name: str, values: Any) -> list[Any]:
     return listed
 
 
-def _drawn(laws: Mapping[str, Any], random: np.random.Generator) -> dict[str, Any]:
+def _draw_settings(distributions: Mapping[str, Any], random: np.random.Generator) -> dict[str, Any]:
     drawn: dict[str, Any] = {"seed": int(random.integers(2**31))}
-    for name in sorted(laws):
-        law = laws[name]
-        if isinstance(law, list) and law:
-            drawn[name] = law[random.integers(len(law))]
-        elif isinstance(law, tuple) and len(law) == 2:
-            whole = name in ("nodes", "steps", "repeats", "bits", "seed")
-            check_number(f"The low end of {name}", law[0], whole=whole)
-            check_number(f"The high end of {name}", law[1], law[0], whole=whole)
-            drawn[name] = int(random.integers(law[0], law[1] + 1)) if whole else random.uniform(*law)
+    for name in sorted(distributions):
+        given = distributions[name]
+        if isinstance(given, list) and given:
+            drawn[name] = given[random.integers(len(given))]
+        elif isinstance(given, tuple) and len(given) == 2:
+            whole = SimulationOptions.declared()[name].type is int
+            check_number(f"The low end of {name}", given[0], whole=whole)
+            check_number(f"The high end of {name}", given[1], given[0], whole=whole)
+            drawn[name] = int(random.integers(given[0], given[1] + 1)) if whole else random.uniform(*given)
         else:
             raise PhysrcError(
-                f"The draw of {name} is {law!r}. Give a range (low, high) or a list of choices."
+                f"The draw of {name} is {given!r}. Give a range (low, high) or a list of choices."
             )
     return drawn
 

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from physrc.comparison.measures import CLEAR, Measure, measure_named
+from physrc.comparison.measures import Measure, measure_named
 from physrc.comparison.stack import Row, stacked
+from physrc.core.conventions import CLEAR_DIFFERENCE
 from physrc.core.errors import PhysrcError, check_number
 from physrc.core.messages import progress, tell
 from physrc.core.metadata import stamp
+from physrc.core.options import refuse_options
 from physrc.core.writing import PathLike, guarding_files, note_inputs
 from physrc.io.discovery import Files
 from physrc.io.inputs import files_in_options
@@ -24,6 +26,7 @@ from physrc.sweeps.points import Columns, Point, file_points, network_points
 from physrc.sweeps.workers import run_jobs
 
 MAX_WORKERS = 1024
+DRAWS = 100
 FAILURES_TOLD = 5
 
 
@@ -35,7 +38,7 @@ def sweep(
     table: Table | None = None,
     grid: Mapping[str, Any] | None = None,
     draw: Mapping[str, Any] | None = None,
-    draws: int = 100,
+    draws: int = DRAWS,
     measure: str = "total_capacity",
     workers: int | None = None,
     scheduler: str | None = None,
@@ -47,41 +50,60 @@ def sweep(
 
     Parameters
     ----------
-    files
+    files : str, path-like, list of them, or list of xarray.Dataset, optional
         Files, a folder or a pattern with `*`, each file one point; or a list of recordings or results.
-    pattern
+    pattern : str, optional
         Where the coordinates stand in the files' names, as in ``"bias{bias}V_gain{gain}.csv"``. Left out,
         they are the numbers in which the names differ.
-    table
-        The coordinates as a file, a DataFrame or a dict of columns. Its column `file` names the files;
-        without one it has a row for each of `files`, in the order given.
-    grid
+    table : str, path-like, pandas.DataFrame or dict, optional
+        The coordinates, a column for each. Its column `file` names the files; without one it has a row for
+        each of `files`, in the order given.
+    grid : dict of str to list, optional
         Settings of `physrc.simulate`, each with a list of values. Every combination is a point.
-    draw, draws
-        Settings to draw at random, each from a range ``(low, high)`` or a list of choices, and how often.
-    measure
-        What the best point has most of: "total_capacity", "linear_capacity", "nonlinear_capacity",
-        "noise_aware_capacity", or one degree's, as in "capacity_3", "noise_aware_capacity_3" and "snr_3".
-    workers
-        How many local processes. By default one for each core.
-    scheduler
+    draw : dict of str to tuple or list, optional
+        Settings of `physrc.simulate` to draw at random, each uniformly from a range ``(low, high)`` or from
+        a list of choices.
+    draws : int, default 100
+        How many networks `draw` makes.
+    measure : str, default "total_capacity"
+        The quantity that the best point maximises: "total_capacity", "linear_capacity",
+        "nonlinear_capacity", "noise_aware_capacity", or one degree's, as in "capacity_3",
+        "noise_aware_capacity_3" and "snr_3".
+    workers : int, optional
+        The number of local processes. By default one for each core.
+    scheduler : str, optional
         The address of a dask scheduler, whose workers then do the work. They must see the same files.
-    checkpoint
+    checkpoint : str or path-like, optional
         A file that keeps each finished point. Given it again, an interrupted sweep goes on from there.
-    seed
-        Fixes the draws, and the network of a grid.
+    seed : int, default 0
+        Fixes the draws, and the network of a grid. Over files, it fixes the shuffles of `surrogates`.
     **options
-        For every point: keywords of `physrc.analyze`, and of `physrc.load` or `physrc.simulate`.
+        For every point: keywords of `physrc.analyze`, and of `physrc.load` or `physrc.simulate`. A stored
+        result must have been analysed with the same ones.
 
     Returns
     -------
     xarray.Dataset
         The results' variables over the coordinates, with `score`, `best`, `tied` and each point's `error`.
 
+    Raises
+    ------
+    PhysrcError
+        If an option does not apply to this kind of sweep, or no point can be analysed. A point that fails
+        alone is NaN, and its `error` says why.
+
+    See Also
+    --------
+    analyze : What is done at each point.
+    compare : A few systems, judged degree by degree.
+
     Examples
     --------
-    >>> found = physrc.sweep(grid={"spectral_radius": [0.3, 0.6, 0.9]}, nodes=20, steps=2000)
-    >>> print(physrc.summary(found))
+    >>> import physrc
+    >>> grid = {"nodes": [2, 4, 6]}
+    >>> found = physrc.sweep(grid=grid, steps=1000, activation="linear", snr_db=None, workers=1)
+    >>> int(found.score.idxmax())
+    6
     """
     chosen = measure_named(measure)
     if workers is not None:
@@ -90,13 +112,17 @@ def sweep(
         raise PhysrcError(
             "A sweep goes over files, or else over a grid or draw of ESN settings. Give one kind."
         )
+    if draws != DRAWS and not draw:
+        refuse_options(["draws"], "without draw")
+    if workers is not None and scheduler is not None:
+        refuse_options(["workers"], "with a scheduler, whose own workers do the work")
     strays = ""
     if grid or draw:
         points, columns = network_points(grid or {}, draw or {}, draws, seed, options)
         names = [_settings_text(columns, index) for index in range(len(points))]
     else:
         sources, columns, strays = placed_sources(files, pattern, table, files_in_options(options))
-        points = file_points(sources, options)
+        points = file_points(sources, options | ({"seed": seed} if seed else {}))
         names = [str(s if isinstance(s, Path) else s.attrs.get("source", "")) for s in sources]
 
     if strays:
@@ -116,7 +142,7 @@ def sweep(
 
 
 def points_of(swept: xr.Dataset) -> xr.Dataset:
-    """A sweep of either layout along the one dimension `point`, without the holes of its grid."""
+    """A sweep of either layout along the one dimension `point`, without the empty cells of its grid."""
     if "point" in swept.dims:
         return swept
     flat = swept.stack(point=swept.score.dims).reset_index("point").transpose("point", ...)
@@ -156,7 +182,7 @@ def _settings_text(columns: Columns, index: int) -> str:
 def _scored(found: xr.Dataset, measure: Measure) -> xr.Dataset:
     score, error = measure.of(found)
     first = int(np.nanargmax(score.values))
-    tied = score[first] - score <= CLEAR * np.hypot(error, error[first])
+    tied = score[first] - score <= CLEAR_DIFFERENCE * np.hypot(error, error[first])
     best = ("point", np.arange(len(score)) == first)
     return found.assign(score=score, score_stderr=error, best=best, tied=tied)
 

@@ -7,16 +7,16 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, as_completed
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
 
 import loky
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from physrc.comparison.stack import Row
-from physrc.core.errors import PhysrcError, require
+from physrc.core.errors import PhysrcError, describe_failure, require
 from physrc.core.messages import tell
+from physrc.core.parallel import SharedContext, single_threaded
 
 CONNECTION_SECONDS = 10
 
@@ -35,30 +35,8 @@ def _quiet(name: str, level: int) -> Iterator[None]:
         logger.setLevel(before)
 
 
-class _Alone:
-    """One BLAS thread, since the order of a sum changes its last digits, for as long as any job runs."""
-
-    def __init__(self) -> None:
-        self._lock, self._running, self._restore = threading.Lock(), 0, ExitStack()
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._running:
-                self._restore.enter_context(threadpool_limits(1))
-                # What load says about one file would be said again about each.
-                self._restore.enter_context(_quiet("physrc", logging.ERROR))
-            self._running += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._running -= 1
-                if not self._running:
-                    self._restore.close()
-
-
-_alone = _Alone()
+# What load says about one file would be said again about each.
+_no_notes = SharedContext(lambda: _quiet("physrc", logging.ERROR))
 
 
 def run_jobs(jobs: Mapping[str, Job], deliver: Deliver, workers: int | None, scheduler: str | None) -> None:
@@ -71,14 +49,10 @@ def run_jobs(jobs: Mapping[str, Job], deliver: Deliver, workers: int | None, sch
 
 def _attempt(job: Job) -> Row:
     try:
-        with _alone():
+        with single_threaded(), _no_notes():
             return job()
     except Exception as error:
-        return _failure(error)
-
-
-def _failure(error: BaseException) -> Row:
-    return {"error": str(error) if isinstance(error, PhysrcError) else f"{type(error).__name__}: {error}"}
+        return {"error": describe_failure(error)}
 
 
 def _start_worker(lifeline: Connection) -> None:

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from physrc import PhysrcError
-from physrc.cli.analyze import command
+from physrc.cli.analysis import analyze as command
 
 ROOT = Path(__file__).parents[2]
 LINES = re.findall(r"\| `physrc analyze (.*)` \|", (ROOT / "docs" / "files.md").read_text(encoding="utf-8"))

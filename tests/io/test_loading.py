@@ -13,8 +13,9 @@ from click.testing import CliRunner
 
 import physrc
 from physrc import PhysrcError, load
-from physrc.cli.loading import OPTIONS, open_recording, recording_options
+from physrc.cli.options import files_argument, option_group
 from physrc.core.metadata import stamp
+from physrc.core.options import LoadOptions
 from physrc.io import columns, stored
 from physrc.io.stored import open_stored
 from physrc.io.suggestions import command_for
@@ -42,9 +43,10 @@ def run_command(line):
     """What `physrc analyze ...` would load."""
 
     @click.command()
-    @recording_options
-    def command(**source):
-        return open_recording(**source)
+    @files_argument
+    @option_group("loading", LoadOptions)
+    def command(files, loading):
+        return load(files, **loading)
 
     return (
         CliRunner()
@@ -129,7 +131,7 @@ def test_the_recorded_command_loads_the_same_recording():
 
 
 def test_every_keyword_has_its_option():
-    assert list(OPTIONS) == list(load.__kwdefaults__)
+    assert list(LoadOptions.declared()) == list(load.__kwdefaults__)
 
 
 def test_a_log_with_its_newest_row_first_is_turned_round():

@@ -3,8 +3,7 @@ import pytest
 import xarray as xr
 
 from physrc import ESN, PhysrcError, simulate
-from physrc.cli.simulate import command
-from physrc.simulation.simulations import DEFAULTS, simulate_many
+from physrc.simulation.simulations import simulate_many
 
 NODES, STEPS = 8, 20_000
 
@@ -38,7 +37,8 @@ def test_there_is_no_transient(spectral_radius, leak_rate):
 
 @pytest.mark.parametrize("noise", ["equal", "unequal", "bandlimited", "common"])
 def test_additive_noise_has_the_stated_size_and_shape(clean, noise):
-    added = simulate(NODES, STEPS, snr_db=17, noise=noise, noise_correlation=0.8).states.values - clean
+    correlation = {"noise_correlation": 0.8} if noise in ("bandlimited", "common") else {}
+    added = simulate(NODES, STEPS, snr_db=17, noise=noise, **correlation).states.values - clean
     assert 10 * np.log10(clean.var(axis=0).sum() / added.var(axis=0).sum()) == pytest.approx(17, abs=0.1)
     deviations = added.std(axis=0)
     assert deviations.max() / deviations.min() == pytest.approx(10 if noise == "unequal" else 1, rel=0.03)
@@ -122,12 +122,6 @@ def test_many_are_what_each_would_be_alone(monkeypatch):
 def test_bad_settings_are_refused(settings, cause):
     with pytest.raises(PhysrcError, match=cause):
         simulate(**settings)
-
-
-def test_the_command_offers_every_setting_with_the_same_default():
-    parsed = command.make_context("simulate", ["-o", "run.nc"]).params
-    expected = {name: value for name, value in DEFAULTS.items() if name != "input"}
-    assert {name: parsed[name] for name in expected} == expected
 
 
 def test_the_command_saves_the_recording_with_its_settings_and_does_not_overwrite(cli, tmp_path):

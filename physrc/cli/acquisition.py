@@ -1,20 +1,24 @@
+"""The commands that drive instruments: acquire, watch and bench. Each handles signals itself."""
+
 from __future__ import annotations
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from physrc.cli.outputs import FILE, check_outputs, deliver, force_option, json_option, report_option
+import physrc
+from physrc.cli.outputs import FILE, Outputs, force_option, json_option, report_option
 from physrc.cli.signals import ending_on_signals
 from physrc.core.errors import PhysrcError
-from physrc.core.writing import check_distinct
+from physrc.core.writing import NETCDF_SUFFIXES, check_distinct, check_suffix
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-@click.command("acquire")
+@click.command()
 @click.argument("rig", type=FILE)
 @click.option("-o", "--output", type=FILE, metavar="FILE.nc", help="The file to stream into.")
 @click.option("--steps", type=int, help="The file's total length.  [default: the rig's, or 10000]")
@@ -25,7 +29,7 @@ if TYPE_CHECKING:
 @report_option
 @json_option
 @force_option
-def command(
+def acquire(
     rig: Path,
     output: Path | None,
     steps: int | None,
@@ -47,31 +51,74 @@ def command(
         raise click.UsageError("Give the file to record into, with -o FILE.nc.")
     if no_analysis and (as_json or report):
         raise click.UsageError("--json and --report need the analysis. Leave out --no-analysis.")
+    if dry_run and (as_json or report):
+        raise click.UsageError("--json and --report need a recording. Leave out --dry-run.")
+    outputs = Outputs(report=report, as_json=as_json, force=force)
     check_distinct(*filter(None, [output, report]))
     live = not no_analysis
     run = Acquisition(
         rig, output or "", steps=steps, precision=precision, resume=resume, force=force, live=live
     )
+    if output is not None and not resume:
+        check_suffix(output, *NETCDF_SUFFIXES)
     if dry_run:
         click.echo(run.plan())
         return
-    check_outputs(report, force=force)
+    outputs.reserve()
     recording = follow(run, live=live)
     click.echo(f"{output} holds {run.steps:,} steps of {recording.sizes['node']:,} nodes.", err=True)
     if live:
-        conclude(recording, report=report, as_json=as_json, force=force)
+        _conclude(recording, outputs)
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@click.option("--once", is_flag=True, help="Show the answer so far, and do not wait for the run to end.")
+@json_option
+def watch(file: Path, once: bool, as_json: bool) -> None:
+    """Follow a run that is being recorded.
+
+    FILE is the output of `physrc acquire`. Ctrl-C ends only the watching.
+    """
+    from physrc.acquisition import live_view
+
+    _conclude(live_view.watch(file, once=once), Outputs(as_json=as_json))
+
+
+@click.command()
+@click.argument("rig", type=FILE, required=False)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, help="The first port.  [default: free ones]"
+)
+def bench(rig: Path | None, port: int) -> None:
+    """Serve simulated instruments, until Ctrl-C.
+
+    They listen on this computer only, and are all wired to one ESN. A simulated RIG's [bench] table sets that
+    ESN and any faults.
+    """
+    from physrc_drivers.bench.servers import Bench
+
+    from physrc.acquisition.rig import read_rig
+
+    with Bench(settings=read_rig(rig).bench if rig else None, port=port) as served:
+        for name, address in served.addresses.items():
+            click.echo(f"{name:<24}{address}")
+        click.echo("A scope's channel 1 shows the drive. Ctrl-C ends the bench.", err=True)
+        try:
+            while True:
+                time.sleep(1)
+        except KeyboardInterrupt:
+            pass
 
 
 @ending_on_signals()
-def conclude(recording: xr.Dataset, *, report: Path | None, as_json: bool, force: bool) -> None:
+def _conclude(recording: xr.Dataset, outputs: Outputs) -> None:
     """Print the answer. A recording that is too short for one is no failure of its run."""
-    import physrc
-
     try:
         result = physrc.analyze(recording)
     except PhysrcError as error:
-        if as_json or report:
+        if outputs.as_json or outputs.report:
             raise
         click.echo(f"No answer yet. {error}", err=True)
     else:
-        deliver(result, output=None, report=report, as_json=as_json, force=force)
+        outputs.deliver(result)

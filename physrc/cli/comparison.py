@@ -1,0 +1,179 @@
+"""The commands that take many systems: compare, sweep and paper."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import physrc
+from physrc.cli.analysis import Keywords
+from physrc.cli.options import files_argument, option_group, typed_options
+from physrc.cli.outputs import FILE, Outputs, force_option, json_option, output_options
+from physrc.core.options import AnalysisOptions, LoadOptions, refuse_options
+from physrc.core.writing import check_distinct
+
+MAX_GRID_VALUES = 100_000
+
+measure_option = click.option(
+    "--measure",
+    default="total_capacity",
+    metavar="NAME",
+    show_default=True,
+    help="What counts as best: total_capacity, linear_capacity, nonlinear_capacity, "
+    "noise_aware_capacity, or one degree's, as in capacity_3 or snr_3.",
+)
+workers_option = click.option(
+    "--workers", type=int, metavar="N", help="Local processes.  [default: one a core]"
+)
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on this dask scheduler's workers."
+)
+
+
+def _read_value(text: str) -> Any:
+    for kind in (int, float):
+        try:
+            return None if text.lower() in ("none", "inf") else kind(text)
+        except ValueError:
+            continue
+    return text
+
+
+def _read_values(text: str, option: str) -> Any:
+    """One value for --set; for the others a list, LOW:HIGH for --draw and LOW:HIGH:COUNT for --grid."""
+    if option == "fixed":
+        return _read_value(text)
+    if ":" not in text:
+        return [_read_value(part.strip()) for part in text.split(",")]
+    if option == "draw":
+        low, high = map(_read_value, text.split(":"))
+        return low, high
+    low, high, count = map(_read_value, text.split(":"))
+    if not 2 <= count <= MAX_GRID_VALUES:
+        raise ValueError
+    spaced = [float(f"{low + (high - low) * step / (count - 1):.12g}") for step in range(count)]
+    return [int(value) for value in spaced] if all(value.is_integer() for value in spaced) else spaced
+
+
+def _read_settings(
+    context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, Any]:
+    try:
+        pairs = [text.split("=") for text in texts]
+        return {name.replace("-", "_"): _read_values(values, str(parameter.name)) for name, values in pairs}
+    except (ValueError, TypeError):
+        raise click.BadParameter(f"give {parameter.metavar}.") from None
+
+
+def _setting_option(*flags: str, metavar: str, help: str) -> Any:
+    return click.option(*flags, multiple=True, callback=_read_settings, metavar=metavar, help=help)
+
+
+@click.command()
+@files_argument
+@click.option(
+    "--name", "names", multiple=True, metavar="NAME", help="Each system's name, in order. Repeatable."
+)
+@click.option("--control", metavar="FILE", help="A recording or result with the device bypassed.")
+@click.option("--esn/--no-esn", default=True, help="Set one recording beside ESNs.  [default: on]")
+@measure_option
+@click.option("--snr-db", type=float, metavar="DB", help="The ESNs' SNR.  [default: the device's own]")
+@click.option("--seed", default=0, help="Fixes the search, and --surrogates.")
+@option_group("loading", LoadOptions)
+@option_group("analysis", AnalysisOptions, skip=["seed"])
+@output_options
+def compare(
+    files: tuple[str, ...],
+    names: tuple[str, ...],
+    control: str | None,
+    loading: Keywords,
+    analysis: Keywords,
+    outputs: Outputs,
+    **given: Any,
+) -> None:
+    """A device beside ESNs of its size and noise, or beside other devices.
+
+    Each of FILES is one system: a recording or a saved result. With --each, they are one recording together.
+    """
+    from physrc.core.metadata import kind_of
+    from physrc.sweeps.points import ON_STORED_RESULTS, open_source
+
+    outputs.reserve()
+    systems = (
+        [physrc.load(files, **loading)] if "each" in loading else [open_source(f, loading) for f in files]
+    )
+    bypassed = None if control is None else open_source(control, loading)
+    if all(kind_of(system) != "recording" for system in [*systems, bypassed]):
+        refuse_options([*loading, *analysis], ON_STORED_RESULTS)
+    outputs.deliver(physrc.compare(*systems, names=names or None, control=bypassed, **given, **analysis))
+
+
+@click.command()
+@click.argument("files", nargs=-1)
+@click.option("--pattern", metavar="TEXT", help="Coordinates in the files' names, as in 'bias{bias}V.csv'.")
+@click.option("--table", type=FILE, metavar="FILE", help="Coordinates in a table with a column `file`.")
+@_setting_option(
+    "--grid", metavar="NAME=A,B,C or NAME=LOW:HIGH:COUNT", help="An ESN setting's values. Repeatable."
+)
+@_setting_option("--draw", metavar="NAME=LOW:HIGH or NAME=A,B,C", help="An ESN setting to draw. Repeatable.")
+@_setting_option("--set", "fixed", metavar="NAME=VALUE", help="An ESN setting for every point. Repeatable.")
+@click.option("--draws", default=100, metavar="N", help="How many networks to draw.  [default: 100]")
+@click.option("--seed", default=0, help="Fixes the draws, the network of a grid, or --surrogates.")
+@measure_option
+@workers_option
+@scheduler_option
+@click.option("--checkpoint", type=FILE, metavar="FILE", help="Keep finished points.  [default: beside -o]")
+@option_group("loading", LoadOptions)
+@option_group("analysis", AnalysisOptions, skip=["seed"])
+@output_options
+def sweep(
+    files: tuple[str, ...],
+    fixed: Keywords,
+    loading: Keywords,
+    analysis: Keywords,
+    outputs: Outputs,
+    **given: Any,
+) -> None:
+    """Many files or ESN settings, and the best among them.
+
+    With --grid or --draw, --nodes and --noise are those of physrc simulate.
+
+    An interrupted sweep with -o goes on where it was when the command is run again.
+    """
+    if not given["draw"]:
+        refuse_options(typed_options("draws"), "without --draw")
+    if given["grid"] or given["draw"]:
+        refuse_options(loading.keys() - {"nodes"}, "on simulated networks, which no file is loaded for")
+        if isinstance(loading.get("nodes"), str):
+            loading["nodes"] = _read_value(loading["nodes"])
+    elif fixed:
+        raise click.UsageError("--set fixes a setting of simulated networks. It needs --grid or --draw.")
+    if twice := fixed.keys() & {*loading, *analysis, *typed_options(*given)}:
+        raise click.UsageError(f"{min(twice)} is given twice, with --set and as an option. Keep one.")
+    scratch = None
+    if outputs.output and not given["checkpoint"]:
+        scratch = given["checkpoint"] = outputs.output.parent / f"{outputs.output.name}.checkpoint"
+    check_distinct(*filter(None, [outputs.output, outputs.report, given["checkpoint"]]))
+    outputs.reserve()
+    outputs.deliver(physrc.sweep(list(files) or None, **given | loading | analysis | fixed))
+    if scratch:
+        scratch.unlink(missing_ok=True)
+
+
+@click.command()
+@click.option("-o", "--output", type=FILE, required=True, metavar="FOLDER", help="Where to write them.")
+@click.option("--networks", default=200, metavar="N", help="Networks of each family.  [default: 200]")
+@click.option("--steps", default=30_000, metavar="N", help="The length of each input.  [default: 30,000]")
+@workers_option
+@scheduler_option
+@json_option
+@force_option
+def paper(output: Path, as_json: bool, **given: Any) -> None:
+    """Reproduce the figures and tables of the method's paper.
+
+    An interrupted run goes on where it was when the command is run again.
+    """
+    from physrc.paper.reproduce import reproduce
+
+    tables = reproduce(output, **given)
+    click.echo(tables.to_json() if as_json else str(tables))

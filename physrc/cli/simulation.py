@@ -1,0 +1,58 @@
+"""The commands that make data: simulate and stimulus."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import physrc
+from physrc.cli.options import option_group, typed_options
+from physrc.cli.outputs import FILE, force_option, reserve_netcdf
+from physrc.core.options import SimulationOptions, refuse_options
+
+
+@click.command()
+@click.option("-o", "--output", type=FILE, required=True, metavar="FILE.nc", help="Where to save it.")
+@option_group("settings", SimulationOptions)
+@force_option
+def simulate(output: Path, settings: dict[str, Any], force: bool) -> None:
+    """Record a simulated echo state network."""
+    from physrc.io.stored import store
+
+    reserve_netcdf(output, force)
+    recording = physrc.simulate(**settings)
+    store(recording, output, force)
+    click.echo(f"Wrote {output}: {recording.sizes['node']:,} nodes × {recording.sizes['time']:,} steps.")
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("-o", "--output", type=FILE, required=True, metavar="FILE", help="Ends in .csv, .arb or .txt.")
+@click.option("--rate", default=1000.0, help="Steps per second.")
+@click.option("--steps", default=4000, help="The length of the random input.")
+@click.option(
+    "--law", default="uniform", metavar="NAME", help="Distribution: uniform, gaussian, binary or levels."
+)
+@click.option("--low", default=-1.0, help="The input's least value, in volts.")
+@click.option("--high", default=1.0, help="The input's greatest value, in volts.")
+@click.option("--levels", default=4, help="How many values --law levels has.")
+@click.option("--input", metavar="FILE[:NAME]", help="Play these values, not random ones.")
+@click.option("--virtual-nodes", type=int, help="Slots in each step.  [default: 25, or the mask file's]")
+@click.option("--mask", default="binary", metavar="NAME|FILE", help="binary, uniform, none, or a file.")
+@click.option("--samples-per-node", default=1, help="The generator's samples in each slot.")
+@click.option("--offset", default=0.0, help="Volts added to mask × input.")
+@click.option("--washout", type=int, help="Steps played before the first.  [default: 100, at most half]")
+@click.option("--seed", default=0, help="Fixes the input and the mask.")
+@force_option
+def stimulus(output: Path, **settings: Any) -> None:
+    """Write a waveform for your own generator, and a companion file that folds its capture."""
+    from physrc.io.waveforms import make_stimulus
+
+    if settings["input"] is not None:
+        refuse_options(
+            typed_options("steps", "law", "low", "high", "levels"), "with --input, which sets the values"
+        )
+        if settings["mask"] not in ("binary", "uniform"):
+            refuse_options(typed_options("seed"), "where neither the input nor the mask is random")
+    elif settings["law"] != "levels":
+        refuse_options(typed_options("levels"), "without --law levels")
+    click.echo(make_stimulus(output, **settings))
