@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 import physrc
-from physrc.plot.style import styled
+from physrc.plot.style import apply_style
 
 if __name__ == "__main__":
     result = physrc.analyze(physrc.simulate(nodes=50, steps=10_000, snr_db=35))
@@ -18,5 +18,5 @@ if __name__ == "__main__":
     for (title, draw), ax in zip(
         panels.items(), figure.subplots(1, 3, gridspec_kw={"wspace": 0.08}), strict=True
     ):
-        draw(result, styled(ax)).set_title(title, loc="left", fontsize=9, fontweight="bold", y=1, pad=16)
+        draw(result, apply_style(ax)).set_title(title, loc="left", fontsize=9, fontweight="bold", y=1, pad=16)
     figure.savefig(Path(__file__).with_name("figure.png"), dpi=200)

@@ -8,6 +8,8 @@ SHOWN_DEGREES = 5
 CLEAR_DIFFERENCE = 2
 # A ratio, 3 dB. Estimates of one and the same noise differ by less.
 AGREEING_FLOORS = 2
+# The numbers of averages that a forecast is drawn for, unless the user chose others.
+FORECAST_AVERAGES = (1, 2, 4, 8, 16, 32, 64)
 
 
 def floors_disagree(most: SupportsFloat, least: SupportsFloat) -> bool:

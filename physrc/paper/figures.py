@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from physrc import plot
 from physrc.analysis.analyze import analyze
 from physrc.paper.ensembles import NODES
-from physrc.plot.style import FONT_SIZE, color_bar, styled
+from physrc.plot.style import FONT_SIZE, add_color_bar, apply_style
 from physrc.simulation.simulations import simulate
 from physrc.sweeps.run import sweep
 
@@ -40,7 +40,7 @@ def spectra(steps: int) -> Figure:
     common = {"nodes": NODES, "steps": steps // 10, "bias_scaling": 0.0, "snr_db": None, "align": False}
     grid = dict.fromkeys(SYMBOLS, TENTHS)
     ranks = sweep(grid=grid, workers=1, estimator="published", delays={1: 1}, **common).effective_rank  # type: ignore[arg-type]
-    color_bar(rank, rank.pcolormesh(TENTHS, TENTHS, ranks.values.T), "Effective rank $r_e$")
+    add_color_bar(rank, rank.pcolormesh(TENTHS, TENTHS, ranks.values.T), "Effective rank $r_e$")
     rank.set(xlabel="Spectral radius ρ", ylabel="Input scaling ι")
     return figure
 
@@ -91,7 +91,7 @@ FIGURES: dict[str, Callable[[int], Figure]] = {
 
 def _panels(rows: int, columns: int) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(3.1 * columns, 2.5 * rows), layout="constrained")
-    return figure, [styled(ax) for ax in figure.subplots(rows, columns).flat]
+    return figure, [apply_style(ax) for ax in figure.subplots(rows, columns).flat]
 
 
 def _title(ax: Axes, text: str) -> None:

@@ -6,18 +6,20 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.patches import Patch
 
-from physrc.plot.labels import in_decibels, shows_range
+from physrc.core.formatting import format_error
+from physrc.core.results import shows_range
 from physrc.plot.style import (
     GREY,
-    axes,
+    add_legend,
+    add_legend_entry,
+    add_remark,
     check_kind,
     degree_color,
-    error_bars,
-    key,
-    legend,
-    nothing,
-    remark,
-    upper_limits,
+    draw_error_bars,
+    draw_upper_limits,
+    ensure_axes,
+    explain_empty,
+    to_decibel_array,
 )
 
 # An error bar that reaches down to no energy at all is cut off this far below its value.
@@ -30,23 +32,34 @@ def capacity(res: xr.Dataset, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    res
+    res : xarray.Dataset
         From `physrc.analyze`.
-    ax
+    ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure one journal column wide.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> res = physrc.analyze(physrc.simulate(nodes=4, steps=600))
+    >>> ax = physrc.plot.capacity(res)
     """
     check_kind(res, "result")
-    ax = axes(ax)
+    ax = ensure_axes(ax)
     found, missed = _split(res)
     ax.bar(found.degree, found.capacity, 0.72, color=_colors(found) or None)
-    error_bars(ax, found.degree, found.capacity, found.capacity_stderr)
-    _limits(ax, missed, missed.capacity_upper)
+    draw_error_bars(ax, found.degree, found.capacity, found.capacity_stderr)
+    _draw_limits(ax, missed, missed.capacity_upper)
     total, error = float(res.total_capacity), float(res.total_capacity_stderr)
     bound = f"of at most {int(res.capacity_bound):,}"
-    remark(ax, f"total {total:.2f} ± {max(error, 0.01):.2f} {bound}" if total else "none detected")
-    _degree_axis(ax, res, "Capacity $C_d$")
+    add_remark(ax, f"total {format_error(total, error)} {bound}" if total else "none detected")
+    _set_degree_axis(ax, res, "Capacity $C_d$")
     ax.set_ylim(0, 1.08 * float(res.capacity_upper.max()) or 1)
-    legend(ax)
+    add_legend(ax)
     return ax
 
 
@@ -59,31 +72,44 @@ def snr(
 
     Parameters
     ----------
-    res
+    res : xarray.Dataset
         From `physrc.analyze`.
-    ax
+    ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure one journal column wide.
-    label, color
+    label, color : str, optional
         To lay several results over each other: draw this one as a line, with this name and colour.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> res = physrc.analyze(physrc.simulate(nodes=4, steps=600))
+    >>> ax = physrc.plot.snr(res)
     """
     check_kind(res, "result")
-    ax = axes(ax)
+    ax = ensure_axes(ax)
     found, missed = _split(res)
     ax.axhline(0, color=GREY, linewidth=0.8, linestyle=":", zorder=1)
-    values, errors = in_decibels(found.snr), found.snr_stderr
-    color = _line(ax, found.degree, values, label, color)
-    lowest = np.maximum(in_decibels(found.snr - errors), values - DEEPEST_ERROR_DB)
-    error_bars(ax, found.degree, values, [values - lowest, in_decibels(found.snr + errors) - values])
+    values, errors = to_decibel_array(found.snr), found.snr_stderr
+    color = _draw_line(ax, found.degree, values, label, color)
+    lowest = np.maximum(to_decibel_array(found.snr - errors), values - DEEPEST_ERROR_DB)
+    draw_error_bars(
+        ax, found.degree, values, [values - lowest, to_decibel_array(found.snr + errors) - values]
+    )
     ax.scatter(found.degree, values, 20, color=_colors(found, color) or None, zorder=5)
     headroom = float(res.noise_floor / res.noise_floor_weakest_mode) if shows_range(res) else 1
     if headroom > 1 and len(values):
-        best = in_decibels(found.snr_weakest_mode)
+        best = to_decibel_array(found.snr_weakest_mode)
         ax.vlines(found.degree, values, best, _colors(found, color), linewidth=6, alpha=PALE)
-        key(ax, "up to the least noise", linewidth=5, alpha=PALE, solid_capstyle="butt")
-    _limits(ax, missed, in_decibels(missed.snr_upper * headroom), color)
-    _degree_axis(ax, res, "Signal over noise $γ_d$ (dB)")
+        add_legend_entry(ax, "up to the least noise", linewidth=5, alpha=PALE, solid_capstyle="butt")
+    _draw_limits(ax, missed, to_decibel_array(missed.snr_upper * headroom), color)
+    _set_degree_axis(ax, res, "Signal over noise $γ_d$ (dB)")
     ax.margins(y=0.08)
-    legend(ax)
+    add_legend(ax)
     return ax
 
 
@@ -96,41 +122,52 @@ def noise_aware_capacity(
 
     Parameters
     ----------
-    res
+    res : xarray.Dataset
         From `physrc.analyze`.
-    ax
+    ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure one journal column wide.
-    label, color
+    label, color : str, optional
         To lay several results over each other: draw only this one's index, as a line under this name.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> res = physrc.analyze(physrc.simulate(nodes=4, steps=600))
+    >>> ax = physrc.plot.noise_aware_capacity(res)
     """
     check_kind(res, "result")
-    ax = axes(ax)
+    ax = ensure_axes(ax)
     found, missed = _split(res)
     degrees, index = found.degree.values, found.noise_aware_capacity
     if not len(degrees):
-        _degree_axis(ax, res, "Share of the capacity")
-        return nothing(ax, "No capacity was detected, so it has no shares")
-    if color := _line(ax, degrees, index, label, color):
-        error_bars(ax, degrees, index, found.noise_aware_capacity_stderr)
+        _set_degree_axis(ax, res, "Share of the capacity")
+        return explain_empty(ax, "No capacity was detected, so it has no shares")
+    if color := _draw_line(ax, degrees, index, label, color):
+        draw_error_bars(ax, degrees, index, found.noise_aware_capacity_stderr)
         ax.scatter(degrees, index, 20, color=color, zorder=5)
-        _limits(ax, missed, missed.noise_aware_capacity_upper, color)
-        _degree_axis(ax, res, r"Noise-aware index $\bar{C}_d^γ$")
-        legend(ax)
+        _draw_limits(ax, missed, missed.noise_aware_capacity_upper, color)
+        _set_degree_axis(ax, res, r"Noise-aware index $\bar{C}_d^γ$")
+        add_legend(ax)
         return ax
     left, right, width, colors = degrees - 0.2, degrees + 0.2, 0.38, _colors(found)
     ax.bar(left, found.capacity_share, width, color=colors, alpha=PALE)
-    error_bars(ax, left, found.capacity_share, found.capacity_share_stderr)
+    draw_error_bars(ax, left, found.capacity_share, found.capacity_share_stderr)
     ax.bar(right, index, width, color=colors)
-    error_bars(ax, right, index, found.noise_aware_capacity_stderr)
+    draw_error_bars(ax, right, index, found.noise_aware_capacity_stderr)
     keys = [Patch(fc=GREY, alpha=PALE, label="measured"), Patch(fc=GREY, label="noise-aware")]
     if shows_range(res):
         best = found.noise_aware_capacity_weakest_mode
         ax.bar(right, best, width, fill=False, edgecolor=colors, linewidth=0.6)
         keys.append(Patch(fill=False, ec=GREY, linewidth=0.6, label="at the least noise"))
-    upper_limits(ax, missed.degree, missed.capacity_share_upper, _colors(missed))
-    _degree_axis(ax, res, r"Share $\bar{C}_d$ and index $\bar{C}_d^γ$")
+    draw_upper_limits(ax, missed.degree, missed.capacity_share_upper, _colors(missed))
+    _set_degree_axis(ax, res, r"Share $\bar{C}_d$ and index $\bar{C}_d^γ$")
     ax.set_ylim(bottom=0)
-    legend(ax, keys, ncols=3, handlelength=0.8)
+    add_legend(ax, keys, ncols=3, handlelength=0.8)
     return ax
 
 
@@ -145,7 +182,7 @@ def _colors(part: xr.Dataset, color: str | None = None) -> list[str]:
     return [color or degree_color(degree) for degree in part.degree.values]
 
 
-def _line(ax: Axes, degrees: object, values: object, label: str | None, color: str | None) -> str | None:
+def _draw_line(ax: Axes, degrees: object, values: object, label: str | None, color: str | None) -> str | None:
     """Join the points of a result that shares its axes with others, and return its colour."""
     if label is None and color is None:
         return None
@@ -153,12 +190,12 @@ def _line(ax: Axes, degrees: object, values: object, label: str | None, color: s
     return to_hex(line.get_color())
 
 
-def _limits(ax: Axes, missed: xr.Dataset, limits: object, color: str | None = None) -> None:
+def _draw_limits(ax: Axes, missed: xr.Dataset, limits: object, color: str | None = None) -> None:
     if missed.degree.size:
-        upper_limits(ax, missed.degree, limits, _colors(missed, color))
-        key(ax, "95% limit", linestyle="", marker="v", markersize=4, markerfacecolor="white")
+        draw_upper_limits(ax, missed.degree, limits, _colors(missed, color))
+        add_legend_entry(ax, "95% limit", linestyle="", marker="v", markersize=4, markerfacecolor="white")
 
 
-def _degree_axis(ax: Axes, res: xr.Dataset, quantity: str) -> None:
+def _set_degree_axis(ax: Axes, res: xr.Dataset, quantity: str) -> None:
     last = max(int(res.degree.max()), 0 if ax.get_autoscalex_on() else int(ax.get_xlim()[1]))
     ax.set(xlabel="Degree $d$", ylabel=quantity, xticks=range(1, last + 1), xlim=(0.4, last + 0.6))

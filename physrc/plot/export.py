@@ -33,19 +33,27 @@ def save(figure: Axes | Figure, path: PathLike, *, force: bool = False) -> None:
 
     Parameters
     ----------
-    figure
+    figure : matplotlib.axes.Axes or matplotlib.figure.Figure
         The axes that a plot returned, or a whole figure.
-    path
+    path : str or path-like
         Its suffix gives the format.
-    force
+    force : bool, default False
         Replace a file that exists.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, physrc
+    >>> ax = physrc.plot.recording(physrc.simulate(nodes=4, steps=100))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     physrc.plot.save(ax, pathlib.Path(folder, "recording.pdf"))
     """
-    content = rendered(figure, Path(path).suffix.lower().removeprefix("."))
+    content = render_figure(figure, Path(path).suffix.lower().removeprefix("."))
     with writing(path, force) as scratch:
         scratch.write_bytes(content)
 
 
-def rendered(figure: Axes | Figure, format: str, dpi: int = 600) -> bytes:
+def render_figure(figure: Axes | Figure, format: str, dpi: int = 600) -> bytes:
+    """The content of a figure's file."""
     check_choice("The figure's format", format, FORMATS)
     whole, content = figure.figure.figure, io.BytesIO()
     with DRAWING, rc_context(SETTINGS):

@@ -5,24 +5,25 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from physrc.core.errors import PhysrcError, check_number
-from physrc.plot.labels import detected_degrees, in_decibels, shows_range
+from physrc.core.results import list_detected_degrees, shows_range
 from physrc.plot.style import (
     FAINT,
     GREY,
     INK,
     MAX_EVEN_MODES,
     Style,
-    axes,
+    add_color_bar,
+    add_degree_legend,
+    add_legend,
     check_kind,
-    color_bar,
-    count_axis,
     degree_color,
-    degree_legend,
-    legend,
-    log_axis,
-    mode_axis,
+    ensure_axes,
+    explain_empty,
     name_ticks,
-    nothing,
+    set_count_axis,
+    set_log_axis,
+    set_mode_axis,
+    to_decibel_array,
 )
 
 MAX_BARS = 80
@@ -38,15 +39,26 @@ def spectrum(
 
     Parameters
     ----------
-    res
+    res : xarray.Dataset
         From `physrc.analyze`.
-    ax
+    ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure one journal column wide.
-    label, color
+    label, color : str, optional
         To lay several results over each other: draw only the energies and the floor, under this name.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> res = physrc.analyze(physrc.simulate(nodes=4, steps=600))
+    >>> ax = physrc.plot.spectrum(res)
     """
     check_kind(res, "result")
-    ax = axes(ax)
+    ax = ensure_axes(ax)
     energy, alone = res.mode_energy.values, label is None and color is None
     color, label = (INK, "mode") if alone else (color, label)
     (line,) = ax.plot(energy, color=color, label=label, linewidth=1, zorder=3, **_dots(len(energy)))
@@ -60,11 +72,11 @@ def spectrum(
     ax.axhline(floor, color=line.get_color(), linewidth=0.8, linestyle="--", label="floor" if alone else None)
     if alone and shows_range(res):
         ax.axhspan(float(res.noise_floor_weakest_mode) / shares, floor, color=FAINT, alpha=0.5, linewidth=0)
-    mode_axis(ax, len(energy))
-    log_axis(ax, "Energy fraction $η_i$")
+    set_mode_axis(ax, len(energy))
+    set_log_axis(ax, "Energy fraction $η_i$")
     lowest = min(floor, energy.min(), ax.dataLim.minposy)
     ax.set_ylim(min(lowest / 2, 0.008), 2)
-    legend(ax, ncols=3 if alone else None)
+    add_legend(ax, ncols=3 if alone else None)
     return ax
 
 
@@ -73,18 +85,29 @@ def mode_usage(res: xr.Dataset, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    res
+    res : xarray.Dataset
         From `physrc.analyze`.
-    ax
+    ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure one journal column wide.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> res = physrc.analyze(physrc.simulate(nodes=4, steps=600))
+    >>> ax = physrc.plot.mode_usage(res)
     """
     check_kind(res, "result")
-    ax = axes(ax)
-    degrees = detected_degrees(res)
+    ax = ensure_axes(ax)
+    degrees = list_detected_degrees(res)
     top = _stack(ax, res.mode_usage, degrees, 0)
     ax.axhline(1, color=GREY, linewidth=0.8, linestyle=":")
     ax.set(ylabel="Mode usage $S_{i,d}$", ylim=(0, 1.03 * max(top, 1)))
-    return ax if degrees else nothing(ax, "No capacity was detected in any mode")
+    return ax if degrees else explain_empty(ax, "No capacity was detected in any mode")
 
 
 def degree_energy(res: xr.Dataset, ax: Axes | None = None) -> Axes:
@@ -94,21 +117,32 @@ def degree_energy(res: xr.Dataset, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    res
+    res : xarray.Dataset
         From `physrc.analyze`.
-    ax
+    ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure one journal column wide.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> res = physrc.analyze(physrc.simulate(nodes=4, steps=600))
+    >>> ax = physrc.plot.degree_energy(res)
     """
     check_kind(res, "result")
-    ax = axes(ax)
-    energy, edges = _binned(res.mode_energy.values)
+    ax = ensure_axes(ax)
+    energy, edges = _bin_modes(res.mode_energy.values)
     bottom = min(energy.min() / 100, 1e-3)
     ax.stairs(energy, edges, baseline=bottom, fill=True, color=FAINT, linewidth=0)
-    degrees = detected_degrees(res)
+    degrees = list_detected_degrees(res)
     _stack(ax, res.mode_degree_energy, degrees[::-1], bottom / 1000)
-    log_axis(ax, "Energy $φ_{i,d}$")
+    set_log_axis(ax, "Energy $φ_{i,d}$")
     ax.set_ylim(bottom, 1.5)
-    return ax if degrees else nothing(ax, "No energy is explained by the input")
+    return ax if degrees else explain_empty(ax, "No energy is explained by the input")
 
 
 def mode_shapes(res: xr.Dataset, ax: Axes | None = None, *, modes: int = 12) -> Axes:
@@ -116,21 +150,32 @@ def mode_shapes(res: xr.Dataset, ax: Axes | None = None, *, modes: int = 12) -> 
 
     Parameters
     ----------
-    res
+    res : xarray.Dataset
         From `physrc.analyze`.
-    ax
+    ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure one journal column wide.
-    modes
+    modes : int, default 12
         How many modes to show.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> res = physrc.analyze(physrc.simulate(nodes=4, steps=600))
+    >>> ax = physrc.plot.mode_shapes(res)
     """
     check_kind(res, "result")
     check_number("modes", modes, 1, whole=True)
-    ax = axes(ax)
+    ax = ensure_axes(ax)
     shapes = res.mode_shape.values[:modes].T
     reach = np.abs(shapes).max()
     image = ax.imshow(shapes, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto", interpolation="nearest")
-    color_bar(ax, image, "Weight")
-    count_axis(ax, "Mode $i$", shapes.shape[1])
+    add_color_bar(ax, image, "Weight")
+    set_count_axis(ax, "Mode $i$", shapes.shape[1])
     name_ticks(ax, "y", res.node.values)
     ax.set_ylabel("Node")
     return ax
@@ -141,19 +186,32 @@ def eigentasks(res: xr.Dataset, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    res
+    res : xarray.Dataset
         From `physrc.analyze`, of a recording with repeats or with `noise=`.
-    ax
+    ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure one journal column wide.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> res = physrc.analyze(physrc.simulate(nodes=4, steps=600, repeats=2))
+    >>> ax = physrc.plot.eigentasks(res)
     """
     check_kind(res, "result")
     if "eigentask_snr" not in res:
         raise PhysrcError("Eigentasks need measured noise. Analyse a recording with repeats, or give noise=.")
-    ax = axes(ax)
+    ax = ensure_axes(ax)
     ratios = res.eigentask_snr.values
-    ax.plot(np.where(ratios > 0, in_decibels(ratios), np.nan), color=INK, linewidth=1, **_dots(len(ratios)))
+    ax.plot(
+        np.where(ratios > 0, to_decibel_array(ratios), np.nan), color=INK, linewidth=1, **_dots(len(ratios))
+    )
     ax.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
-    mode_axis(ax, len(ratios), "Eigentask")
+    set_mode_axis(ax, len(ratios), "Eigentask")
     ax.set_ylabel("Signal over noise (dB)")
     return ax
 
@@ -162,7 +220,7 @@ def _dots(count: int) -> Style:
     return {"marker": "o" if count <= MAX_EVEN_MODES else "", "markersize": 2.2}
 
 
-def _binned(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _bin_modes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The heights and edges of bars along the modes. Where there are many, the later ones are averaged."""
     count = len(values)
     edges = np.arange(count + 1)
@@ -176,10 +234,10 @@ def _stack(ax: Axes, parts: xr.DataArray, degrees: list[int], base: float) -> fl
     lower = np.array(base)
     for degree in degrees:
         # Subtracting chance leaves a few scores slightly below 0.
-        heights, edges = _binned(parts.sel(degree=degree).values)
+        heights, edges = _bin_modes(parts.sel(degree=degree).values)
         upper = lower + heights.clip(0)
         ax.stairs(upper, edges, baseline=lower, fill=True, color=degree_color(degree), linewidth=0)
         lower = upper
-    mode_axis(ax, parts.sizes["mode"])
-    degree_legend(ax, sorted(degrees))
+    set_mode_axis(ax, parts.sizes["mode"])
+    add_degree_legend(ax, sorted(degrees))
     return float(lower.max())

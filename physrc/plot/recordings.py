@@ -8,19 +8,20 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from physrc.core.errors import PhysrcError, check_number
+from physrc.core.formatting import format_count
 from physrc.core.metadata import kind_of
 from physrc.plot.style import (
     FAINT,
     GREY,
     INK,
-    axes,
+    add_legend,
+    add_remark,
     check_kind,
     degree_color,
-    legend,
-    literal,
+    ensure_axes,
+    literal_text,
     name_ticks,
-    remark,
-    shortened,
+    shorten_name,
 )
 
 MAX_NODES = 8
@@ -35,31 +36,42 @@ def recording(res: xr.Dataset, ax: Axes | None = None, *, steps: int = 60) -> Ax
 
     Parameters
     ----------
-    res
-        From `physrc.analyze`, which keeps 200 steps, or a recording, whose first play is shown as it is.
-    ax
+    res : xarray.Dataset
+        From `physrc.analyze`, which keeps 200 steps, or a recording, whose first repeat is shown as it is.
+    ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure one journal column wide.
-    steps
+    steps : int, default 60
         How many steps to show.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> res = physrc.simulate(nodes=4, steps=100)
+    >>> ax = physrc.plot.recording(res)
     """
     check_kind(res, "result", "recording")
     check_number("steps", steps, 2, whole=True)
-    ax = axes(ax)
-    at, drives, states, nodes = _excerpt(res, steps)
+    ax = ensure_axes(ax)
+    at, drives, states, nodes = _take_excerpt(res, steps)
     drives, lag = drives[:, :MAX_CHANNELS], int(res.attrs.get("lag", 0))
     for row, drive in enumerate(drives.T):
         if lag:
-            ax.plot(at - lag, row - _scaled(drive), color=FAINT, linewidth=0.8, drawstyle="steps-mid")
-        ax.plot(at, row - _scaled(drive), color=INK, linewidth=0.8, drawstyle="steps-mid")
+            ax.plot(at - lag, row - _scale_to_row(drive), color=FAINT, linewidth=0.8, drawstyle="steps-mid")
+        ax.plot(at, row - _scale_to_row(drive), color=INK, linewidth=0.8, drawstyle="steps-mid")
     for row, trace in enumerate(states.T, drives.shape[1]):
-        ax.plot(at, row - _scaled(trace), color=ACCENT, linewidth=0.8)
+        ax.plot(at, row - _scale_to_row(trace), color=ACCENT, linewidth=0.8)
     channels = res.channel.values[:MAX_CHANNELS] if drives.shape[1] > 1 else [""]
     names = [*(f"input {channel}".strip() for channel in channels), *nodes]
     name_ticks(ax, "y", names)
     ax.set(xlabel="Step", xlim=(at[0] - 0.5, at[-1] + 0.5), ylim=(len(names) - 0.4, -0.6))
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     if lag:
-        remark(ax, f"input moved {abs(lag):,} step{'s' * (abs(lag) > 1)} {'later' if lag > 0 else 'earlier'}")
+        add_remark(ax, f"input moved {format_count(abs(lag), 'step')} {'later' if lag > 0 else 'earlier'}")
     return ax
 
 
@@ -68,15 +80,28 @@ def folding(res: xr.Dataset, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    res
+    res : xarray.Dataset
         A recording that was folded into virtual nodes, or its result.
-    ax
+    ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure one journal column wide.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> import numpy as np
+    >>> u = np.random.default_rng(0).uniform(-1, 1, 200).repeat(8)
+    >>> res = physrc.fold(physrc.recording(u**2, u), samples_per_step=8, virtual_nodes=2)
+    >>> ax = physrc.plot.folding(res)
     """
     check_kind(res, "result", "recording")
     if "folding" not in res.attrs:
         raise PhysrcError("This recording was not folded. Load it with samples_per_step, or use physrc.fold.")
-    ax = axes(ax)
+    ax = ensure_axes(ax)
     excerpt = json.loads(res.attrs["folding"])
     position, response, starts, values = (
         np.array(excerpt[name], float) for name in ("position", "response", "window_starts", "node_values")
@@ -89,17 +114,17 @@ def folding(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     if excerpt["drive"] is not None:
         # The drive has units of its own, so it is drawn to no scale, in a strip above the trace.
         top, height = np.nanmax(response), np.nanmax(response) - np.nanmin(response)
-        drive = top + height * (0.25 + 0.3 * _scaled(np.array(excerpt["drive"], float)))
+        drive = top + height * (0.25 + 0.3 * _scale_to_row(np.array(excerpt["drive"], float)))
         ax.plot(position, drive, color=INK, linewidth=0.8, label="drive (not to scale)")
     ax.set(xlabel="Sample", xlim=(position[0], position[-1]))
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     ax.ticklabel_format(axis="x", style="plain", useOffset=False)
-    ax.set_ylabel(shortened(excerpt["channel"]), **literal(ax))
-    legend(ax, ncols=3)
+    ax.set_ylabel(shorten_name(excerpt["channel"]), **literal_text(ax))
+    add_legend(ax, ncols=3)
     return ax
 
 
-def _excerpt(res: xr.Dataset, steps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _take_excerpt(res: xr.Dataset, steps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Step numbers, (step, channel) inputs, (step, node) states, and the nodes' names."""
     if kind_of(res) == "result":
         head = res[["preview_input", "preview_states"]].isel(step=slice(steps))
@@ -115,7 +140,7 @@ def _excerpt(res: xr.Dataset, steps: int) -> tuple[np.ndarray, np.ndarray, np.nd
     return np.arange(count), head.input.values.reshape(count, -1), head.states.values, head.node.values
 
 
-def _scaled(trace: np.ndarray) -> np.ndarray:
+def _scale_to_row(trace: np.ndarray) -> np.ndarray:
     """From −0.42 to 0.42, so that neighbouring rows do not touch."""
     known = trace[np.isfinite(trace)]
     if not len(known) or known.min() == known.max():

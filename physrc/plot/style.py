@@ -17,6 +17,7 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError, check_number
 from physrc.core.metadata import kind_of
@@ -59,21 +60,33 @@ def degree_color(degree: int) -> str:
 
     Parameters
     ----------
-    degree
+    degree : int
         From 1. Degrees above 11 share one grey.
+
+    Returns
+    -------
+    str
+        The colour, as matplotlib and CSS take it.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> physrc.plot.degree_color(1)
+    '#0072b2'
     """
     check_number("degree", degree, 1, whole=True)
     return DEGREE_COLORS[degree - 1] if degree <= len(DEGREE_COLORS) else "#aaaaaa"
 
 
 def check_kind(dataset: xr.Dataset, *kinds: str) -> None:
+    """Refuse anything that is of none of these kinds, and say which function makes one."""
     if (kind := kind_of(dataset)) not in kinds:
         makers = " or ".join(f"physrc.{MAKERS[name]}" for name in kinds)
         given = kind or type(dataset).__name__
         raise PhysrcError(f"This figure draws what {makers} returns, not a {given}. Call that first.")
 
 
-def axes(ax: Axes | None) -> Axes:
+def ensure_axes(ax: Axes | None) -> Axes:
     """The user's axes as they are, or new ones that `plt.show()` and notebooks will show."""
     if ax is not None:
         if not isinstance(ax, Axes):
@@ -81,22 +94,23 @@ def axes(ax: Axes | None) -> Axes:
         return ax
     from matplotlib import pyplot
 
-    return styled(pyplot.figure(figsize=COLUMN, dpi=150, layout="constrained").add_subplot())
+    return apply_style(pyplot.figure(figsize=COLUMN, dpi=150, layout="constrained").add_subplot())
 
 
-def column_axes() -> Axes:
-    """New axes that pyplot knows nothing of. Call `fit` once they are drawn on."""
-    return styled(Figure(figsize=COLUMN).add_subplot())
+def make_column_axes() -> Axes:
+    """New axes that pyplot knows nothing of. Call `fit_labels` once they are drawn on."""
+    return apply_style(Figure(figsize=COLUMN).add_subplot())
 
 
-def fit(ax: Axes) -> None:
+def fit_labels(ax: Axes) -> None:
     """Make room for the labels once and for all. A layout engine would draw the figure twice at each save."""
     figure = ax.figure.figure
     figure.tight_layout(pad=0.4)
     figure.set_layout_engine(None)
 
 
-def styled(ax: Axes) -> Axes:
+def apply_style(ax: Axes) -> Axes:
+    """Give axes the thin lines and small text of a journal's column."""
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[:].set_linewidth(0.6)
     ax.tick_params(labelsize=FONT_SIZE - 1, width=0.6, length=2.5, pad=2)
@@ -106,7 +120,7 @@ def styled(ax: Axes) -> Axes:
     return ax
 
 
-def small(ax: Axes) -> float:
+def small_font_size(ax: Axes) -> float:
     """The size of legends and notes, which follows that of the axis labels."""
     return 0.875 * float(ax.xaxis.label.get_fontsize())
 
@@ -116,13 +130,13 @@ def _installed_fallbacks() -> list[str]:
     return sorted(set(EAST_ASIAN_FONTS) & set(font_manager.get_font_names()))
 
 
-def literal(ax: Axes) -> Style:
+def literal_text(ax: Axes) -> Style:
     """Text properties under which a user's name is drawn as it is spelt."""
     family = [*ax.xaxis.label.get_fontfamily(), *_installed_fallbacks()]
     return {"parse_math": False, "usetex": False, "fontfamily": family}
 
 
-def shortened(name: object, longest: int = LONGEST_NAME) -> str:
+def shorten_name(name: object, longest: int = LONGEST_NAME) -> str:
     """On one line. A long path loses its start, and any other long name its middle."""
     text = "".join(letter if letter.isprintable() else " " for letter in str(name))
     start = 0 if "/" in text or "\\" in text else longest // 2 - 1
@@ -132,22 +146,22 @@ def shortened(name: object, longest: int = LONGEST_NAME) -> str:
 def name_ticks(ax: Axes, axis: str, names: Sequence[object] | np.ndarray, most: int = 16) -> None:
     """Label positions 0, 1, 2 and so on with names, or with every few of them."""
     places = range(0, len(names), max(1, -(-len(names) // most)))
-    labels, properties = [shortened(names[place]) for place in places], literal(ax)
+    labels, properties = [shorten_name(names[place]) for place in places], literal_text(ax)
     if axis == "x" and len(labels) * max(map(len, labels)) > 40:
         properties |= {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     getattr(ax, f"{axis}axis").set_ticks(places, labels, **properties)
 
 
-def count_axis(ax: Axes, label: str, count: int) -> None:
+def set_count_axis(ax: Axes, label: str, count: int) -> None:
     """An x axis for things that are numbered from 0, which grows if others are already drawn on it."""
     right = max(count - 0.5, -np.inf if ax.get_autoscalex_on() else ax.get_xlim()[1])
     ax.set(xlabel=label, xlim=(-0.5, right))
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
 
 
-def mode_axis(ax: Axes, count: int, label: str = "Mode $i$") -> None:
+def set_mode_axis(ax: Axes, count: int, label: str = "Mode $i$") -> None:
     """Logarithmic where there are many modes, since the first few hold most of what there is to see."""
-    count_axis(ax, label, count)
+    set_count_axis(ax, label, count)
     if count > MAX_EVEN_MODES:
         ax.set_xscale("symlog", linthresh=10, linscale=0.7)
         ax.set_xticks([tick for tick in (0, 5, 10, 30, 100, 300, 1000) if tick <= count])
@@ -155,7 +169,8 @@ def mode_axis(ax: Axes, count: int, label: str = "Mode $i$") -> None:
         ax.set_xlim(right=max(count, ax.get_xlim()[1]))
 
 
-def log_axis(ax: Axes, label: str) -> None:
+def set_log_axis(ax: Axes, label: str) -> None:
+    """A logarithmic y axis, labelled in plain powers of ten."""
     ax.set(yscale="log", ylabel=label)
     ax.yaxis.set_major_locator(LogLocator(numticks=7))
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: _power_of_ten(round(np.log10(value)))))
@@ -166,7 +181,7 @@ def _power_of_ten(exponent: int) -> str:
     return "10" + str(exponent).translate(SUPERSCRIPTS) if exponent else "1"
 
 
-def legend(
+def add_legend(
     ax: Axes, handles: Sequence[Artist] | None = None, ncols: int | None = None, **options: Any
 ) -> None:
     """Above the axes, where it hides no data. Without handles, of everything that has a label."""
@@ -177,27 +192,36 @@ def legend(
     columns = ncols or min(len(labels), max(2, 52 // (max(map(len, labels)) + 5)))
     spacing = {"handlelength": 1.4, "handletextpad": 0.4, "columnspacing": 1, "labelspacing": 0.25}
     place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2, "borderpad": 0}
-    settings = {"ncols": columns, "frameon": False, "fontsize": small(ax), **spacing, **place, **options}
+    settings = {
+        "ncols": columns,
+        "frameon": False,
+        "fontsize": small_font_size(ax),
+        **spacing,
+        **place,
+        **options,
+    }
     # A label is set afterwards, since one that begins with an underscore would be left out.
     for text, label in zip(ax.legend(handles, ["-"] * len(labels), **settings).texts, labels, strict=True):
-        text.set(text=label, **literal(ax))
+        text.set(text=label, **literal_text(ax))
 
 
-def degree_legend(ax: Axes, degrees: Iterable[int]) -> None:
+def add_degree_legend(ax: Axes, degrees: Iterable[int]) -> None:
+    """One row of swatches for the degrees."""
     if swatches := [Patch(color=degree_color(degree), label=str(degree)) for degree in degrees]:
         handles = [Patch(visible=False, label="Degree"), *swatches]
-        legend(ax, handles, ncols=len(handles), handlelength=0.7, handletextpad=0.2, columnspacing=0.5)
+        add_legend(ax, handles, ncols=len(handles), handlelength=0.7, handletextpad=0.2, columnspacing=0.5)
 
 
-def color_bar(ax: Axes, colors: ScalarMappable, label: str) -> Colorbar:
+def add_color_bar(ax: Axes, colors: ScalarMappable, label: str) -> Colorbar:
+    """A narrow colour bar whose text follows that of the axes."""
     bar = ax.figure.colorbar(colors, ax=ax, fraction=0.05, pad=0.03)
     bar.set_label(label, fontsize=ax.xaxis.label.get_fontsize())
-    bar.ax.tick_params(labelsize=small(ax), width=0.6, length=2.5, pad=2)
+    bar.ax.tick_params(labelsize=small_font_size(ax), width=0.6, length=2.5, pad=2)
     bar.ax.spines[:].set_linewidth(0.6)
     return bar
 
 
-def remark(ax: Axes, text: str) -> None:
+def add_remark(ax: Axes, text: str) -> None:
     """A line above the axes, on the right."""
     place: Style = {
         "xy": (1, 1),
@@ -205,22 +229,39 @@ def remark(ax: Axes, text: str) -> None:
         "xytext": (0, 2),
         "textcoords": "offset points",
     }
-    ax.annotate(text, ha="right", va="bottom", fontsize=small(ax), color=INK, **place, **literal(ax))
+    ax.annotate(
+        text, ha="right", va="bottom", fontsize=small_font_size(ax), color=INK, **place, **literal_text(ax)
+    )
 
 
-def nothing(ax: Axes, why: str) -> Axes:
+def explain_empty(ax: Axes, why: str) -> Axes:
     """Say why there is nothing to draw."""
-    ax.text(0.5, 0.5, why, transform=ax.transAxes, ha="center", va="center", color=GREY, fontsize=small(ax))
+    ax.text(
+        0.5,
+        0.5,
+        why,
+        transform=ax.transAxes,
+        ha="center",
+        va="center",
+        color=GREY,
+        fontsize=small_font_size(ax),
+    )
     return ax
 
 
-def error_bars(ax: Axes, x: Any, y: Any, errors: Any) -> None:
+def to_decibel_array(ratios: ArrayLike) -> np.ndarray:
+    """Ratios of energies in decibels. No energy at all is far below any axis, but can be drawn to."""
+    return 10 * np.log10(np.maximum(np.asarray(ratios), np.finfo(float).tiny))
+
+
+def draw_error_bars(ax: Axes, x: Any, y: Any, errors: Any) -> None:
+    """Thin bars: one length for each point, or a lower and an upper one."""
     ax.errorbar(
         x, y, np.asarray(errors), fmt="none", ecolor=INK, elinewidth=0.7, capsize=1.5, capthick=0.7, zorder=4
     )
 
 
-def upper_limits(ax: Axes, x: Any, y: Any, colors: Any) -> None:
+def draw_upper_limits(ax: Axes, x: Any, y: Any, colors: Any) -> None:
     """Open triangles that point down from each limit."""
     if len(x):
         style = {
@@ -233,7 +274,7 @@ def upper_limits(ax: Axes, x: Any, y: Any, colors: Any) -> None:
         ax.scatter(x, y, 20, marker="v", gid="upper-limits", **style)
 
 
-def key(ax: Axes, label: str, **style: Any) -> None:
+def add_legend_entry(ax: Axes, label: str, **style: Any) -> None:
     """An entry for the legend, once, for something that is drawn in each degree's colour."""
     if label not in ax.get_legend_handles_labels()[1]:
         ax.plot([], [], label=label, **{"color": GREY, **style})

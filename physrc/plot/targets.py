@@ -9,23 +9,24 @@ from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap, ListedColor
 from matplotlib.ticker import MaxNLocator
 
 from physrc.core.errors import check_number
+from physrc.core.formatting import format_error
 from physrc.core.metadata import kind_of
 from physrc.plot.style import (
     GREY,
     INK,
     Style,
-    axes,
+    add_color_bar,
+    add_legend,
+    add_remark,
     check_kind,
-    color_bar,
-    count_axis,
     degree_color,
-    error_bars,
-    legend,
-    mode_axis,
+    draw_error_bars,
+    ensure_axes,
+    explain_empty,
     name_ticks,
-    nothing,
-    remark,
-    shortened,
+    set_count_axis,
+    set_mode_axis,
+    shorten_name,
 )
 
 MAX_NAMED = 12
@@ -38,13 +39,24 @@ def memory(res: xr.Dataset, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    res
+    res : xarray.Dataset
         From `physrc.analyze`.
-    ax
+    ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure one journal column wide.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> res = physrc.analyze(physrc.simulate(nodes=4, steps=600))
+    >>> ax = physrc.plot.memory(res)
     """
     check_kind(res, "result")
-    ax = axes(ax)
+    ax = ensure_axes(ax)
     recalled = np.flatnonzero(res.memory.values > 0)
     shown = res.memory.values[: max(recalled.max(initial=0) + 3, 8)]
     ax.fill_between(range(len(shown)), shown, color=degree_color(1), alpha=0.15, linewidth=0)
@@ -57,14 +69,14 @@ def memory(res: xr.Dataset, ax: Axes | None = None) -> Axes:
         clip_on=False,
     )
     if "memory_stderr" in res and len(recalled):
-        error_bars(ax, recalled, shown[recalled], res.memory_stderr.values[recalled])
-    count_axis(ax, "Delay $k$ (steps)", len(shown))
+        draw_error_bars(ax, recalled, shown[recalled], res.memory_stderr.values[recalled])
+    set_count_axis(ax, "Delay $k$ (steps)", len(shown))
     ax.set(ylabel="Memory $c_k$", ylim=(0, 1.05 * max(shown.max(), 1)))
     if 1 in res.degree:
         linear = res.sel(degree=1)
-        total = f"{float(linear.capacity):.2f} ± {max(float(linear.capacity_stderr), 0.01):.2f}"
-        remark(ax, f"total {total}" if linear.capacity else f"total < {float(linear.capacity_upper):.2g}")
-    return ax if len(recalled) else nothing(ax, "No single delay was detected")
+        total = format_error(linear.capacity, linear.capacity_stderr)
+        add_remark(ax, f"total {total}" if linear.capacity else f"total < {float(linear.capacity_upper):.2g}")
+    return ax if len(recalled) else explain_empty(ax, "No single delay was detected")
 
 
 def mode_scores(res: xr.Dataset, ax: Axes | None = None, *, degree: int = 1) -> Axes:
@@ -72,24 +84,35 @@ def mode_scores(res: xr.Dataset, ax: Axes | None = None, *, degree: int = 1) -> 
 
     Parameters
     ----------
-    res
+    res : xarray.Dataset
         From `physrc.analyze`, or from `physrc.score_tasks` to show its tasks.
-    ax
+    ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure one journal column wide.
-    degree
+    degree : int, default 1
         Degree 1 shows every delay; a higher one, its 12 strongest targets.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> res = physrc.analyze(physrc.simulate(nodes=4, steps=600))
+    >>> ax = physrc.plot.mode_scores(res)
     """
-    scores, by_delay = _scores(res, degree)
-    ax = axes(ax)
-    mode_axis(ax, res.sizes["mode"])
+    scores, by_delay = _select_scores(res, degree)
+    ax = ensure_axes(ax)
+    set_mode_axis(ax, res.sizes["mode"])
     if not scores.size:
-        return nothing(ax, f"No single target of degree {degree} was detected")
+        return explain_empty(ax, f"No single target of degree {degree} was detected")
     color = degree_color(degree) if kind_of(res) == "result" else GREY
     shades = LinearSegmentedColormap.from_list("", [(0, "white"), (0.65, color), (1, "#101820")])
     norm = PowerNorm(0.5, 0, max(float(scores.max()), 1e-3))
     rows, columns = (np.arange(size + 1) - 0.5 for size in scores.shape)
     image = ax.pcolormesh(columns, rows, scores.values.clip(0), cmap=shades, norm=norm, rasterized=True)
-    color_bar(ax, image, "Mode score $s_{i,k}$")
+    add_color_bar(ax, image, "Mode score $s_{i,k}$")
     if by_delay:
         ax.set(ylabel="Delay $k$ (steps)", ylim=(-0.5, len(scores) - 0.5))
         ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
@@ -104,19 +127,30 @@ def cumulative_scores(res: xr.Dataset, ax: Axes | None = None, *, degree: int = 
 
     Parameters
     ----------
-    res
+    res : xarray.Dataset
         From `physrc.analyze`, or from `physrc.score_tasks` to show its tasks.
-    ax
+    ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure one journal column wide.
-    degree
+    degree : int, default 1
         Degree 1 shows every delay, or 40 evenly spaced ones; a higher one, its 12 strongest targets.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> res = physrc.analyze(physrc.simulate(nodes=4, steps=600))
+    >>> ax = physrc.plot.cumulative_scores(res)
     """
-    scores, by_delay = _scores(res, degree)
-    ax = axes(ax)
-    mode_axis(ax, res.sizes["mode"])
+    scores, by_delay = _select_scores(res, degree)
+    ax = ensure_axes(ax)
+    set_mode_axis(ax, res.sizes["mode"])
     ax.set(ylabel="Cumulative score $S_k^i$", ylim=(0, 1.05))
     if not scores.size:
-        return nothing(ax, f"No single target of degree {degree} was detected")
+        return explain_empty(ax, f"No single target of degree {degree} was detected")
     colors = colormaps["viridis"](np.linspace(0, 0.9, len(scores)))
     curves = scores.values.cumsum(axis=1)
     for row in range(0, len(scores), -(-len(scores) // MAX_CURVES)):
@@ -125,14 +159,14 @@ def cumulative_scores(res: xr.Dataset, ax: Axes | None = None, *, degree: int = 
         target = res[["onset_mode", "offset_mode", "modes_used"]].sel(target=name)
         span = [int(target.onset_mode), int(target.offset_mode)] if target.modes_used > 0 else []
         style = {"color": colors[row], "linewidth": 0.9, "marker": "o", "markersize": 2.2, "markevery": span}
-        ax.plot(curves[row], label=None if by_delay else shortened(name), **style)
+        ax.plot(curves[row], label=None if by_delay else shorten_name(name), **style)
     if by_delay:
         steps = BoundaryNorm(np.arange(len(scores) + 1) - 0.5, len(scores))
-        bar = color_bar(ax, ScalarMappable(steps, ListedColormap(colors)), "Delay $k$ (steps)")
+        bar = add_color_bar(ax, ScalarMappable(steps, ListedColormap(colors)), "Delay $k$ (steps)")
         bar.set_ticks(MaxNLocator("auto", integer=True, min_n_ticks=1))
         bar.minorticks_off()
     else:
-        legend(ax, ax.lines[-len(scores) :])
+        add_legend(ax, ax.lines[-len(scores) :])
     return ax
 
 
@@ -141,13 +175,24 @@ def tasks(res: xr.Dataset, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    res
+    res : xarray.Dataset
         From `physrc.score_tasks`. The first 24 tasks are shown.
-    ax
+    ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure one journal column wide.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> res = physrc.score_tasks(physrc.simulate(nodes=4, steps=600), "delay1")
+    >>> ax = physrc.plot.tasks(res)
     """
     check_kind(res, "tasks")
-    ax = axes(ax)
+    ax = ensure_axes(ax)
     shown = res.isel(target=slice(MAX_TASKS))
     rows = np.arange(shown.sizes["target"])
     ax.axvline(1, color=GREY, linewidth=0.8, linestyle=":")
@@ -160,11 +205,11 @@ def tasks(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     name_ticks(ax, "y", shown.target.values, MAX_TASKS)
     ax.set(xlabel="Held-out NMSE (lower is better)", ylim=(len(rows) - 0.5, -0.5))
     ax.set_xlim(left=-0.03)
-    legend(ax, ncols=3)
+    add_legend(ax, ncols=3)
     return ax
 
 
-def _scores(res: xr.Dataset, degree: int) -> tuple[xr.DataArray, bool]:
+def _select_scores(res: xr.Dataset, degree: int) -> tuple[xr.DataArray, bool]:
     """The (target, mode) scores to show, and whether row k is delay k."""
     check_kind(res, "result", "tasks")
     check_number("degree", degree, 1, whole=True)

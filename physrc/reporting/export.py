@@ -8,23 +8,21 @@ from collections.abc import Callable
 
 import xarray as xr
 
-from physrc.core.metadata import kind_of
-from physrc.reporting.summary import summary
+from physrc.reporting.kinds import find_kind
+from physrc.reporting.parts import SYMBOLS
 
-# A table has a row for each point of the first of these variables that the Dataset holds.
-LEADING = ("nmse", "capacity")
 INTERNAL = ("degree_targets", "degree_variance", "findings")
 # A spreadsheet runs text that begins so as a formula.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
-SYMBOLS = {
+LATEX_SYMBOLS = {
     "C̄_d^γ": r"\bar{C}_d^\gamma",
     "C̄_d": r"\bar{C}_d",
     "C_d": "C_d",
     "Φ_d": r"\Phi_d",
     "γ_d": r"\gamma_d",
 }
-SYMBOL = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, SYMBOLS))})(?!\w)")
+SYMBOL = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, LATEX_SYMBOLS))})(?!\w)")
 GREEK = {
     **{"α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "ε": "varepsilon", "ζ": "zeta", "η": "eta"},
     **{"θ": "theta", "ι": "iota", "κ": "kappa", "λ": "lambda", "μ": "mu", "µ": "mu", "ν": "nu", "ξ": "xi"},
@@ -47,9 +45,9 @@ ESCAPES = str.maketrans(
 )
 
 
-def csv_table(dataset: xr.Dataset) -> str:
+def format_csv(dataset: xr.Dataset) -> str:
     """One row for each degree, task, system or point, under the variables' own names."""
-    dims = next(dataset[name].dims for name in LEADING if name in dataset)
+    dims = dataset[find_kind(dataset).ROW_VARIABLE].dims
     names = [
         name for name in dataset.data_vars if set(dataset[name].dims) <= set(dims) and name not in INTERNAL
     ]
@@ -57,21 +55,21 @@ def csv_table(dataset: xr.Dataset) -> str:
     rows = [[*frame.index.names, *frame.columns]]
     rows += [[*(key if len(dims) > 1 else [key]), *row] for key, *row in frame.itertuples(name=None)]
     text = io.StringIO()
-    csv.writer(text).writerows([_inert(cell) for cell in row] for row in rows)
+    csv.writer(text).writerows([_make_inert(cell) for cell in row] for row in rows)
     return text.getvalue()
 
 
-def latex_table(dataset: xr.Dataset) -> str:
+def format_latex(dataset: xr.Dataset) -> str:
     """A `table` environment, for the booktabs package."""
-    table = summary(dataset)
-    header = [
-        _with_symbols(cell) if kind_of(dataset) == "result" else _escaped(cell) for cell in table.header
-    ]
-    rows = [[_escaped(row[0]), *map(_numbers, row[1:])] for row in table.rows]
+    kind = find_kind(dataset)
+    table = kind.build_table(dataset)
+    key = "".join(f" {note.text}" for note in kind.build_notes(dataset) if note.key == SYMBOLS)
+    # Any other header may hold the user's names, which are never read as symbols.
+    header = list(map(_typeset_symbols if key else _escape, table.header))
+    rows = [[_escape(row[0]), *map(_typeset_numbers, row[1:])] for row in table.rows]
     facts = "".join(f"; {name}: {' '.join(value.split())}" for name, value in table.facts)
-    key = f" {table.notes[0]}" if kind_of(dataset) == "result" else ""
-    title = _escaped(", ".join(table.title.splitlines()))
-    caption = title + _with_symbols(f"{facts}.{key}")
+    title = _escape(", ".join(table.title.splitlines()))
+    caption = title + _typeset_symbols(f"{facts}.{key}")
     lines = [
         r"% Needs \usepackage{booktabs}",
         r"\begin{table}",
@@ -89,26 +87,29 @@ def latex_table(dataset: xr.Dataset) -> str:
     return "\n".join([*lines, ""])
 
 
-TABLES: dict[str, Callable[[xr.Dataset], str]] = {".csv": csv_table, ".tex": latex_table}
+TABLES: dict[str, Callable[[xr.Dataset], str]] = {".csv": format_csv, ".tex": format_latex}
 
 
-def _inert(cell: object) -> object:
+def _make_inert(cell: object) -> object:
     if isinstance(cell, str):
         return f"'{cell}" if cell.lstrip(" ").startswith(FORMULA_STARTS) else cell
     return "" if isinstance(cell, float) and math.isnan(cell) else cell
 
 
-def _escaped(text: str) -> str:
+def _escape(text: str) -> str:
     return text.translate(ESCAPES)
 
 
-def _with_symbols(text: str) -> str:
-    return "".join(f"${SYMBOLS[part]}$" if part in SYMBOLS else _numbers(part) for part in SYMBOL.split(text))
+def _typeset_symbols(text: str) -> str:
+    return "".join(
+        f"${LATEX_SYMBOLS[part]}$" if part in LATEX_SYMBOLS else _typeset_numbers(part)
+        for part in SYMBOL.split(text)
+    )
 
 
-def _numbers(text: str) -> str:
+def _typeset_numbers(text: str) -> str:
     """With powers of ten and minus signs as they are printed."""
-    text = re.sub(r"(?<!\S)(\d(?:\.\d+)?)e(-?)\+?0*(\d+)\b", r"$\1{\\times}10^{\2\3}$", _escaped(text))
+    text = re.sub(r"(?<!\S)(\d(?:\.\d+)?)e(-?)\+?0*(\d+)\b", r"$\1{\\times}10^{\2\3}$", _escape(text))
     return re.sub(r"(?<!\S)-(?=\d)", "$-$", text)
 
 

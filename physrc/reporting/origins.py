@@ -18,20 +18,20 @@ ROOTED = re.compile(r"[/\\]|~[^/\\]*[/\\]|[A-Za-z]:[/\\]|(.*[/\\])?\.\.[/\\]")
 FOLDER = re.compile(r".*[/\\]")
 
 
-def files_of(dataset: xr.Dataset) -> Iterator[Path]:
+def find_source_files(dataset: xr.Dataset) -> Iterator[Path]:
     """Those of the files behind a recording or a result that can be found from here."""
-    return files_named(_names_in(dataset))
+    return files_named(_list_file_names(dataset))
 
 
-def without_folders(dataset: xr.Dataset) -> xr.Dataset:
+def hide_folders(dataset: xr.Dataset) -> xr.Dataset:
     """A copy that names files from the working folder, and those outside it by their own name alone."""
     words = [word.partition("=")[2] or word for word in shlex.split(dataset.attrs.get("command", ""))]
     # These are for a path that only a message or the history holds.
     outer = [os.path.join(folder, "") for folder in (Path.cwd(), *Path.cwd().parents, Path.home())]
-    names = [*_names_in(dataset), *words, *outer]
+    names = [*_list_file_names(dataset), *words, *outer]
     rooted = {found[0] for name in names if (found := FOLDER.match(name)) and ROOTED.match(name)}
     shown = {
-        spell(folder): spell(_shown(folder))
+        spell(folder): spell(_shorten_folder(folder))
         for folder in rooted
         # Options and findings are kept as JSON, and the command as a shell takes it.
         for spell in (str, lambda text: json.dumps(text)[1:-1], lambda text: text.replace("'", "'\"'\"'"))
@@ -53,7 +53,7 @@ def without_folders(dataset: xr.Dataset) -> xr.Dataset:
     return dataset.assign(texts).assign_attrs({name: shorten(value) for name, value in dataset.attrs.items()})
 
 
-def _names_in(dataset: xr.Dataset) -> list[str]:
+def _list_file_names(dataset: xr.Dataset) -> list[str]:
     attrs = dataset.attrs
     options = json.loads(attrs.get("load_options", "{}")) | json.loads(attrs.get("settings", "{}"))
     sources = [attrs.get("source", ""), *(dataset["source"].values.flat if "source" in dataset else ())]
@@ -66,7 +66,7 @@ def _names_in(dataset: xr.Dataset) -> list[str]:
     return [name for name in dict.fromkeys(names) if name and isinstance(name, str)]
 
 
-def _shown(folder: str) -> str:
+def _shorten_folder(folder: str) -> str:
     path, here = Path(os.path.realpath(os.path.expanduser(folder))), Path.cwd().resolve()
     below = path.is_relative_to(here) and path != here and path.exists()
     return os.path.join(path.relative_to(here), "") if below else ""

@@ -1,6 +1,5 @@
 """`report`: a result of any kind as one HTML file, and its table and figures as files of their own."""
 
-import importlib
 from pathlib import Path
 
 import xarray as xr
@@ -9,8 +8,8 @@ from physrc.core.errors import PhysrcError
 from physrc.core.metadata import kind_of
 from physrc.core.writing import PathLike, guarding_files, make_folder, note_inputs, reserve_outputs, writing
 from physrc.reporting.export import TABLE_NAMES, TABLES
-from physrc.reporting.origins import files_of, without_folders
-from physrc.reporting.summary import KINDS
+from physrc.reporting.kinds import find_kind
+from physrc.reporting.origins import find_source_files, hide_folders
 
 PAGE_SUFFIXES = (".html", ".htm", "")
 
@@ -21,13 +20,13 @@ def report(res: xr.Dataset, path: PathLike, *, export: PathLike | None = None, f
 
     Parameters
     ----------
-    res
+    res : xarray.Dataset
         From `physrc.analyze`, `predict`, `score_tasks`, `compare` or `sweep`. A recording is analysed first.
-    path
+    path : str or path-like
         The file to write. A name that ends in .csv or .tex gets the table alone.
-    export
+    export : str or path-like, optional
         A folder for the table as CSV and LaTeX, and for each figure as PDF, SVG and PNG. It is created.
-    force
+    force : bool, default False
         Replace files that exist, except those that `res` was made from.
 
     Returns
@@ -35,31 +34,45 @@ def report(res: xr.Dataset, path: PathLike, *, export: PathLike | None = None, f
     pathlib.Path
         The file that was written.
 
+    Raises
+    ------
+    PhysrcError
+        If `res` is no result, the suffix is none of these, or a file is in the way. Nothing is then written.
+
+    See Also
+    --------
+    summary : The table alone, for a terminal or a notebook.
+    physrc.plot.save : Write one figure.
+
     Examples
     --------
-    >>> physrc.report(physrc.analyze(physrc.simulate()), "report.html", export="figures")  # doctest: +SKIP
+    >>> import pathlib, tempfile, physrc
+    >>> result = physrc.analyze(physrc.simulate(nodes=3, steps=500))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     physrc.report(result, pathlib.Path(folder, "table.tex")).name
+    'table.tex'
     """
     path, folder = Path(path), None if export is None else Path(export)
     if kind_of(res):
-        note_inputs(files_of(res))
+        note_inputs(find_source_files(res))
     reserve_report(path, folder, force)
     if kind_of(res) == "recording":
         from physrc.analysis.analyze import analyze
 
         res = analyze(res)
-    if (kind := kind_of(res)) not in KINDS:
-        raise PhysrcError(
-            f"report needs a result, not a {kind or type(res).__name__}. Call physrc.analyze first."
-        )
+    kind = find_kind(res)
 
-    res, table, files = without_folders(res), TABLES.get(path.suffix.lower()), {}
+    res, table, files = hide_folders(res), TABLES.get(path.suffix.lower()), {}
     if table is None or folder is not None:
-        page = importlib.import_module(f"physrc.reporting.pages.{kind}").page_of(res)
+        # A table alone needs no matplotlib.
+        from physrc.reporting.html import list_exports, render_exports, render_page
+
+        page = kind.build_page(res)
     if folder is not None:
-        exported = [folder / name for name in page.export_names()]
+        exported = [folder / name for name in list_exports(page)]
         reserve_outputs(*exported, force=force)
-        files = dict(zip(exported, page.exports(), strict=True))
-    files[path] = (page.html() if table is None else table(res)).encode(errors="replace")
+        files = dict(zip(exported, render_exports(res, page), strict=True))
+    files[path] = (render_page(res, page) if table is None else table(res)).encode(errors="replace")
     for file, content in files.items():
         with writing(file, force) as scratch:
             scratch.write_bytes(content)
@@ -76,6 +89,7 @@ def reserve_report(path: Path, folder: Path | None, force: bool) -> None:
 
 
 def check_suffix(path: Path) -> None:
+    """Refuse a name whose suffix is that of no format of report."""
     if path.suffix.lower() not in (*PAGE_SUFFIXES, *TABLES):
         raise PhysrcError(
             f"A report cannot be a {path.suffix} file. Name it .html (a browser prints that to PDF), or .csv "

@@ -1,22 +1,19 @@
 """A result of any kind as a table: text on a terminal, HTML in a notebook, JSON for programs."""
 
 import html
-import importlib
 import json
 import math
 import sys
 import textwrap
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import xarray as xr
 
-from physrc.core.errors import PhysrcError
-from physrc.core.metadata import kind_of
+from physrc.reporting.kinds import find_kind
 
-KINDS = ("result", "forecast", "tasks", "comparison", "sweep")
 LINE_WIDTH = 100
 # For a standard output that lacks these letters, as a redirected one on Windows does.
 SPELLINGS = {
@@ -39,65 +36,76 @@ class Summary:
     values: dict[str, Any] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        table = [list(map(_printable, row)) for row in (self.header, *self.rows)]
-        named = [list(map(_printable, fact)) for fact in self.facts]
+        table = [list(map(_make_printable, row)) for row in (self.header, *self.rows)]
+        named = [list(map(_make_printable, fact)) for fact in self.facts]
         widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
-        lines = ["   ".join(map(_right, row, widths)).rstrip() for row in table]
+        lines = ["   ".join(map(_align_right, row, widths)).rstrip() for row in table]
         name_width = max((_width(name) for name, _ in named), default=0)
         facts = [f"{name}{' ' * (name_width - _width(name))}   {value}" for name, value in named]
         notes = [
-            textwrap.fill(_printable(note), LINE_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+            textwrap.fill(_make_printable(note), LINE_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
             for note in self.notes
         ]
         return "\n\n".join(
-            "\n".join(part) for part in ([_printable(self.title)], lines, facts, notes) if part
+            "\n".join(part) for part in ([_make_printable(self.title)], lines, facts, notes) if part
         )
 
     def _repr_html_(self) -> str:
-        def tagged(tag: str, texts: Sequence[str]) -> str:
+        def wrap(tag: str, texts: Sequence[str]) -> str:
             return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
 
         def table(head: str, rows: Sequence[Sequence[str]]) -> str:
-            return f"<table>{head}{''.join('<tr>' + tagged('td', row) + '</tr>' for row in rows)}</table>"
+            return f"<table>{head}{''.join('<tr>' + wrap('td', row) + '</tr>' for row in rows)}</table>"
 
-        main = table(f"<tr>{tagged('th', self.header)}</tr>", self.rows)
-        body = tagged("strong", [self.title]) + main + table("", self.facts) + tagged("p", self.notes)
+        main = table(f"<tr>{wrap('th', self.header)}</tr>", self.rows)
+        body = wrap("strong", [self.title]) + main + table("", self.facts) + wrap("p", self.notes)
         # These classes keep a notebook from typesetting a $ in a user's name.
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
     def to_json(self) -> str:
-        return json.dumps(_finite(self.values), allow_nan=False)
+        """The numbers, with null for any that is missing or infinite."""
+        return json.dumps(_drop_nonfinite(self.values), allow_nan=False)
 
 
 def summary(result: xr.Dataset) -> Summary:
     """Summarise what `analyze`, `predict`, `score_tasks`, `compare` or `sweep` returned.
 
-    Print the `result`'s summary for a table. A notebook shows it as HTML, and `.to_json()`
-    gives the numbers.
+    Parameters
+    ----------
+    result : xarray.Dataset
+        A result of any kind, also one that was stored.
+
+    Returns
+    -------
+    Summary
+        Print it for a table. A notebook shows it as HTML, and its ``to_json()`` gives the numbers.
+
+    Raises
+    ------
+    PhysrcError
+        If `result` is a recording, or anything else that is no result.
+
+    See Also
+    --------
+    report : The same table in a page, with figures and methods.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> table = physrc.summary(physrc.analyze(physrc.simulate(nodes=3, steps=500)))
+    >>> table.header[:2], table.values["nodes"]
+    (('degree', 'C_d'), 3)
     """
-    kind = kind_of(result)
-    if kind not in KINDS:
-        given = kind or type(result).__name__
-        raise PhysrcError(f"summary needs a result, not a {given}. Call physrc.analyze first.")
-    return importlib.import_module(f"physrc.reporting.tables.{kind}").summarize(result)
+    kind = find_kind(result, "summary")
+    return replace(kind.build_table(result), notes=[note.text for note in kind.build_notes(result)])
 
 
-def values_of(dataset: xr.Dataset, names: Sequence[str]) -> dict[str, Any]:
+def extract_values(dataset: xr.Dataset, names: Sequence[str]) -> dict[str, Any]:
     """Those of the named variables that the Dataset has, as plain lists and numbers."""
     return {name: dataset[name].values.tolist() for name in names if name in dataset.variables}
 
 
-def decibels(ratio: float) -> str:
-    return f"{10 * math.log10(ratio):z.1f}" if ratio > 0 else "-inf"
-
-
-def plus_minus(value: float, error: float) -> str:
-    """To two decimals, or to three where the value is small. An error is never rounded to nothing."""
-    places = 3 if 0 < value < 0.1 else 2
-    return f"{value:.{places}f} ± {max(error, 10**-places if value else 0):.{places}f}"
-
-
-def _printable(text: str) -> str:
+def _make_printable(text: str) -> str:
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     lacking = {ord(sign): name for sign, name in SPELLINGS.items() if not sign.encode(encoding, "ignore")}
     return text.translate(lacking).encode(encoding, "backslashreplace").decode(encoding)
@@ -107,14 +115,14 @@ def _width(text: str) -> int:
     return sum(not unicodedata.combining(character) for character in text)
 
 
-def _right(text: str, width: int) -> str:
+def _align_right(text: str, width: int) -> str:
     return " " * (width - _width(text)) + text
 
 
-def _finite(value: Any) -> Any:
+def _drop_nonfinite(value: Any) -> Any:
     """JSON has no NaN or infinity."""
     if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
+        return {key: _drop_nonfinite(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_finite(item) for item in value]
+        return [_drop_nonfinite(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

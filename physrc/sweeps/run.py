@@ -141,14 +141,6 @@ def sweep(
     return _arranged(found, columns, [] if draw else axes).assign_attrs(attrs)
 
 
-def points_of(swept: xr.Dataset) -> xr.Dataset:
-    """A sweep of either layout along the one dimension `point`, without the empty cells of its grid."""
-    if "point" in swept.dims:
-        return swept
-    flat = swept.stack(point=swept.score.dims).reset_index("point").transpose("point", ...)
-    return flat.isel(point=(flat.score.notnull() | (flat.error != "")).values)
-
-
 def _rows(points: list[Point], done: Checkpoint, workers: int | None, scheduler: str | None) -> list[Row]:
     keys = [point.key() if done.path else str(index) for index, point in enumerate(points)]
     jobs = {key: point for key, point in zip(keys, points, strict=True) if key not in done.rows}

@@ -12,7 +12,7 @@ from PIL import Image
 
 import physrc
 from physrc import PhysrcError, plot
-from physrc.plot.style import column_axes, fit
+from physrc.plot.style import fit_labels, make_column_axes
 
 OF_A_RESULT = (
     *("capacity", "snr", "noise_aware_capacity", "spectrum", "mode_usage", "degree_energy", "mode_shapes"),
@@ -23,7 +23,7 @@ MEMORY, QUADRATIC, VARIANCE = np.array([16 / 17, 4 / 5]), 1 / 2, 6.25
 
 
 def drawn(name, res, **options):
-    ax = column_axes()
+    ax = make_column_axes()
     assert getattr(plot, name)(res, ax, **options) is ax
     return ax
 
@@ -46,7 +46,7 @@ def labelled(ax, label):
 def test_a_figure_fits_one_column_and_leaves_the_settings_alone(name):
     settings = dict(mpl.rcParams)
     ax = drawn(name, shown.known())
-    fit(ax)
+    fit_labels(ax)
     ax.figure.draw_without_rendering()
     inked = ax.figure.get_tightbbox()
     assert min(inked.x0, inked.y0) >= 0
@@ -182,7 +182,7 @@ def test_names_stay_text(name, case, count):
 
 def test_results_can_be_laid_over_each_other():
     for name in ("spectrum", "snr", "noise_aware_capacity"):
-        ax = column_axes()
+        ax = make_column_axes()
         getattr(plot, name)(shown.known(), ax, label="$a_^$")
         getattr(plot, name)(shown.one_node(), ax, label="b")
         assert {"$a_^$", "b"} <= {text.get_text() for text in ax.get_legend().texts}
@@ -243,7 +243,7 @@ def test_a_comparison_shows_the_spread_of_its_networks():
 )
 def test_what_cannot_be_drawn_is_refused_with_a_remedy(name, given, remedy):
     with pytest.raises(PhysrcError, match=remedy):
-        getattr(plot, name)(given(), column_axes())
+        getattr(plot, name)(given(), make_column_axes())
 
 
 def test_saving(tmp_path):

@@ -11,7 +11,7 @@ import xarray as xr
 
 import physrc
 from physrc import PhysrcError
-from physrc.reporting.pages.methods import command_of, methods_of
+from physrc.reporting.kinds.result.methods import write_command, write_methods
 
 
 def rows_of(res, folder):
@@ -93,11 +93,11 @@ def test_bad_requests_are_refused(tmp_path):
 
 
 def test_methods_tell_what_was_done():
-    assert "fitted jointly" in methods_of(shown.known())
-    assert "no correction for chance" in methods_of(shown.published())
-    assert "played 2 times" in methods_of(shown.repeated())
-    assert "4 at degree 1 and 2 at degree 2" in methods_of(shown.many_nodes())
-    assert "given as ranges" in methods_of(shown.shared_noise())
+    assert "fitted jointly" in write_methods(shown.known())
+    assert "no correction for chance" in write_methods(shown.published())
+    assert "repeated 2 times" in write_methods(shown.repeated())
+    assert "4 at degree 1 and 2 at degree 2" in write_methods(shown.many_nodes())
+    assert "given as ranges" in write_methods(shown.shared_noise())
 
 
 def test_the_command_in_a_report_gives_the_same_result(cli, tmp_path, sample_data):
@@ -121,7 +121,7 @@ def test_the_command_in_a_report_gives_the_same_result(cli, tmp_path, sample_dat
 
 def test_the_code_for_a_simulation_makes_the_same_recording():
     recording = physrc.simulate(3, 300, snr_db=None, activation="sin2", seed=4)
-    first_line, second_line = command_of(physrc.analyze(recording, delays={1: 4})).splitlines()
+    first_line, second_line = write_command(physrc.analyze(recording, delays={1: 4})).splitlines()
     names = {"physrc": physrc}
     exec(first_line, names)
     xr.testing.assert_equal(names["rec"], recording)
@@ -130,4 +130,4 @@ def test_the_code_for_a_simulation_makes_the_same_recording():
 
 def test_no_command_is_given_that_would_skip_a_later_step(sample_data):
     recording = physrc.load(sample_data / "electrodes.csv", input="Drive", nodes="E1")
-    assert command_of(physrc.analyze(physrc.detrend(recording), delays={1: 2})).startswith("rec = ...")
+    assert write_command(physrc.analyze(physrc.detrend(recording), delays={1: 2})).startswith("rec = ...")

@@ -6,16 +6,16 @@ import shown_results as shown
 from scipy.signal import lfilter
 
 from physrc.core.metadata import with_finding
-from physrc.reporting.pages.result import page_of
+from physrc.reporting.kinds.result import build_page
 
 
 def said(res):
-    page = page_of(res)
+    page = build_page(res)
     return [page.headline, *(" ".join(sentences) for sentences in page.answer.values())]
 
 
 def figures(res):
-    return {panel.name for panels in page_of(res).panels.values() for panel in panels}
+    return {panel.name for panel in build_page(res).panels}
 
 
 def test_noise_is_not_credited_with_anything():
@@ -64,7 +64,7 @@ def test_measured_noise_comes_with_what_averaging_brings():
 
 def test_one_play_does_not_promise_that_shared_noise_averages_away():
     *_, limits, next_steps = said(shown.shared_noise())
-    assert "one play cannot tell" in limits
+    assert "a single run cannot tell" in limits
     assert "two or three times" in next_steps
 
 

@@ -9,8 +9,8 @@ import pytest
 import xarray as xr
 
 import physrc
+from physrc.core.results import flatten_sweep
 from physrc.sweeps import points
-from physrc.sweeps.run import points_of
 
 QUICK = {"delays": {1: 6, 2: 3}, "align": False}
 NETWORKS = {
@@ -64,7 +64,7 @@ def test_bad_and_missing_files_lose_no_other_point(folder):
     found = physrc.sweep(folder, workers=1, **QUICK)
     assert found.score.notnull().values.tolist() == [[False, False, True], [True, True, False]]
     assert (found.error != "").values.tolist() == [[True, False, False], [False, False, True]]
-    assert points_of(found).sizes["point"] == 5
+    assert flatten_sweep(found).sizes["point"] == 5
     assert found.best.sel(taps=4, snr_setting=3)
     assert all(name in str(physrc.summary(found)) for name in ("taps4_snr100.nc", "notes.txt"))
 

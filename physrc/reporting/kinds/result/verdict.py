@@ -6,14 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from physrc.core.findings import counted
-from physrc.core.metadata import findings_of
-from physrc.plot.labels import shows_range
-from physrc.reporting.pages.words import between, degrees_named, joined, rounded
-from physrc.reporting.summary import plus_minus
+from physrc.core.findings import read_findings
+from physrc.core.formatting import format_count, format_error, join_words
+from physrc.core.options import AnalysisOptions
+from physrc.core.results import shows_range
+from physrc.reporting.kinds.result.notes import exceeds_bound
+from physrc.reporting.wording import format_rounded, format_span, name_degrees
 
-# Standard errors from which a capacity, or a gain, is called clear.
-CLEAR = 3
+# Standard errors from which a capacity, or a gain, is called clear. That is more than a clear difference
+# between two given values takes, since these are picked out from among many degrees.
+CLEAR_DETECTION = 3
 # Of the bound on capacity: above this share, the nodes are used up.
 FULL = 0.85
 # Of the total: a smaller part, or a smaller gain, is not worth a change at the bench.
@@ -24,102 +26,112 @@ NAMED_DEGREES = 3
 
 @dataclass(frozen=True)
 class Verdict:
+    """The headline, and the sentences that answer the report's three questions."""
+
     headline: str
     computes: list[str]
     limits: list[str]
     next_steps: list[str]
 
 
-def verdict_of(res: xr.Dataset, forecast: xr.Dataset | None) -> Verdict:
+def reach_verdict(res: xr.Dataset, forecast: xr.Dataset | None) -> Verdict:
     """`forecast` holds `AVERAGES` among its averages. The published estimator has none."""
-    codes = {finding["code"] for finding in findings_of(res)}
+    codes = {finding.code for finding in read_findings(res)}
     if not res.total_capacity > 0:
-        return _nothing_found(res, codes)
-    limits, next_steps = zip(*_causes(res, forecast, codes), strict=True)
+        return _explain_no_capacity(res, codes)
+    limits, next_steps = zip(*_list_causes(res, forecast, codes), strict=True)
     return Verdict(
-        _headline(res),
-        [*_amounts(res, codes), *_faint_yet_measured(res)],
+        _write_headline(res),
+        [*_describe_capacity(res, codes), *_explain_faint_degrees(res)],
         list(limits),
-        [*dict.fromkeys(filter(None, next_steps)), *_tuning(res, codes)],
+        [*dict.fromkeys(filter(None, next_steps)), *_suggest_tuning(res, codes)],
     )
 
 
-def _clear(res: xr.Dataset) -> np.ndarray:
-    return (res.capacity > CLEAR * res.capacity_stderr).values
+def _is_clear(res: xr.Dataset) -> np.ndarray:
+    return (res.capacity > CLEAR_DETECTION * res.capacity_stderr).values
 
 
 def _nonlinear_share(res: xr.Dataset) -> float:
-    return float(res.capacity_share[(res.degree.values > 1) & _clear(res)].sum())
+    return float(res.capacity_share[(res.degree.values > 1) & _is_clear(res)].sum())
 
 
-def _total(res: xr.Dataset) -> str:
-    return plus_minus(float(res.total_capacity), float(res.total_capacity_stderr))
+def _format_total(res: xr.Dataset) -> str:
+    return format_error(res.total_capacity, res.total_capacity_stderr)
 
 
-def _headline(res: xr.Dataset) -> str:
-    amount = f"Capacity {_total(res)} of at most {int(res.capacity_bound):,}"
-    if res.total_capacity > res.capacity_bound * (1 + 1e-6) and res.attrs["estimator"] == "published":
+def _write_headline(res: xr.Dataset) -> str:
+    amount = f"Capacity {_format_total(res)} of at most {int(res.capacity_bound):,}"
+    if exceeds_bound(res) and res.attrs["estimator"] == "published":
         return f"{amount}, so part of it is chance"
-    if not _clear(res).any():
+    if not _is_clear(res).any():
         return f"{amount}, at the edge of detection"
     if res.degree.values.tolist() == [1]:
         return f"{amount} in linear memory, the only degree sought"
     if not _nonlinear_share(res):
         return f"{amount}, with no clear nonlinear part"
-    return f"{amount}, {_percent(_nonlinear_share(res))} of it nonlinear"
+    return f"{amount}, {_format_share(_nonlinear_share(res))} of it nonlinear"
 
 
-def _percent(share: float) -> str:
+def _format_share(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else "under 1%"
 
 
-def _amounts(res: xr.Dataset, codes: set[str]) -> Iterator[str]:
-    degrees, clear = res.degree.values, _clear(res)
+def _describe_capacity(res: xr.Dataset, codes: set[str]) -> Iterator[str]:
+    degrees, clear = res.degree.values, _is_clear(res)
 
     def amount(degree: int) -> str:
-        return plus_minus(
+        return format_error(
             float(res.capacity.sel(degree=degree)), float(res.capacity_stderr.sel(degree=degree))
         )
 
     if 1 in degrees and res.capacity.sel(degree=1) > 0:
-        recall = "" if "correlated_input" in codes else f" {_recall(res)}"
+        recall = "" if "correlated_input" in codes else f" {_describe_recall(res)}"
         yield f"Its linear capacity is {amount(1)}.{recall}"
     elif 1 in degrees:
-        yield f"No linear response was detected: it is below {rounded(res.capacity_upper.sel(degree=1), 2)}."
+        limit = format_rounded(res.capacity_upper.sel(degree=1), 2)
+        yield f"No linear response was detected: it is below {limit}."
     nonlinear = res.capacity[(degrees > 1) & clear]
     if nonlinear.size:
         named = NAMED_DEGREES if nonlinear.size > NAMED_DEGREES + 1 else nonlinear.size
         largest = np.sort(nonlinear.sortby(-nonlinear).degree.values[:named])
         parts = [f"{amount(degree)} at degree {degree}" for degree in largest]
         if (rest := nonlinear.drop_sel(degree=largest)).size:
-            parts.append(f"{rounded(rest.sum(), 2)} more at {degrees_named(rest.degree.values.tolist())}")
-        yield f"In nonlinear functions of the input it has {joined(parts)}."
+            parts.append(
+                f"{format_rounded(rest.sum(), 2)} more at {name_degrees(rest.degree.values.tolist())}"
+            )
+        yield f"In nonlinear functions of the input it has {join_words(parts)}."
     elif (sought := res.capacity_upper[degrees > 1]).size:
-        yield f"No nonlinear degree is clear: each is below {rounded(sought.max(), 2)}."
+        yield f"No nonlinear degree is clear: each is below {format_rounded(sought.max(), 2)}."
     if doubtful := degrees[(res.capacity.values > 0) & ~clear].tolist():
-        yield f"What shows at {degrees_named(doubtful)} is doubtful: within {CLEAR} standard errors of 0."
+        yield (
+            f"What shows at {name_degrees(doubtful)} is doubtful: "
+            f"within {CLEAR_DETECTION} standard errors of 0."
+        )
 
 
-def _recall(res: xr.Dataset) -> str:
+def _describe_recall(res: xr.Dataset) -> str:
     recalled = np.flatnonzero(res.memory.values >= 0.5 * res.sizes["channel"])
     if not len(recalled):
         return "Of no single input can half be recalled."
     if recalled[-1] == 0:
         return "It follows the present input, and recalls under half of any earlier one."
-    oldest = counted(int(recalled[-1]), "step")
+    oldest = format_count(int(recalled[-1]), "step")
     return f"It recalls at least half of the input from {oldest} ago, and less of older ones."
 
 
-def _faint_yet_measured(res: xr.Dataset) -> Iterator[str]:
-    faint = res.degree.values[_clear(res) & (res.snr.values < 1) & (res.capacity_share.values > NOTABLE / 2)]
+def _explain_faint_degrees(res: xr.Dataset) -> Iterator[str]:
+    faint = res.degree.values[
+        _is_clear(res) & (res.snr.values < 1) & (res.capacity_share.values > NOTABLE / 2)
+    ]
     if len(faint) and res.attrs["estimator"] == "joint":
         yield (
-            f"The capacity at {degrees_named(faint.tolist())} is measured and usable although γ_d is below 0 "
+            f"The capacity at {name_degrees(faint.tolist())} is measured and usable although γ_d is below 0 "
             "dB there: γ_d counts the noise of all modes, and a readout needs only some of them."
         )
 
 
-def _causes(res: xr.Dataset, forecast: xr.Dataset | None, codes: set[str]) -> Iterator[tuple[str, str]]:
+def _list_causes(res: xr.Dataset, forecast: xr.Dataset | None, codes: set[str]) -> Iterator[tuple[str, str]]:
     """Each thing that limits the capacity, with its remedy."""
     total, bound = float(res.total_capacity), int(res.capacity_bound)
     if forecast is None:
@@ -139,14 +151,14 @@ def _causes(res: xr.Dataset, forecast: xr.Dataset | None, codes: set[str]) -> It
             "The record. It shows only the stronger responses, so the true capacity may be higher.",
             "Record more steps; the findings below say more.",
         )
-    if '"delays": null' not in res.attrs["settings"] and total < FULL * bound:
+    if AnalysisOptions.stored_in(res.attrs)["delays"] and total < FULL * bound:
         yield (
             "Perhaps the windows that were given. A response outside them is not counted, and passes for "
             "noise.",
             "Leave the delays out, so that physrc searches for them.",
         )
     if total < FULL * bound:
-        yield _noise(res, forecast.sel(averages=AVERAGES))
+        yield _judge_noise(res, forecast.sel(averages=AVERAGES))
     # A short record of many nodes is read through fewer modes, and that bound is the record's.
     elif bound == res.sizes["node"] or "short_record" not in codes:
         yield (
@@ -161,57 +173,58 @@ def _causes(res: xr.Dataset, forecast: xr.Dataset | None, codes: set[str]) -> It
         )
 
 
-def _noise(res: xr.Dataset, forecast: xr.Dataset) -> tuple[str, str]:
+def _judge_noise(res: xr.Dataset, forecast: xr.Dataset) -> tuple[str, str]:
     total = float(res.total_capacity)
     least, most, limit = (
         float(forecast[name].sum()) for name in ("capacity_lower", "capacity", "capacity_limit")
     )
-    notable = total + max(NOTABLE * total, CLEAR * float(res.total_capacity_stderr))
+    notable = total + max(NOTABLE * total, CLEAR_DETECTION * float(res.total_capacity_stderr))
     unused = f"Of what the nodes could hold, {1 - total / int(res.capacity_bound):.0%} is unexplained."
-    averaging = f"Averaging {AVERAGES} plays of one input would give"
+    averaging = f"Averaging {AVERAGES} repeats of one input would give"
     if limit < notable:
         return (
             f"The nodes that are read. {unused} This record shows nothing there that less noise would "
-            f"bring out: {averaging.lower()} about {rounded(most)}.",
+            f"bring out: {averaging.lower()} about {format_rounded(most)}.",
             "Change the operating point, the drive's amplitude or its rate, or read nodes that differ more.",
         )
     measured = res.attrs["noise_source"] != "residual"
     if not measured and (shows_range(res) or least < notable <= most):
         return (
-            f"Noise, or a response that no target catches: one play cannot tell which. {unused} {averaging} "
-            f"{between(least, most)}.",
-            "Play one input two or three times. That measures the noise, and shows what averaging will "
+            f"Noise, or a response that no target catches: a single run cannot tell which. {unused} "
+            f"{averaging} {format_span(least, most)}.",
+            "Repeat one input two or three times. That measures the noise, and shows what averaging will "
             "bring.",
         )
     error = np.linalg.norm(forecast.capacity_stderr)
     cause = "Noise, which was measured." if measured else f"Noise, by all signs. {unused}"
     if most < notable:
         return (
-            f"{cause} {averaging} only about {rounded(most)}; it would take 40 dB less noise to reach "
-            f"{rounded(limit)}.",
+            f"{cause} {averaging} only about {format_rounded(most)}; it would take 40 dB less noise to reach "
+            f"{format_rounded(limit)}.",
             "Lower the readout's noise a long way, or drive harder, so that weak responses rise out of it.",
         )
     return (
-        f"{cause} {averaging} a capacity of about {rounded(most)}, give or take {rounded(error, 1)}.",
-        f"Average several plays, or lower the readout's noise: {AVERAGES} plays are worth 12 dB.",
+        f"{cause} {averaging} a capacity of about {format_rounded(most)}, "
+        f"give or take {format_rounded(error, 1)}.",
+        f"Average several repeats, or lower the readout's noise: {AVERAGES} repeats are worth 12 dB.",
     )
 
 
-def _tuning(res: xr.Dataset, codes: set[str]) -> Iterator[str]:
+def _suggest_tuning(res: xr.Dataset, codes: set[str]) -> Iterator[str]:
     """What would change the kind of computation."""
-    if "correlated_input" in codes or not {1, 2} <= set(res.degree.values) or not _clear(res).any():
+    if "correlated_input" in codes or not {1, 2} <= set(res.degree.values) or not _is_clear(res).any():
         return
     share, even = _nonlinear_share(res), res.degree.values % 2 == 0
     if share < NOTABLE:
         yield "If the task is nonlinear, drive harder or move the operating point."
-    elif not _clear(res)[even].any():
+    elif not _is_clear(res)[even].any():
         yield "Only odd degrees are clear, as in a symmetric response. A bias would bring in the even ones."
     if (res.target_delay.values <= 0).all() or (res.memory[1:].sum() < NOTABLE and res.memory[0] > 0.5):
         yield "If the task needs memory, step the input faster than the device relaxes."
 
 
-def _nothing_found(res: xr.Dataset, codes: set[str]) -> Verdict:
-    limit = float(res.capacity_upper.max())
+def _explain_no_capacity(res: xr.Dataset, codes: set[str]) -> Verdict:
+    limit = format_rounded(res.capacity_upper.max(), 2)
     limits = [
         "The nodes hold noise, or a response to something other than this input, or one too faint for this "
         "record."
@@ -224,16 +237,16 @@ def _nothing_found(res: xr.Dataset, codes: set[str]) -> Verdict:
         "No computation was detected",
         [
             "No function of the input can be read from the nodes better than by chance.",
-            f"With 95% confidence, the capacity of each degree that was sought is below {rounded(limit, 2)}.",
+            f"With 95% confidence, the capacity of each degree that was sought is below {limit}.",
         ],
         limits,
         [
             "Check that the input is the one that drove the device in this run, and that it reaches the "
             "device.",
             "Drive harder or more slowly, and record more steps.",
-            f"Between plays, {_percent(float(res.consistency))} of the nodes' energy repeats; the rest is "
-            "noise."
+            f"Between repeats, {_format_share(float(res.consistency))} of the nodes' energy is the same; "
+            "the rest is noise."
             if res.attrs["plays"] > 1
-            else "Play one input twice. If the nodes repeat, the device responds; if not, it is all noise.",
+            else "Run one input twice. If the nodes agree, the device responds; if not, it is all noise.",
         ],
     )

@@ -1,0 +1,48 @@
+"""What tables and figures both read from a result, so that the two cannot disagree."""
+
+import json
+import re
+
+import xarray as xr
+
+from physrc.core.conventions import floors_disagree
+
+# Of the largest capacity: two forecasts that are closer lie on top of each other in a figure.
+VISIBLE_GAP = 0.02
+
+
+def shows_range(result: xr.Dataset) -> bool:
+    """Whether the noise is known so loosely that γ_d and C̄_d^γ are ranges."""
+    is_inferred = result.attrs["noise_source"] == "residual"
+    return is_inferred and floors_disagree(result.noise_floor, result.noise_floor_weakest_mode)
+
+
+def list_detected_degrees(result: xr.Dataset) -> list[int]:
+    """The degrees that have a capacity, and not only an upper limit."""
+    return result.degree.values[result.capacity.values > 0].tolist()
+
+
+def list_bracketed_degrees(forecast: xr.Dataset) -> list[int]:
+    """The degrees whose forecast visibly depends on how much of the unexplained energy is noise."""
+    gaps = (forecast.capacity - forecast.capacity_lower).values.reshape(-1, forecast.sizes["degree"])
+    return forecast.degree.values[gaps.max(axis=0) > VISIBLE_GAP * float(forecast.capacity.max())].tolist()
+
+
+def flatten_sweep(swept: xr.Dataset) -> xr.Dataset:
+    """A sweep of either layout along the one dimension `point`, without the empty places of its grid."""
+    if "point" in swept.dims:
+        return swept
+    flat = swept.stack(point=swept.score.dims).reset_index("point").transpose("point", ...)
+    return flat.isel(point=(flat.score.notnull() | (flat.error != "")).values)
+
+
+def list_swept_settings(swept: xr.Dataset) -> list[str]:
+    """The settings that vary or, if none does, the files' names."""
+    varied = [name for name in json.loads(swept.attrs["axes"]) if len(set(swept[name].values)) > 1]
+    return varied or ["source"]
+
+
+def describe_measure(name: str) -> str:
+    """Such as "capacity at degree 2" for "capacity_2"."""
+    words = re.sub(r"_(\d+)$", r" at degree \1", name)
+    return words.replace("e_aware", "e-aware").replace("snr", "SNR").replace("_", " ")

@@ -1,0 +1,132 @@
+"""What a comparison means, in words."""
+
+import xarray as xr
+
+from physrc.core.findings import Finding, decode_findings
+from physrc.core.formatting import format_decibels, pluralize
+from physrc.reporting.kinds.comparison.table import SETTING_SYMBOLS
+from physrc.reporting.parts import Note
+
+STANDING, GROUNDS = "How it stands", "What that rests on"
+DIFFERENCES = {
+    "node_count": "number of live nodes, which bounds the total",
+    "estimator": "estimator: analyse them alike",
+    "input_law": "input's distribution, on which capacities by degree depend",
+}
+
+
+def build_notes(comparison: xr.Dataset) -> list[Note]:
+    """How the first system stands against each other, what that rests on, and how to read the table."""
+    against_esn = comparison.attrs["against"] == "esn"
+    grounds = {
+        "twin": _qualify_twin(comparison) if against_esn else [],
+        "differences": [] if against_esn else _list_differences(comparison),
+        "control": _credit_device(comparison) if "capacity_credited" in comparison else [],
+    }
+    notes = [
+        *(
+            Note("standing", _state_standing(comparison, name), STANDING)
+            for name in comparison.system.values[1:]
+        ),
+        *(Note(key, text, GROUNDS) for key, texts in grounds.items() for text in texts),
+        Note(
+            "legend",
+            "Entries are the information processing capacity C_d ± one standard error; < is a 95% limit on "
+            "an undetected degree."
+            + " In brackets is the standard deviation over other networks at those settings." * against_esn
+            + " Ahead and behind mean by more than twice these, combined.",
+        ),
+    ]
+    for name, findings in read_system_findings(comparison).items():
+        if codes := ", ".join(dict.fromkeys(finding.code for finding in findings)):
+            notes.append(Note("finding_codes", f"The checks found in {name}: {codes}. See its analysis."))
+    return notes
+
+
+def read_system_findings(comparison: xr.Dataset) -> dict[str, list[Finding]]:
+    """The findings of each system that the user gave, and so can do something about."""
+    simulated = ("twin", "best") if comparison.attrs["against"] == "esn" else ()
+    stored = zip(comparison.system.values.tolist(), comparison.findings.values, strict=True)
+    return {name: decode_findings(text) for name, text in stored if name not in simulated}
+
+
+def _name_judged_degrees(comparison: xr.Dataset, name: str, verdict: str) -> str:
+    degrees = comparison.degree.values[comparison.verdict.sel(system=name).values == verdict]
+    return f"{pluralize('degree', len(degrees))} {', '.join(map(str, degrees))}" if len(degrees) else ""
+
+
+def _state_standing(comparison: xr.Dataset, name: str) -> str:
+    parts = [
+        f"{word} at {where}"
+        for word in ("ahead", "behind")
+        if (where := _name_judged_degrees(comparison, name, word))
+    ]
+    first, other = comparison.isel(system=0), comparison.sel(system=name)
+    by_degree = " and ".join(parts) or "neither ahead nor behind at any degree"
+    totals = f"{float(first.total_capacity):.2f} against {float(other.total_capacity):.2f}"
+    in_total = f"in total, {other.total_verdict.item()} ({totals})"
+    return f"Against {name}, {first.system.item()} is {by_degree}; {in_total}."
+
+
+def _qualify_twin(comparison: xr.Dataset) -> list[str]:
+    if not comparison.total_capacity[0] > 0:
+        return ["The device shows no capacity, so no ESN is its twin. Check that this input drove it."]
+    apart = (
+        f"from the device by {float(comparison.twin_misfit):.0%} of its total over the degrees, and by "
+        f"{float(comparison.twin_memory_misfit):.0%} along the memory curve"
+    )
+    if comparison.twin_fits:
+        notes = [f"The twin differs {apart}. {_describe_ranges(comparison)}"]
+    else:
+        tried = comparison.attrs["networks_tried"]
+        notes = [f"No ESN fits. The nearest of {tried:,} differs {apart}, so its settings mean little."]
+    if "total_capacity_least_noise" in comparison:
+        twin, best = comparison.total_capacity_least_noise.values[1:3]
+        least = format_decibels(comparison.noise_floor_weakest_mode[0])
+        notes.append(
+            "A single run only brackets the device's noise, and the ESNs got the most that it can be. With "
+            f"the least, a floor of {least} dB, the twin totals {twin:.2f} and the best {best:.2f}. Ahead "
+            "and behind hold at both ends. Two or three repeats would measure the noise."
+        )
+    return notes
+
+
+def _describe_ranges(comparison: xr.Dataset) -> str:
+    ranges: dict[bool, list[str]] = {False: [], True: []}
+    for name, symbol in SETTING_SYMBOLS.items():
+        at = comparison.sel(setting=name)
+        ranges[bool(at.setting_open)].append(
+            f"{symbol} ({float(at.setting_low):.2g} to {float(at.setting_high):.2g})"
+        )
+    ranges[True] += ["the activation"] * bool(comparison.activation_open)
+    said = (
+        ("the data narrow down", ranges[False]),
+        ("they leave open" if ranges[False] else "the data leave open", ranges[True]),
+    )
+    told = "; ".join(f"{words} {', '.join(settings)}" for words, settings in said if settings)
+    caution = " With less noise the ranges would move." * ("capacity_least_noise" in comparison)
+    return f"Its settings are one choice of many that fit, not measurements: {told}.{caution}"
+
+
+def _list_differences(comparison: xr.Dataset) -> list[str]:
+    systems = comparison.isel(system=slice(-1)) if "capacity_credited" in comparison else comparison
+    notes = [
+        f"The systems differ in their {why}."
+        for name, why in DIFFERENCES.items()
+        if len(set(systems[name].values)) > 1
+    ]
+    if systems.steps_used.max() > 2 * systems.steps_used.min():
+        notes.append("The records differ in length, and a longer one shows fainter targets. Crop them alike.")
+    return notes
+
+
+def _credit_device(comparison: xr.Dataset) -> list[str]:
+    credited = comparison.capacity_credited
+    parts = [f"{float(value):.2f} at degree {int(value.degree)}" for value in credited if value > 0]
+    notes = [f"Beyond the control, the device is credited with {', '.join(parts) or 'nothing'}."]
+    if inherited := _name_judged_degrees(comparison, "control", "inherited"):
+        notes.append(
+            f"The capacity at {inherited} is not credited: the control distorts about as much, and a linear "
+            "memory behind the modulator, or before the detector, would multiply that into as many targets."
+        )
+    return notes
