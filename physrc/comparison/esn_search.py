@@ -11,11 +11,13 @@ import numpy as np
 import xarray as xr
 
 from physrc.analysis.analyze import analyze
+from physrc.comparison import thresholds
 from physrc.comparison.conditions import Conditions
-from physrc.comparison.evolution import OVERREACH, RANGES, Candidate, Loss, Population
+from physrc.comparison.evolution import RANGES, Candidate, Loss, Population
 from physrc.comparison.fast_capacity import DEGREES, MEMORY, Sketch, Sketcher
 from physrc.comparison.measures import Measure
 
+# The search's budget: more of any of these only takes longer.
 # How many networks a generation has, for devices of up to USUAL_NODES nodes. Larger ones get fewer.
 GENERATION = 64
 USUAL_NODES = 60
@@ -25,9 +27,6 @@ FINALISTS = 4
 WIDENINGS = 3
 # Each generation's step, and its share of new seeds.
 SCHEDULE = ((0.15, 0.7), (0.08, 0.5), (0.04, 0.2))
-MEMORY_WEIGHT = 0.5
-# Capacities that differ by less than this share of the total are as alike as a search can make them.
-CLOSE = 0.03
 
 
 @dataclass(frozen=True)
@@ -45,10 +44,11 @@ def sketch_of(result: xr.Dataset) -> Sketch:
     return Sketch(by_degree.capacity.values, by_degree.snr.values, memory.values)
 
 
-def unlikeness(one: Sketch, other: Sketch) -> float:
+def distance_between(one: Sketch, other: Sketch) -> float:
     """How far apart two systems' capacities are, by degree and along the memory curve."""
     return float(
-        np.abs(one.capacity - other.capacity).sum() + MEMORY_WEIGHT * np.abs(one.memory - other.memory).sum()
+        np.abs(one.capacity - other.capacity).sum()
+        + thresholds.MEMORY_WEIGHT * np.abs(one.memory - other.memory).sum()
     )
 
 
@@ -84,7 +84,7 @@ class Contest:
         for _ in range(FINALISTS):
             network = next(n for n in population.ranked(self._twin_loss) if n not in finalists)
             measured, sketched = sketch_of(self.analysed(network)), population.tried[network]
-            finalists[network] = unlikeness(measured, device)
+            finalists[network] = distance_between(measured, device)
             # Where the sketch differs from the analysis, it will for like networks too: aim off by that much.
             aim = replace(
                 device,
@@ -92,7 +92,7 @@ class Contest:
                 memory=device.memory + sketched.memory - measured.memory,
             )
             self._twin_loss = self._distance_from(aim)
-            if finalists[network] < CLOSE * device.capacity.sum():
+            if finalists[network] < thresholds.CLOSE_SHARE * device.capacity.sum():
                 break
             population.breed(self._twin_loss, self._generation // 2, 0.04, 0.2)
         return self._rival(min(finalists, key=finalists.__getitem__))
@@ -134,8 +134,13 @@ class Contest:
         """The networks tried that are as like the device as nine in ten at the twin's settings are."""
         population, loss = self._population, self._twin_loss
         siblings = [n for n in population.tried if n.place == twin.network.place and n != twin.network]
-        typical = np.quantile([loss(population.tried[network]) for network in siblings], 0.9)
-        limit = max(typical, loss(population.tried[twin.network])) + CLOSE * self._device.capacity.sum()
+        typical = np.quantile(
+            [loss(population.tried[network]) for network in siblings], thresholds.PLAUSIBLE_QUANTILE
+        )
+        limit = (
+            max(typical, loss(population.tried[twin.network]))
+            + thresholds.CLOSE_SHARE * self._device.capacity.sum()
+        )
 
         def fitting() -> list[Candidate]:
             return [network for network, sketch in population.tried.items() if loss(sketch) <= limit]
@@ -150,7 +155,9 @@ class Contest:
 
     def _distance_from(self, aim: Sketch) -> Loss:
         aim = replace(aim, capacity=aim.capacity * self._looked_at)
-        return lambda sketch: unlikeness(replace(sketch, capacity=sketch.capacity * self._looked_at), aim)
+        return lambda sketch: distance_between(
+            replace(sketch, capacity=sketch.capacity * self._looked_at), aim
+        )
 
     def _shortfall(self, measure: Measure, sketch: Sketch) -> float:
         return -float(getattr(sketch, measure.variable) @ (measure.covers(DEGREES) & self._looked_at))
@@ -175,12 +182,13 @@ def setting_ranges(networks: Sequence[Candidate]) -> xr.Dataset:
     """Each setting's extremes. It is open if they span a third of the search, or would run past its end."""
     values = np.array([[network.settings[name] for name in RANGES] for network in networks])
     places = np.array([network.place for network in networks])
-    cut_off = (places.min(axis=0) <= OVERREACH[0]) | (places.max(axis=0) >= OVERREACH[1])
+    low, high = thresholds.OVERREACH
+    cut_off = (places.min(axis=0) <= low) | (places.max(axis=0) >= high)
     return xr.Dataset(
         {
             "setting_low": ("setting", values.min(axis=0)),
             "setting_high": ("setting", values.max(axis=0)),
-            "setting_open": ("setting", (np.ptp(places, axis=0) > 1 / 3) | cut_off),
+            "setting_open": ("setting", (np.ptp(places, axis=0) > thresholds.OPEN_SPAN) | cut_off),
             "activation_open": len({network.activation for network in networks}) > 1,
         },
         {"setting": list(RANGES)},

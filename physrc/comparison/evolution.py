@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy.stats import qmc
 
+from physrc.comparison import thresholds
 from physrc.comparison.fast_capacity import Sketch, Sketcher
 
 # Each setting's range, and whether it is searched on a logarithmic scale.
@@ -16,8 +18,7 @@ RANGES = {
     "leak_rate": (0.1, 1.0, False),
 }
 ACTIVATIONS = ("tanh", "sin2")
-# Draws reach past these ends, so that networks with no bias at all, or no leak, are common.
-OVERREACH = np.array([[0, 0, -0.15, 0], [1, 1, 1, 1.4]])
+# How many of the best networks have children.
 PARENTS = 12
 
 Loss = Callable[[Sketch], float]
@@ -59,10 +60,8 @@ class Population:
 
     def scatter(self, count: int) -> None:
         """Networks from all over the ranges, in a Latin hypercube."""
-        strata = self.random.permuted(np.tile(np.arange(count), (len(RANGES), 1)), axis=1).T
-        places = (
-            OVERREACH[0] + np.ptp(OVERREACH, axis=0) * (strata + self.random.random(strata.shape)) / count
-        )
+        cube = qmc.LatinHypercube(len(RANGES), seed=self.random).random(count)
+        places = qmc.scale(cube, *thresholds.OVERREACH)
         self.add([self._network(place, ACTIVATIONS[n % 2], self._seed()) for n, place in enumerate(places)])
 
     def breed(self, loss: Loss, count: int, step: float, new_seeds: float) -> None:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from physrc.core.conventions import CLEAR_DIFFERENCE
 from physrc.core.errors import PhysrcError
 from physrc.numerics.polynomials import MAX_POWER
 
-# A difference counts from this many standard errors on.
-CLEAR = 2
+CLEAR = CLEAR_DIFFERENCE
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,8 @@ import numpy as np
 import xarray as xr
 
 from physrc.analysis.quantities import UPPER_LIMIT
-from physrc.comparison.measures import CLEAR
-
-# However sure, a difference under a twentieth of one target is none.
-SMALLEST_DIFFERENCE = 0.05
-# A degree that the control shows is the device's own if the device distorts this many times as much (3 dB).
-MORE_DISTORTION = 2
+from physrc.comparison import thresholds
+from physrc.core.conventions import CLEAR_DIFFERENCE
 
 
 def with_verdicts(table: xr.Dataset, has_control: bool) -> xr.Dataset:
@@ -25,11 +21,12 @@ def with_verdicts(table: xr.Dataset, has_control: bool) -> xr.Dataset:
 
 
 def _verdict(table: xr.Dataset, name: str, errors: xr.DataArray) -> xr.DataArray:
-    spread = table.get(f"{name}_spread", xr.zeros_like(errors)).fillna(0)
+    std = table.get(f"{name}_spread", xr.zeros_like(errors)).fillna(0)
     # Luck can explain no more than it does for networks like the device, whose twin is the second system.
-    # The best network often stands at the edge of stability, where the spread would excuse any gap.
-    spread = spread.clip(max=spread[1])
-    margin = np.maximum(CLEAR * np.sqrt(errors**2 + errors[0] ** 2 + spread**2), SMALLEST_DIFFERENCE).values
+    # The best network often stands at the edge of stability, where its siblings would excuse any gap.
+    std = std.clip(max=std[1])
+    combined = np.sqrt(errors**2 + errors[0] ** 2 + std**2)
+    margin = np.maximum(CLEAR_DIFFERENCE * combined, thresholds.SMALLEST_DIFFERENCE).values
     values = table[name].values
     lead = values[0] - values
     # Where the noise is only bracketed, a verdict must hold at both ends.
@@ -51,7 +48,7 @@ def _with_credit(table: xr.Dataset) -> xr.Dataset:
     """
     device, control = table.isel(system=0, drop=True), table.isel(system=-1, drop=True)
     own, chain = (system.representation_energy for system in (device, control))
-    stronger = own * (chain.sum() - chain) > MORE_DISTORTION * chain * (own.sum() - own)
+    stronger = own * (chain.sum() - chain) > thresholds.MORE_DISTORTION * chain * (own.sum() - own)
     inherited = (table.degree > 1) & (control.capacity > 0) & ~stronger & (control.verdict == "ahead")
     verdict = table.verdict.copy()
     verdict[-1] = control.verdict.where(~inherited, "inherited")

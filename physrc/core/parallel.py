@@ -47,8 +47,6 @@ def borrowed_threads() -> Iterator[int]:
     """
     threads = min((library["num_threads"] for library in _blas().info()), default=1)
     with _blas().limit(limits=1):
-        # Freeing one large block makes glibc keep smaller ones for reuse, which saves page faults.
-        np.empty(30 * 2**20, np.uint8)
         yield min(threads, MAX_THREADS)
 
 

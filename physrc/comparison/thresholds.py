@@ -1,0 +1,20 @@
+"""The tuned numbers of a comparison. tests/comparison/test_thresholds.py fails without each."""
+
+# Capacity. Long records make any difference sure, and a twentieth of one target is no use to anyone.
+SMALLEST_DIFFERENCE = 0.05
+# A ratio of energies, 3 dB. A degree that the control shows is the device's own only if the device distorts
+# this much more: a linear memory behind the modulator changes that share a little too.
+MORE_DISTORTION = 2
+# The weight of the memory curve in a twin's distance. Capacities by degree alone cannot tell a short, strong
+# memory from a long, faint one; a full weight would count degree 1 twice over.
+MEMORY_WEIGHT = 0.5
+# A share of the total capacity. The quick score is only this accurate, so a network that is this much further
+# from the device is still as plausible.
+CLOSE_SHARE = 0.03
+# A network is plausible if it fits as well as this share of the twin's siblings: the rest are unlucky draws.
+PLAUSIBLE_QUANTILE = 0.9
+# A share of the searched range. A setting whose plausible values span more is not determined by the data.
+OPEN_SPAN = 1 / 3
+# How far past 0 and 1 the places of ρ, ι, β and the leak rate are drawn, before they are clipped. No bias and
+# no leak are usual designs, which draws inside the ranges would never hit.
+OVERREACH = ((0, 0, -0.15, 0), (1, 1, 1, 1.4))
