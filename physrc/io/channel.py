@@ -1,12 +1,14 @@
 """Channels taken out of their Datasets, so that those of several files can stand side by side."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import xarray as xr
 
 from physrc.core.errors import PhysrcError
+from physrc.io.clocks import SCREENED_ROWS, behaves_as_clock, may_be_clocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +34,32 @@ class Channel:
         """Its steps or, where the file does not say which axis is time, its longest axis."""
         return self.values.sizes.get("time", max(self.values.shape, default=1))
 
+    @cached_property
+    def keeps_time(self) -> bool:
+        """Whether it runs like a clock or a row counter, whatever it is called."""
+        if self.is_array or not may_be_clocks(self.start(SCREENED_ROWS)):
+            return False
+        return behaves_as_clock(self.start(self.length))
+
+    def renamed(self, name: str) -> "Channel":
+        """Under another name, which the axes of a bare array take too."""
+        values = self.values.copy(deep=False)
+        values.dims = tuple(str(dim).replace(f"{self.name}_dim", f"{name}_dim") for dim in values.dims)
+        return replace(self, name=name, values=values)
+
     def start(self, size: int = 5000) -> np.ndarray:
         """The first values of a channel that is no array."""
         first = {dim: 0 if dim == "repeat" else slice(size) for dim in self.values.dims}
         return self.values.isel(first).values.ravel()
 
 
+def is_in_file(values: xr.Variable) -> bool:
+    """Whether values may still be unread. Like xarray's own, physrc's readers note such values' source."""
+    return "source" in values.encoding
+
+
 def channels_of(dataset: xr.Dataset) -> list[Channel]:
+    """A Dataset's variables, each with its own time base."""
     coords = {name: dataset.variables[name].values for name in dataset.coords if name in dataset.dims}
     channels = []
     for name in dataset.data_vars:

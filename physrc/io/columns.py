@@ -2,17 +2,17 @@
 
 import itertools
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
-from numpy.lib.stride_tricks import as_strided
 
 from physrc.core.errors import PhysrcError, check_number
-from physrc.io.channel import Channel
+from physrc.core.units import common_unit, conversion
+from physrc.io.channel import Channel, is_in_file
 from physrc.io.readers._lazy import Slices, lazy
 
 MAX_NODES = 200_000
@@ -47,7 +47,7 @@ class Columns:
                 "Save fewer or, for camera frames, use --binning or --region."
             )
         labels = [self._labels(dim) for dim in rest]
-        if rest in (["node"], ["channel"]) and not labels[0][0].isdecimal():
+        if rest in (["node"], ["channel"]) and (name == "states" or not labels[0][0].isdecimal()):
             return labels[0]
         return [f"{name}[{','.join(place)}]" for place in itertools.product(*labels)] if rest else [name]
 
@@ -55,9 +55,15 @@ class Columns:
     def names(self) -> list[str]:
         return self.all_names if self.kept is None else [self.all_names[index] for index in self.kept]
 
-    def only(self, names: set[str]) -> "Columns":
-        kept = tuple(index for index, name in enumerate(self.all_names) if name in names)
-        return self if len(kept) == len(self.all_names) else replace(self, kept=kept)
+    def only(self, names: Iterable[str]) -> "Columns":
+        """Those of its columns that are among `names`, in that order."""
+        places = {name: index for index, name in enumerate(self.all_names)}
+        kept = tuple(places[name] for name in names if name in places)
+        return replace(self, kept=None if kept == tuple(range(len(places))) else kept)
+
+    def without(self, names: Collection[str]) -> "Columns":
+        """All of its columns but these."""
+        return self.only(name for name in self.names if name not in names)
 
     def rows(self, rows: slice) -> np.ndarray:
         """(repeat, time, column)"""
@@ -101,7 +107,7 @@ def orient(channel: Channel, steps: int | None, time_axis: int | None = None) ->
 
 
 def side_by_side(parts: Sequence[Columns], dim: str, source: Path) -> xr.DataArray:
-    """([repeat,] time, dim), with names, units and the time base."""
+    """([repeat,] time, dim), with names and the time base. mV beside V is converted to the commoner."""
     first = parts[0]
     for part in parts:
         for what in ("steps", "repeats"):
@@ -116,17 +122,19 @@ def side_by_side(parts: Sequence[Columns], dim: str, source: Path) -> xr.DataArr
     repeats = (first.repeats,) if first.repeats > 1 else ()
     shape = (*repeats, first.steps, len(names))
 
+    units = common_unit([part.channel.units for part in parts]) or ""
+    factors = [conversion(part.channel.units, units) or 1 for part in parts]
+
     def fetch(key: Slices) -> np.ndarray:
-        block = _joined([part.rows(key[-2]) for part in parts])
+        blocks = [part.rows(key[-2]) for part in parts]
+        block = _joined([b if factor == 1 else factor * b for b, factor in zip(blocks, factors, strict=True)])
         return (block[key[0]] if repeats else block[0])[..., key[-1]]
 
-    if math.prod(shape) > EAGER_VALUES and not all(part.channel.values._in_memory for part in parts):
+    if math.prod(shape) > EAGER_VALUES and any(is_in_file(part.channel.values) for part in parts):
         values = lazy(source, shape, np.result_type(*(part.channel.values.dtype for part in parts)), fetch)
     else:
         values = fetch((slice(None),) * len(shape))
-    units = {part.channel.units for part in parts}
-    attrs = {"units": units.pop() if len(units) == 1 else ""}
-    variable = xr.Variable(("repeat", "time", dim)[-len(shape) :], values, attrs)
+    variable = xr.Variable(("repeat", "time", dim)[-len(shape) :], values, {"units": units})
     coords = xr.Coordinates({dim: np.array(names)})
     if first.channel.time is not None and len(first.channel.time) == first.steps:
         coords = coords.assign(time=("time", first.channel.time, {"units": "s"}))
@@ -134,16 +142,11 @@ def side_by_side(parts: Sequence[Columns], dim: str, source: Path) -> xr.DataArr
 
 
 def _joined(blocks: list[np.ndarray]) -> np.ndarray:
-    """Blocks of (repeat, time, column) side by side. Evenly spaced columns of one table are not copied."""
-    first = blocks[0]
+    """Blocks of (repeat, time, column) side by side."""
     if len(blocks) == 1:
-        return first
-    repeats, steps, _ = first.shape
+        return blocks[0]
+    repeats, steps, _ = blocks[0].shape
     columns = sum(block.shape[2] for block in blocks)
-    alike = all(block.base is first.base and block.strides[1] == first.strides[1] for block in blocks)
-    gaps = set(np.diff([block.ctypes.data for block in blocks]).tolist())
-    if alike and first.base is not None and repeats == len(gaps) == 1 and columns == len(blocks):
-        return as_strided(first, (1, steps, columns), (0, first.strides[1], gaps.pop()))
     # Long columns are copied far faster end to end than interleaved.
     room = np.empty((repeats, columns, steps), np.result_type(*blocks))
     return np.concatenate(blocks, axis=2, out=room.swapaxes(1, 2))

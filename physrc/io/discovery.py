@@ -2,24 +2,22 @@
 
 import glob
 import os
-import re
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from physrc.core.errors import PhysrcError
 from physrc.core.messages import tell
 from physrc.core.writing import PathLike
-from physrc.io.formats import IMAGES, READERS
+from physrc.io.formats import IMAGES, is_known_format
 from physrc.io.names import common_start, is_called_input, listed, natural_key
 from physrc.io.reading import check_readable
+from physrc.io.series import LONG_SERIES, series_name, split_strays
 
 Files = PathLike | Sequence[PathLike]
-# From this many files on, a folder is a numbered series, and files with other names are strays.
-SERIES = 10
 
 
 def as_names(files: Files) -> list[str]:
+    """One name or several, as a list of strings."""
     given = [files] if isinstance(files, str | os.PathLike) else files
     try:
         names = [os.fspath(file) for file in given]
@@ -43,10 +41,10 @@ def find_files(names: Sequence[str]) -> list[Path]:
 
 
 def describe_files(paths: Sequence[Path]) -> str:
-    if len(paths) <= 3:
-        return ", ".join(map(str, paths))
+    """Files for a title. Bytes of a name that are no text, which nothing could store, are spelled out."""
     last = paths[-1].name if paths[-1].parent == paths[0].parent else paths[-1]
-    return f"{paths[0]} … {last} ({len(paths)} files)"
+    text = ", ".join(map(str, paths)) if len(paths) <= 3 else f"{paths[0]} … {last} ({len(paths)} files)"
+    return text.encode(errors="backslashreplace").decode()
 
 
 def abridged(names: Sequence[str]) -> list[str]:
@@ -60,24 +58,17 @@ def expanded(pattern: str) -> list[str]:
     return glob.glob("*".join(map(glob.escape, pattern.split("*"))))
 
 
-def family(path: Path) -> tuple[str, str]:
-    """What the files of a numbered series have in common."""
-    return re.split(r"\d", path.stem)[0], path.suffix.lower()
-
-
 def _inside(folder: Path) -> list[Path]:
     files = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith((".", "~$"))]
-    data = [path for path in files if path.suffix.lower() in READERS.keys() - IMAGES]
+    data = [path for path in files if is_known_format(path) and path.suffix.lower() not in IMAGES]
     if sum(path.suffix.lower() in IMAGES for path in files) > len(data):
         return [folder, *(path for path in data if is_called_input(path.stem))]
     if not data:
         raise PhysrcError(f"{folder} holds no file of a kind that physrc reads. Name the files themselves.")
-    usual, count = Counter(map(family, data)).most_common(1)[0]
-    strays = {path for path in data if family(path) != usual and not is_called_input(path.stem)}
-    if count < max(SERIES, 4 * len(strays)) or not strays:
+    series, others = split_strays(data) or (data, [])
+    strays = [path for path in others if not is_called_input(path.stem)]
+    if len(series) < LONG_SERIES or not strays:
         return data
-    tell(
-        f"Left out, as they are not of the series {'*'.join(usual)}: "
-        f"{listed(sorted(path.name for path in strays))}."
-    )
+    names = listed(sorted(path.name for path in strays))
+    tell(f"Left out, as they are not of the series {series_name(series[0])}: {names}.")
     return [path for path in data if path not in strays]

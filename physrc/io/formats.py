@@ -36,7 +36,23 @@ READERS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(IMAGES, (FRAMES,)),
 }
 
+COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth")
+_GROUPED = (
+    ".xlsx",
+    ".xlsm",
+    ".xlsb",
+    ".xls",
+    ".ods",
+    ".npz",
+    ".mat",
+    ".h5",
+    ".hdf5",
+    ".hdf",
+    ".nc",
+    ".nc4",
+    ".tdms",
+)
 
 
 class NotThisFormat(PhysrcError):
@@ -51,11 +67,26 @@ def readers_for(path: Path) -> list[str]:
     added = [entry.value for entry in _plug_ins() if f".{entry.name.lstrip('.').lower()}" == suffix]
     if suffix in PICKLES and not added:
         raise PhysrcError("a pickle can run code, so physrc opens none. Save the arrays with numpy.savez.")
+    if suffix in COMPRESSED:
+        return [*added, "physrc.io.readers.compressed:read"]
     # Labs give tables every suffix there is.
     return [*added, *READERS.get(suffix, () if added else (TEXT,))]
 
 
+def is_known_format(path: Path) -> bool:
+    """Whether a file in a folder is taken for data. An archive is only if its name ends as in .csv.gz."""
+    if path.suffix.lower() in COMPRESSED:
+        return READERS.get(Path(path.stem).suffix.lower()) == (TEXT,)
+    return path.suffix.lower() in READERS
+
+
+def holds_groups(path: Path) -> bool:
+    """Whether a format has sheets, cells or groups. In a plain table, a/x and b/x are just two names."""
+    return path.suffix.lower() in _GROUPED
+
+
 def import_reader(reference: str) -> Callable[..., xr.Dataset]:
+    """The function that a "module:function" of the table stands for."""
     return EntryPoint(name="", value=reference, group=PLUG_IN_GROUP).load()
 
 

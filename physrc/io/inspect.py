@@ -8,7 +8,7 @@ import numpy as np
 
 from physrc.core.errors import PhysrcError
 from physrc.io.assemble import assemble
-from physrc.io.channel import Channel
+from physrc.io.channel import Channel, is_in_file
 from physrc.io.columns import EAGER_VALUES
 from physrc.io.discovery import Files, abridged, as_names, describe_files, find_files
 from physrc.io.names import fitting, is_called_input, listed
@@ -87,7 +87,7 @@ def _facts(channel: Channel, budget: int) -> ChannelFacts:
     if not variable.size:
         raise PhysrcError(f"{channel.name} holds no values. Save the file again.")
     part = variable
-    if variable.ndim and not variable._in_memory:
+    if variable.ndim and is_in_file(variable):
         longest = "time" if "time" in variable.dims else variable.dims[int(np.argmax(variable.shape))]
         part = variable.isel({longest: slice(1 + budget * variable.sizes[longest] // variable.size)})
     values = part.values.ravel()

@@ -24,10 +24,11 @@ _ANSWER = (
     r"(?:y_?(?:true|pred|hat)|(?:ground[ _])?truth|predict(?:ed|ions?)|desired|narma-?\d*)(?:[ _]output)?"
 )
 _INPUT = re.compile(r"inputs?(?:[ _]?\d+)?")
-_DRIVE = re.compile(r"input|drive|stim|actuat|excit|(?:^|[/_ ])(?:u|v?_?in)$")
+_DRIVE = re.compile(r"input|drive|stim|actuat|excit|(?:^|[/_ .])(?:u|v?_?in)(?:\{\d+\})?$")
 
 
 def is_clock(name: str) -> bool:
+    """Whether a name says time, so that a column without a unit counts seconds."""
     return bool(_CLOCK.fullmatch(leaf(name)))
 
 
@@ -38,10 +39,12 @@ def is_bookkeeping(name: str, is_array: bool) -> bool:
 
 
 def is_called_input(name: str) -> bool:
-    return bool(_INPUT.fullmatch(leaf(name)))
+    """Whether a name leaves no doubt: input, Input 2, or such a field of a struct."""
+    return bool(_INPUT.fullmatch(leaf(name).rpartition("}.")[2].rpartition(").")[2]))
 
 
 def sounds_like_drive(name: str) -> bool:
+    """Whether a name hints at a drive, as stimulus and V_in do."""
     return bool(_DRIVE.search(split_unit(name)[0].casefold()))
 
 
@@ -60,4 +63,5 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 
 
 def common_start(names: Sequence[str]) -> str:
+    """The letters with which all the names begin."""
     return os.path.commonprefix(list(names))  # noqa: RUF071 (letter by letter is what is meant)

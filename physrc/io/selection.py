@@ -4,18 +4,23 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
 from physrc.core.errors import PhysrcError
 from physrc.core.messages import tell
+from physrc.core.patterns import leaf, match, split_list
+from physrc.core.units import common_unit, split_prefix
 from physrc.io.channel import Channel
-from physrc.io.columns import Columns, orient
-from physrc.io.names import fitting, is_bookkeeping, is_called_input, leaf, listed, sounds_like_drive
+from physrc.io.clocks import SCREENED_ROWS, behaves_as_clock, may_be_clocks
+from physrc.io.columns import EAGER_VALUES, Columns, orient
+from physrc.io.names import is_bookkeeping, is_called_input, listed, sounds_like_drive
 
 Orienter = Callable[[Channel], Columns]
+# A vector or a sheet with at most this share of the input's steps holds settings, not a node.
+SETTINGS_SHARE = 0.1
 
 
 class UnclearRoles(PhysrcError):
@@ -34,14 +39,22 @@ class Selection:
     exclude: tuple[str, ...] = ()
     time_axis: int | None = None
     any_units: bool = False
+    told: set[str] = field(default_factory=set, compare=False, repr=False)
+
+    def tell_once(self, message: str) -> None:
+        """The nodes are chosen in each repeat, and what holds for all of them is said for the first."""
+        if message not in self.told:
+            self.told.add(message)
+            tell(message)
 
 
 def choose_input(pool: Sequence[Channel], patterns: Sequence[str], time_axis: int | None) -> list[Columns]:
+    """The channels or columns that the patterns name or, without any, those called input."""
     if not patterns:
         patterns = [channel.name for channel in pool if is_called_input(channel.name)]
     if not patterns:
         raise UnclearRoles("Nothing is called input, so say which is with --input.", pool)
-    whole = [channel for channel in pool if any(fitting(pattern, [channel.name]) for pattern in patterns)]
+    whole = [channel for channel in pool if any(match(pattern, [channel.name]) for pattern in patterns)]
 
     def oriented(channel: Channel) -> Columns:
         if channel not in whole:
@@ -50,57 +63,104 @@ def choose_input(pool: Sequence[Channel], patterns: Sequence[str], time_axis: in
 
     parts = _pick(pool, patterns, oriented)
     for pattern in patterns:
-        if "*" not in pattern and len(found := fitting(pattern, [channel.name for channel in pool])) > 1:
+        if "*" not in pattern and len(found := match(pattern, [channel.name for channel in pool])) > 1:
             raise UnclearRoles(f"The input {pattern!r} could be {listed(found)}.", pool)
     return parts
 
 
 def choose_nodes(
-    pool: Sequence[Channel], drive: Sequence[Columns], steps: int | None, wishes: Selection
+    pool: Sequence[Channel], drive: Sequence[Columns], steps: int | None, selection: Selection
 ) -> list[Columns]:
-    """`steps` is the input's length, or None if the states are on another clock."""
-    oriented = partial(orient, steps=steps, time_axis=wishes.time_axis)
-    unwanted = {name for pattern in wishes.exclude for name in _names_fitting(pool, pattern, oriented)}
-    inputs = [name for part in drive for name in part.names] + [
-        c.name for c in pool if is_called_input(c.name)
-    ]
-    unwanted |= set(inputs) - set(wishes.nodes)
-    if wishes.nodes:
-        parts = _pick(pool, wishes.nodes, oriented, unwanted)
+    """The nodes that were asked for, or else all that leave no doubt. What is passed over is told.
+
+    `drive` is the input if it is in the pool. `steps` is its length, or None if the states have another rate.
+    """
+    oriented = partial(orient, steps=steps, time_axis=selection.time_axis)
+    unwanted = {name for pattern in selection.exclude for name in _names_fitting(pool, pattern, oriented)}
+    inputs = [name for part in drive for name in part.names]
+    unwanted |= {*inputs, *(c.name for c in pool if is_called_input(c.name))} - set(selection.nodes)
+    if selection.nodes:
+        parts = _pick(pool, selection.nodes, oriented, unwanted)
+        copies = []
     else:
-        parts = [oriented(channel) for channel in _beyond_doubt(pool, drive, steps, unwanted)]
-        parts = [part.only(set(part.names) - unwanted) for part in parts]
-    parts = [part for part in parts if part.names]
+        copies = _find_copies([channel for channel in pool if channel.name not in unwanted], drive)
+        channels = _beyond_doubt(pool, drive, steps, unwanted | set(copies))
+        parts = [oriented(channel).without(unwanted) for channel in channels]
     empty = [part.channel.name for part in parts if is_empty(part.channel)]
-    parts = [part for part in parts if part.channel.name not in empty]
-    if not parts:
+    named = {name.casefold() for pattern in selection.nodes for name in split_list(pattern)}
+    clocks = [name for part in parts for name in _clocks_inside(part) if name.casefold() not in named]
+    parts = [part.without(clocks) if clocks else part for part in parts if part.channel.name not in empty]
+    if not (parts := [part for part in parts if part.names]):
         cause = f"{listed(empty)} holds no values." if empty else "No channel is left for the nodes."
         raise UnclearRoles(cause, pool)
-    _check_units([part.channel for part in parts], pool, wishes)
-    if empty:
-        tell(f"Left out, as they hold no values: {listed(empty)}.")
+    _check_units([part.channel for part in parts], pool, selection)
+
+    unwanted |= {part.channel.name for part in parts}
+    offered = [c for c in pool if c.name not in unwanted and not is_bookkeeping(c.name, c.is_array)]
+    if selection.nodes:
+        fits = {name for pattern in selection.nodes for name in match(pattern, [c.name for c in offered])}
+        offered = [channel for channel in offered if channel.name in fits]
+    for names, reason in (
+        (empty, ", as they hold no values"),
+        ([c.name for c in offered if c.keeps_time] + clocks, " as a clock or a counter"),
+        (copies, " as a copy of the input"),
+    ):
+        if names:
+            remedy = "" if names is empty else " To keep one, name it in --nodes."
+            selection.tell_once(f"Left out{reason}: {listed(names)}.{remedy}")
     return parts
 
 
-def _check_units(nodes: Sequence[Channel], pool: Sequence[Channel], wishes: Selection) -> None:
-    if len(groups := by_units(nodes)) > 1 and not wishes.any_units:
+def _find_copies(channels: Sequence[Channel], drive: Sequence[Columns]) -> list[str]:
+    """A copy of the input among the nodes would pass for perfect memory, unless it is all that there is."""
+    inputs = [input for part in drive for input in part.rows(slice(SCREENED_ROWS))[0].T if np.ptp(input)]
+    signals = [c for c in channels if not c.is_array and c.length == drive[0].steps] if inputs else []
+    starts = ((channel, channel.start(SCREENED_ROWS)) for channel in signals)
+    alike = [c for c, start in starts if any(np.array_equal(start, u, equal_nan=True) for u in inputs)]
+    whole = [input for part in drive for input in part.rows(slice(None))[0].T] if alike else []
+    copies = [
+        c.name for c in alike if any(np.array_equal(c.start(c.length), u, equal_nan=True) for u in whole)
+    ]
+    return copies if any(could_be_node(c, None) and c.name not in copies for c in channels) else []
+
+
+def _clocks_inside(part: Columns) -> list[str]:
+    """The columns of a bare matrix that keep time. A recording's own nodes were chosen already."""
+    values = part.channel.values
+    if values.ndim != 2 or not part.channel.is_array or "node" in values.dims or not part.names:
+        return []
+    suspects = part.only(np.array(part.names)[may_be_clocks(part.rows(slice(SCREENED_ROWS))[0])].tolist())
+    # Where most columns drift one way at first, they are a device that warms up.
+    if not suspects.names or 2 * len(suspects.names) > len(part.all_names):
+        return []
+    block = max(1, EAGER_VALUES // len(part.all_names))
+    rows = [suspects.rows(slice(start, start + block))[0] for start in range(0, part.steps, block)]
+    columns = zip(suspects.names, np.concatenate(rows).T, strict=True)
+    return [name for name, column in columns if behaves_as_clock(column)]
+
+
+def _check_units(nodes: Sequence[Channel], pool: Sequence[Channel], selection: Selection) -> None:
+    if len(groups := by_units(nodes)) > 1 and not selection.any_units:
         kinds = "; ".join(f"{listed(names, 3)} in {units or 'no unit'}" for units, names in groups.items())
         raise UnclearRoles(
             f"Nodes in different units have no common energy ({kinds}). "
             "Choose one kind with --nodes, or add --standardize.",
             pool,
         )
+    units = [channel.units for channel in nodes]
+    if (usual := common_unit(units)) and (others := [c.name for c in nodes if c.units != usual]):
+        selection.tell_once(f"Converted to {usual}: {listed(others)}.")
 
 
 def could_be_node(channel: Channel, steps: int | None) -> bool:
     """False for clocks, counters, targets, and the short vectors that hold settings."""
     if is_bookkeeping(channel.name, channel.is_array) or is_called_input(channel.name) or channel.length < 2:
         return False
-    if steps and channel.length <= steps / 10 and "time" not in channel.values.dims:
+    # A channel's own file or clock makes it a node that was cut short, which is refused and not passed over.
+    maybe_settings = "time" not in channel.values.dims or ("/" in channel.name and channel.time is None)
+    if steps and channel.length <= SETTINGS_SHARE * steps and maybe_settings:
         return False
-    if channel.is_array or len(changes := np.diff(channel.start())) < 10:
-        return True
-    return not (changes[0] > 0 and np.allclose(changes, changes[0], rtol=1e-6, atol=0))
+    return not channel.keeps_time
 
 
 def measures_drive(name: str, input: str) -> bool:
@@ -111,16 +171,18 @@ def measures_drive(name: str, input: str) -> bool:
 
 
 def is_empty(channel: Channel) -> bool:
+    """Whether every value of a single column is missing."""
     if channel.is_array or not np.isnan(channel.start(100)).all():
         return False
     return bool(np.isnan(channel.values.values).all())
 
 
 def by_units(channels: Sequence[Channel]) -> dict[str, list[str]]:
+    """The channels' names under the units that they measure in. Those in mV count with those in V."""
     groups = defaultdict(list)
     for channel in channels:
-        groups[channel.units].append(channel.name)
-    return groups
+        groups[split_prefix(channel.units)[1]].append(channel)
+    return {group[0].units: [channel.name for channel in group] for group in groups.values()}
 
 
 def _beyond_doubt(
@@ -147,24 +209,23 @@ def _pick(
     wanted = dict.fromkeys(name for pattern in patterns for name in _names_fitting(pool, pattern, oriented))
     channels = {channel.name: channel for channel in pool}
     whole = [oriented(channels[name]) for name in wanted if name in channels and name not in unwanted]
-    parts = [part.only(set(part.names) - unwanted) for part in whole]
-    if inside := wanted.keys() - channels.keys() - unwanted:
+    parts = [part.without(unwanted) for part in whole]
+    if inside := [name for name in wanted if name not in channels and name not in unwanted]:
         arrays = _arrays([channel for channel in pool if channel.name not in wanted], "", oriented)
         parts += [part.only(inside) for part in arrays]
     return [part for part in parts if part.names]
 
 
 def _names_fitting(pool: Sequence[Channel], pattern: str, oriented: Orienter) -> list[str]:
-    found = fitting(pattern, [channel.name for channel in pool])
+    found = match(pattern, [channel.name for channel in pool])
     if "*" in pattern:
         steady = {channel.name for channel in pool if could_be_node(channel, None)}
         found = [name for name in found if name in steady or is_called_input(name)] or found
     if not found:
         inside = [name for part in _arrays(pool, pattern, oriented) for name in part.names]
-        # An array may be named without its groups, as a whole channel may.
-        found = fitting(pattern, inside) or ("[" in pattern and fitting(f"*/{pattern}", inside)) or []
-    if not found and "," in pattern and "[" not in pattern.partition(",")[0].rpartition("]")[2]:
-        return [name for part in pattern.split(",") for name in _names_fitting(pool, part.strip(), oriented)]
+        found = match(pattern, inside)
+    if not found and len(parts := split_list(pattern)) > 1:
+        return [name for part in parts for name in _names_fitting(pool, part, oriented)]
     if not found:
         raise UnclearRoles(f"No channel of numbers is called {pattern!r}.", pool)
     return found

@@ -79,7 +79,7 @@ def _is_stream(path: Path) -> bool:
 
 def _open(path: Path) -> xr.Dataset:
     from physrc.io.netcdf_files import open_dataset
-    from physrc.io.readers.netcdf_classic import check_complete
+    from physrc.io.readers.netcdf import check_complete
 
     check_complete(path)
     return open_dataset(path)

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from itertools import dropwhile
 from pathlib import Path
@@ -14,22 +13,19 @@ from physrc.core.errors import PhysrcError
 from physrc.core.messages import tell
 from physrc.core.writing import PathLike, note_inputs
 from physrc.io.discovery import Files, as_names, expanded
-from physrc.io.formats import READERS
+from physrc.io.formats import is_known_format
 from physrc.io.names import is_called_input, listed, natural_key
 from physrc.io.readers.text.layout import is_missing, is_number, split_rows
 from physrc.io.readers.text.text_file import Text
 from physrc.io.reading import blaming, check_readable
+from physrc.io.series import NUMBER, split_strays
 from physrc.sweeps.points import Columns, Source
 
 Table = PathLike | Mapping[str, Sequence[Any]]
 
-# File names often spell a decimal point as p or as a comma.
-NUMBER = r"[-+]?\d+(?:[.,p]\d+)?(?:[eE][-+]?\d{1,2}(?!\d))?"
 FIELD = re.compile(r"\{([^\W\d]\w*)\}")
 # In the order that they are tried: a comma may also mark decimals, and a space be part of a name.
 SEPARATORS = "\t;|, "
-# If this share of the names are alike, they are a series, and the others are strays.
-SERIES = 0.75
 FILE_COLUMNS = ("file", "files", "filename", "file name", "file_name", "path")
 
 
@@ -75,7 +71,7 @@ def _listed(names: list[str], others: Collection[Path]) -> list[Path]:
         paths += map(Path, sorted(found, key=natural_key))
     if len(paths) == 1 and paths[0].is_dir():
         inside = sorted(paths[0].iterdir(), key=lambda path: natural_key(path.name))
-        paths = [path for path in inside if path.suffix.lower() in READERS and path.name[0] not in ".~"]
+        paths = [path for path in inside if is_known_format(path) and path.name[0] not in ".~"]
     shared = {path.resolve() for path in others}
     distinct = {path.resolve(): path for path in paths if not is_called_input(path.stem)}
     if not (paths := [path for resolved, path in distinct.items() if resolved not in shared]):
@@ -172,12 +168,12 @@ def _numbered(paths: list[Path]) -> Placed:
     stems = (re.sub(r"\.[A-Za-z]\w*$", "", path.absolute().relative_to(root).as_posix()) for path in paths)
     split = {path: re.split(f"({NUMBER})", stem) for path, stem in zip(paths, stems, strict=True)}
     words = {path: "*".join(parts[::2]).casefold() for path, parts in split.items()}
-    usual, count = Counter(words.values()).most_common(1)[0]
-    if count < SERIES * len(paths):
+    if (series := split_strays(paths, words.__getitem__)) is None:
         tell("The files' names differ in more than numbers. For coordinates, give a pattern or a table.")
         return Placed(paths, {})
-    found = {path: parts for path, parts in split.items() if words[path] == usual}
-    return _among(paths, found, _differing_numbers(list(found.values())), f"are not of the series {usual}")
+    found = series[0]
+    columns = _differing_numbers([split[path] for path in found])
+    return _among(paths, found, columns, f"are not of the series {words[found[0]]}")
 
 
 def _differing_numbers(split: list[list[str]]) -> Columns:

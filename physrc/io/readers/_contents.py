@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from physrc.core.errors import PhysrcError
+from physrc.core.formatting import format_list
 from physrc.core.messages import tell
 from physrc.io.names import plain_unit
 from physrc.io.readers._lazy import Slices, lazy
@@ -41,10 +42,11 @@ class Contents:
             return
         check_claim(self.path, name, math.prod(shape) * dtype.itemsize)
         dims = dims or [f"{name}_dim{axis}" for axis in range(len(shape))]
+        attrs = {"units": plain_unit(units)} if units else {}
         for fields, part_dtype in _parts(dtype):
             label = ".".join((name, *fields)).removeprefix(".")
             data = lazy(self.path, shape, part_dtype, partial(_fetch_part, fetch, fields))
-            self.variables[label] = xr.Variable(dims, data, {"units": plain_unit(units)} if units else {})
+            self.variables[label] = xr.Variable(dims, data, attrs, {"source": str(self.path)})
 
     def add_values(self, name: str, values: np.ndarray) -> None:
         self.add(name, values.shape, values.dtype, values.__getitem__)
@@ -53,8 +55,8 @@ class Contents:
         self.left_out.append(f"{name} {reason}")
 
     def dataset(self) -> xr.Dataset:
-        more = len(self.left_out) - MAX_NAMED
-        reasons = "; ".join(self.left_out[:MAX_NAMED]) + (f"; and {more} more" if more > 0 else "")
+        """The channels. What was left out is told, or is the error if nothing else is there."""
+        reasons = format_list(self.left_out, MAX_NAMED)
         if not self.variables:
             cause = f"it holds no readable array of numbers{': ' if reasons else ''}{reasons}"
             raise PhysrcError(f"{cause}. Save the states and the input as plain numeric arrays.")

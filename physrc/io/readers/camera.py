@@ -56,7 +56,8 @@ def read(
 
     y, x = (np.arange(part.start, part.stop, binning) for part in region)
     data = lazy(path, (len(frames), len(y), len(x)), np.float32, camera.fetch)
-    channels = xr.Dataset({"frames": (("time", "y", "x"), data, {"units": "counts"})}, {"y": y, "x": x})
+    pixels = xr.Variable(("time", "y", "x"), data, {"units": "counts"}, {"source": str(path)})
+    channels = xr.Dataset({"frames": pixels}, {"y": y, "x": x})
     files = list(dict.fromkeys(frame.file for frame in frames))
     if len(files) == len(frames) > 1 and (segment := step_segments(files)) is not None:
         channels = channels.assign_coords(segment=("time", segment))

@@ -1,7 +1,6 @@
 """HDF5 files: every dataset of numbers, under its path."""
 
 import math
-import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,7 @@ import xarray as xr
 
 from physrc.core.errors import PhysrcError
 from physrc.core.messages import tell
-from physrc.io.readers._contents import Contents, check_claim, truncated
+from physrc.io.readers._contents import Contents, check_claim
 from physrc.io.readers._lazy import Slices
 
 OUTSIDE = "points to another file, which physrc does not follow"
@@ -31,16 +30,11 @@ def read(path: Path) -> xr.Dataset:
 
 
 def open_file(path: Path) -> h5py.File:
+    """For reading. h5py itself refuses a file that was cut short."""
     try:
         return h5py.File(path, "r")
     except BlockingIOError as error:
         raise PhysrcError("another program is still writing it. Close it there first.") from error
-    except OSError as error:
-        if sizes := re.search(r"truncated file: eof = (\d+).*stored_eof = (\d+)", str(error)):
-            raise truncated("its data", int(sizes[2]), int(sizes[1])) from error
-        if "signature not found" in str(error):
-            raise PhysrcError("it is not an HDF5 file, or is corrupt. Copy or save it again.") from error
-        raise
 
 
 def datasets(group: h5py.Group) -> Iterator[tuple[str, h5py.Dataset | None]]:

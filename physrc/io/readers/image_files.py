@@ -2,9 +2,7 @@
 
 import logging
 import math
-import re
 import struct
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -19,6 +17,7 @@ from physrc.io.formats import IMAGES
 from physrc.io.names import listed, natural_key
 from physrc.io.readers._contents import check_claim, truncated
 from physrc.io.reading import blaming
+from physrc.io.series import series_name, split_strays
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 
@@ -67,21 +66,17 @@ def _numbered_images(folder: Path, skip: Path | None) -> list[Path]:
     ]
     if not images:
         raise PhysrcError(f"the folder holds no images ({', '.join(IMAGES)}). Name the files to read.")
-    family, members = Counter(map(_family, images)).most_common(1)[0]
-    if strays := [file.name for file in images if _family(file) != family]:
-        example = next(file.name for file in images if _family(file) == family)
-        if members <= 2 * len(strays):
-            raise PhysrcError(
-                f"its images are not one numbered series: {example} stands beside {strays[0]}. "
-                "Give each series its own folder."
-            )
-        tell(f"Left out of {folder.name}, as not named like {example}: {listed(strays)}.")
-    return [file for file in images if _family(file) == family]
-
-
-def _family(file: Path) -> tuple[str, str]:
-    """The letters of a name, and its suffix."""
-    return re.sub(r"[\W\d_]", "", file.stem.casefold()), file.suffix.lower()
+    if (split := split_strays(images)) is None:
+        other = next(file for file in images if series_name(file) != series_name(images[0]))
+        raise PhysrcError(
+            f"its images are not one numbered series: {images[0].name} stands beside {other.name}. "
+            "Give each series its own folder."
+        )
+    series, strays = split
+    if strays:
+        names = listed([file.name for file in strays])
+        tell(f"Left out of {folder.name}, as not named like {series[0].name}: {names}.")
+    return series
 
 
 def _frames_in(file: Path) -> Iterator[Frame]:

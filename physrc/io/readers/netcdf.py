@@ -15,7 +15,6 @@ from physrc.io.netcdf_files import OPENING, open_netcdf
 from physrc.io.readers import hdf5
 from physrc.io.readers._contents import Contents, check_claim
 from physrc.io.readers._lazy import Slices
-from physrc.io.readers.netcdf_classic import check_complete
 
 DAY = 86_400
 HDF5_SIGNATURE = b"\x89HDF"
@@ -42,6 +41,26 @@ def read(path: Path) -> xr.Dataset:
     if len(clocks) == 1 and "time" not in {*channels.dims, *channels.variables}:
         return channels.rename({clocks[0]: "time"})
     return channels
+
+
+def check_complete(path: Path) -> None:
+    """Refuse a classic netCDF file that was cut short: the netCDF library gives zeros for what is missing."""
+    with path.open("rb") as stream:
+        signature = stream.read(4)
+        if signature == b"CDF\x05":
+            raise PhysrcError("a CDF-5 file cannot be checked for a cut. Convert it with: nccopy -k nc4")
+        if signature.startswith(b"CDF"):
+            from scipy.io import netcdf_file
+
+            stream.seek(0)
+            try:
+                netcdf_file(stream, mmap=True).close()
+            except (ValueError, TypeError, LookupError, OverflowError) as error:
+                # scipy also miscounts a lone record variable of bytes or shorts, which is stored unpadded.
+                raise PhysrcError(
+                    "it is truncated or corrupt, or cannot be checked for that. Copy it again or, if its "
+                    "only unlimited variable has 8 or 16 bits, convert it with: nccopy -k nc4"
+                ) from error
 
 
 def _check_storage(path: Path) -> None:

@@ -22,8 +22,13 @@ def read(path: Path) -> xr.Dataset:
             raise PhysrcError("it is not a Parquet file, or is truncated. Copy or save it again.")
     table = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
     check_claim(path, "its rows", table.select(pl.len()).collect().item())
+    return read_columns(table.select(pl.exclude(r"^__index_level_\d+__$")).collect().get_columns())
+
+
+def read_columns(table: list[pl.Series]) -> xr.Dataset:
+    """Typed columns as channels, along the first that holds dates or times."""
     columns, arrays, clocks = [], {}, []
-    for cells in table.select(pl.exclude(r"^__index_level_\d+__$")).collect():
+    for cells in table:
         units = split_unit(cells.name)[1]
         if _is_number(cells.dtype):
             columns.append(Column(cells.name, units, cells.cast(_float_type(cells.dtype))))

@@ -5,9 +5,9 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 from physrc import PhysrcError, read_channels
-from physrc.io.readers.netcdf_classic import check_complete
+from physrc.io.readers.netcdf import check_complete
 
-KINDS = ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA", "NETCDF4"]
+KINDS = ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF4"]
 VOLTS = np.arange(12).reshape(6, 2) / 4 + 100
 
 
@@ -41,7 +41,7 @@ def test_a_few_missing_bytes_are_not_read_as_zeros(tmp_path, kind, length):
         read_channels(path)
 
 
-@pytest.mark.parametrize("kind", KINDS[:3])
+@pytest.mark.parametrize("kind", KINDS[:2])
 def test_mutated_classic_headers_pass_or_are_refused(tmp_path, kind):
     path = write(tmp_path / "a.nc", kind)
     data, random, refused = np.fromfile(path, "u1"), np.random.default_rng(0), 0
@@ -54,11 +54,12 @@ def test_mutated_classic_headers_pass_or_are_refused(tmp_path, kind):
     assert 0 < refused < 300
 
 
-@pytest.mark.parametrize("records", [0, 5])
-def test_a_lone_record_variable_is_stored_without_padding(tmp_path, records):
-    stored = xr.Dataset({"x": ("n", np.arange(records, dtype="i2")), "y": ("m", [1.0, 2.0])})
-    stored.to_netcdf(tmp_path / "a.nc", format="NETCDF3_CLASSIC", unlimited_dims="n")
-    assert_array_equal(read_channels(tmp_path / "a.nc").y, [1, 2])
+def test_what_cannot_be_checked_for_a_cut_is_refused_with_a_remedy(tmp_path):
+    stored = xr.Dataset({"x": ("n", np.arange(5, dtype="i2")), "y": ("m", [1.0, 2.0])})
+    stored.to_netcdf(tmp_path / "lone.nc", format="NETCDF3_CLASSIC", unlimited_dims="n")
+    for path in (tmp_path / "lone.nc", write(tmp_path / "cdf5.nc", "NETCDF3_64BIT_DATA")):
+        with pytest.raises(PhysrcError, match="nccopy -k nc4"):
+            read_channels(path)
 
 
 def test_groups_labels_and_bright_pixels(tmp_path):
