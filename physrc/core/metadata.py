@@ -1,6 +1,7 @@
 """The attributes that say what a Dataset is, what made it and what was seen in it."""
 
 import json
+import zlib
 from importlib.metadata import version
 from typing import Any
 
@@ -12,6 +13,7 @@ from physrc.core.errors import PhysrcError
 __version__ = version("physrc")
 
 FORMAT_VERSION = 1
+_MAX_HASHED = 25_000_000
 
 
 def stamp(kind: str) -> dict[str, str | int]:
@@ -33,8 +35,33 @@ def with_history(dataset: xr.Dataset, step: str) -> xr.Dataset:
     """A copy whose history has one more line."""
     changed = dataset.assign_attrs(history="\n".join([*dataset.attrs.get("history", "").splitlines(), step]))
     # The options that loaded the data no longer give these data.
-    changed.attrs.pop("load_options", None)
+    for name in ("load_options", "simulate_options", "fingerprint"):
+        changed.attrs.pop(name, None)
     return changed
+
+
+def with_fingerprint(recording: xr.Dataset) -> xr.Dataset:
+    """A copy that can tell later whether it still is what was loaded. xarray keeps attributes regardless."""
+    return recording.assign_attrs(fingerprint=_fingerprint(recording))
+
+
+def without_stale_command(recording: xr.Dataset) -> xr.Dataset:
+    """The recording, without the options that loaded it if it has been selected from or changed since."""
+    if "fingerprint" not in recording.attrs or recording.attrs["fingerprint"] == _fingerprint(recording):
+        return recording
+    return with_history(recording, "changed after loading")
+
+
+def _fingerprint(recording: xr.Dataset) -> str:
+    """States that are still in their file are known by three rows, and others by about a million values."""
+    states = recording.states.variable.transpose(..., "time", "node", missing_dims="ignore")
+    steps = states.sizes.get("time", 1)
+    stride = 1 + states.size // 1_000_000 if states.size < _MAX_HASHED else max(1, (steps - 1) // 2)
+    labels = [recording[name].values for name in ("input", "segment") if name in recording.variables]
+    checksum = zlib.crc32(repr((states.shape, recording["node"].values.tolist())).encode())
+    for values in (states.isel(time=slice(None, None, stride), missing_dims="ignore").values, *labels):
+        checksum = zlib.crc32(np.ascontiguousarray(values).data, checksum)
+    return f"{checksum:08x}"
 
 
 def findings_of(dataset: xr.Dataset) -> list[dict[str, str]]:

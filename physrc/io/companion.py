@@ -1,8 +1,8 @@
-"""The companion of a waveform file, and the folding of a capture by it."""
+"""The companion of a waveform file, which says how its capture is folded."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +10,26 @@ import numpy as np
 import xarray as xr
 
 from physrc.core.errors import PhysrcError, check_number
-from physrc.core.messages import tell
+from physrc.core.formatting import format_list
 from physrc.core.metadata import __version__
 from physrc.core.recording import real_array
 from physrc.core.writing import PathLike
-from physrc.io.names import fitting, listed
-from physrc.preprocessing.folding.fold import fold_channels
-from physrc.preprocessing.folding.sync import Known, drive_misfit
+from physrc.io.channel import Channel
+from physrc.io.columns import orient, side_by_side
+from physrc.io.names import is_called_input
+from physrc.io.selection import Selection, choose_nodes, could_be_node
+from physrc.io.timeline import Timeline, follow_clock
 from physrc.preprocessing.stimulus import Waveform, check_mask
 
 COMPANION_VERSION = 1
 _KIND = "physrc_stimulus"
-_MOST_CHANNELS = 16
+# No scope has more channels, and each takes a search.
+_MAX_CANDIDATES = 16
+# The share of a channel's variance that the waveform leaves unexplained: above the first it does not show
+# the waveform, and below the second it may be the drive.
+NO_DRIVE, CLEAN_DRIVE = 0.5, 0.1
+# A fast, linear node looks like the drive too. The drive must fit this many times better, and by this margin.
+CLEARLY_BETTER = (5, 0.02)
 
 
 @dataclass(frozen=True)
@@ -32,11 +40,33 @@ class Companion:
     mask: np.ndarray
     rate: float
     cycle: int
+    name: str
+
+    def samples_per_step(self, trace: xr.DataArray) -> float:
+        """From the trace's clock and the rate at which the steps were played."""
+        span = float(trace.time[-1] - trace.time[0]) if "time" in trace.coords else 0
+        if not span > 0:
+            raise PhysrcError(
+                f"The trace has no time base, so {self.name} cannot tell its samples per step. Give "
+                "--samples-per-step. (If this is the generator's own file, give its capture instead.)"
+            )
+        return (trace.sizes["time"] - 1) / span / self.rate
+
+    def folding_arguments(self, trace: xr.DataArray, given: dict[str, Any]) -> dict[str, Any]:
+        """The keywords of `fold_channels`. Those that the user has `given` come first."""
+        period = given.get("samples_per_step") or self.samples_per_step(trace)
+        return {
+            "mask": self.mask,
+            "input": self.input,
+            "cycle": self.cycle,
+            "samples_per_step": period,
+        } | given
 
 
 def companion_text(
     input: np.ndarray, mask: np.ndarray, waveform: Waveform, rate: float, offset: float
 ) -> str:
+    """The JSON that is written beside a waveform file."""
     description = {
         _KIND: COMPANION_VERSION,
         "physrc_version": __version__,
@@ -53,14 +83,14 @@ def companion_text(
 
 def find_companion(trace: PathLike) -> Path | None:
     """The companion that lies beside a trace under the same stem, if there is one."""
-    path = Path(trace).with_suffix(".json")
-    if not path.is_file():
+    if not Path(trace).is_file() or not (path := Path(trace).with_suffix(".json")).is_file():
         return None
     with path.open("rb") as file:
         return path if _KIND.encode() in file.read(4096) else None
 
 
 def read_stimulus(path: PathLike) -> Companion:
+    """The companion in a file, checked."""
     try:
         found = json.loads(Path(path).read_bytes())
         if found[_KIND] > COMPANION_VERSION:
@@ -70,7 +100,7 @@ def read_stimulus(path: PathLike) -> Companion:
             check_number(name, found[name], 0, whole=True)
         check_number("rate", found["rate"], 1e-9)
         cycle = found["sync_steps"] + found["washout_steps"] + len(input)
-        return Companion(input, check_mask(found["mask"]), found["rate"], cycle)
+        return Companion(input, check_mask(found["mask"]), found["rate"], cycle, Path(path).name)
     except OSError as error:
         raise PhysrcError(f"Cannot read {path}: {error.strerror}.") from error
     except PhysrcError as error:
@@ -81,106 +111,43 @@ def read_stimulus(path: PathLike) -> Companion:
         ) from error
 
 
-def fold_capture(
-    channels: xr.Dataset,
-    companion: PathLike,
-    *,
-    input: str | None = None,
-    nodes: str | Sequence[str] | None = None,
-    exclude: str | Sequence[str] = (),
-    any_units: bool = False,
-    **options: Any,
-) -> xr.Dataset:
-    """Fold what `read_channels` found in the capture of a stimulus. `options` are those of `fold`."""
-    stimulus = read_stimulus(companion)
-    traces = _traces(channels)
-    options = {"mask": stimulus.mask} | options
-    if "samples_per_step" not in options:
-        options["samples_per_step"] = _samples_per_step(traces, stimulus, Path(companion))
-    names = [str(name) for name in traces.data_vars]
-    wanted = [name for name in _named(nodes or "*", names) if name not in _named(exclude, names)]
-    if input is not None:
-        drive: str | None = _named(input, names)[0]
-    else:
-        drive = _find_drive(traces, wanted, bool(nodes), stimulus, options["samples_per_step"])
-    wanted = [name for name in wanted if name != drive]
-    if not wanted:
-        raise PhysrcError(
-            f"No channel is left to fold: the trace has {listed(names)}. Check --nodes and --input."
-        )
-    if input is None:
-        tell(
-            f"Folding {listed(wanted)} by {Path(companion).name}, with {drive or 'no channel'} as the drive."
-        )
-    units = {traces[name].attrs.get("units", "") for name in wanted}
-    if len(units - {""}) > 1 and not any_units:
-        raise PhysrcError(
-            f"Nodes in different units have no common energy ({listed(sorted(units))}). "
-            "Choose one kind with --nodes, or add --standardize."
-        )
-    states = traces[wanted].to_dataarray("node")
-    states.attrs = {"units": units.pop() if len(units) == 1 else ""}
-    recorded = None if drive is None else traces[drive]
-    folded = fold_channels(states, recorded, input=stimulus.input, cycle=stimulus.cycle, **options)
-    return folded.assign(input=folded.input.assign_attrs(units="V")).assign_attrs(
-        stimulus=Path(companion).name
-    )
-
-
-def _traces(channels: xr.Dataset) -> xr.Dataset:
-    """The channels that run along the first one's time base."""
-    first = next(iter(channels.data_vars.values()))
-    along = [dim for dim in first.dims if dim != "repeat" and first.sizes[dim] > 1]
-    if len(along) != 1:
-        raise PhysrcError(
-            f"{first.name} has shape {first.shape}. A stimulus folds traces of one value a sample."
-        )
-    kept = channels[[name for name, values in channels.items() if values.dims == first.dims]]
-    kept = kept.squeeze([dim for dim in first.dims if dim not in (*along, "repeat")], drop=True)
-    return kept.rename({along[0]: "time"}) if along[0] != "time" else kept
-
-
-def _named(patterns: str | Sequence[str], names: list[str]) -> list[str]:
-    found = []
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        if not (fits := fitting(pattern, names)):
-            raise PhysrcError(f"The trace has no channel {pattern!r}. Choose from {listed(names)}.")
-        found += fits
-    return list(dict.fromkeys(found))
-
-
-def _samples_per_step(traces: xr.Dataset, stimulus: Companion, companion: Path) -> float:
-    span = float(traces.time[-1] - traces.time[0]) if "time" in traces.coords else 0
-    if not span > 0:
-        raise PhysrcError(
-            f"The trace has no time base, so {companion.name} cannot tell its samples per step. Give "
-            "--samples-per-step. (If this is the generator's own file, give its capture instead.)"
-        )
-    return (traces.sizes["time"] - 1) / span / stimulus.rate
-
-
-def _find_drive(
-    traces: xr.Dataset, wanted: list[str], named: bool, stimulus: Companion, period: float
+def find_drive(
+    pool: Sequence[Channel], companion: Companion, selection: Selection, samples_per_step: float | None
 ) -> str | None:
-    """The channel that shows the waveform itself. Taken for nodes, it would flatter the device."""
-    check_number("samples_per_step", period, 2)
-    names = [str(name) for name in traces.data_vars if not (named and name in wanted)][:_MOST_CHANNELS]
-    if len(traces) == 1 or not names:
+    """The channel that shows the waveform itself, if any. Taken for nodes, it would flatter the device."""
+    from physrc.preprocessing.folding.sync import Known, drive_misfit
+
+    traces = [c for c in pool if not c.is_array and (could_be_node(c, None) or is_called_input(c.name))]
+    asked = replace(selection, nodes=selection.nodes or ("*",), any_units=True)
+    nodes = [part.channel.name for part in choose_nodes(pool, [], None, asked)]
+    candidates = [c for c in traces if not (selection.nodes and c.name in nodes)][:_MAX_CANDIDATES]
+    if not candidates or [channel.name for channel in traces] == nodes[:1]:
         return None
-    known = Known(stimulus.input, stimulus.cycle)
-    misfits = {
-        name: drive_misfit(np.atleast_2d(traces[name])[0], period, stimulus.mask, known) for name in names
-    }
+    misfits = {}
+    for channel in candidates:
+        trace = side_by_side([orient(channel, None)], "node", Path(companion.name))
+        trace = follow_clock(Timeline(trace, None)).states
+        period = samples_per_step or companion.samples_per_step(trace)
+        check_number("samples_per_step", period, 2)
+        values = trace.values.reshape(-1, trace.sizes["time"])[0]
+        misfits[channel.name] = drive_misfit(
+            values, period, companion.mask, Known(companion.input, companion.cycle)
+        )
     best, *rest = sorted(misfits, key=misfits.__getitem__)
     # The input is known, so a channel that is no node only keeps time, and a wrong guess costs nothing.
-    if best not in wanted and misfits[best] < 0.5:
+    if best not in nodes and misfits[best] < NO_DRIVE:
         return best
-    if named or len(wanted) == 1:
+    if selection.nodes or len(nodes) == 1 or not rest:
         return None
-    if misfits[best] < 0.1 and misfits[rest[0]] > 5 * misfits[best] + 0.02:
+    factor, margin = CLEARLY_BETTER
+    if misfits[best] < CLEAN_DRIVE and misfits[rest[0]] > factor * misfits[best] + margin:
         return best
-    cause = "Cannot lock on a drive: no channel shows" if misfits[best] > 0.5 else "No one channel clearly is"
+    cause = (
+        "Cannot lock on a drive: no channel shows"
+        if misfits[best] > NO_DRIVE
+        else "No one channel clearly is"
+    )
     raise PhysrcError(
-        f"{cause} the stimulus, of {listed(names)}. "
+        f"{cause} the stimulus, of {format_list(misfits)}. "
         "Name the drive with --input, or the responses with --nodes."
     )

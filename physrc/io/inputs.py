@@ -5,11 +5,21 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from physrc.core.options import FILE_OPTIONS
 from physrc.io.discovery import expanded
 from physrc.io.formats import IMAGES, READERS
 
-# The keywords of `load` and `analyze` that may name a file.
-FILE_OPTIONS = ("input", "noise", "mask", "stimulus", "dark")
+
+def split_file_name(option: Any) -> tuple[Path, str | None] | None:
+    """The file in FILE or FILE:NAME, and the name. None if the option names a channel, or is no text."""
+    if not isinstance(option, str | os.PathLike):
+        return None
+    whole = os.path.expanduser(option)
+    file, _, name = whole.rpartition(":")
+    # A stray file called CH1 must not stand in for the channel CH1.
+    if isinstance(option, os.PathLike) or (Path(whole).suffix and os.path.isfile(whole)):
+        return Path(whole), None
+    return (Path(file), name) if Path(file).suffix and os.path.isfile(file) else None
 
 
 def files_behind(path: Path) -> list[Path]:
@@ -25,11 +35,12 @@ def paths_in(option: Any) -> Iterator[Path]:
         for part in option:
             yield from paths_in(part)
     elif isinstance(option, str | os.PathLike):
-        text = os.path.expanduser(option)
-        yield from [Path(name) for name in (text, text.rpartition(":")[0]) if os.path.exists(name)][:1]
+        path = (split_file_name(option) or [Path(os.path.expanduser(option))])[0]
+        yield from [path] if os.path.exists(path) else []
 
 
 def files_in_options(options: Mapping[str, Any]) -> list[Path]:
+    """The files that the keywords of `load` and `analyze` name."""
     return [
         file for name in FILE_OPTIONS for path in paths_in(options.get(name)) for file in files_behind(path)
     ]

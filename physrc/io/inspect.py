@@ -12,10 +12,10 @@ from physrc.io.channel import Channel, is_in_file
 from physrc.io.columns import EAGER_VALUES
 from physrc.io.discovery import Files, abridged, as_names, describe_files, find_files
 from physrc.io.names import fitting, is_called_input, listed
+from physrc.io.rows import clock_problems
 from physrc.io.selection import by_units, could_be_node
 from physrc.io.sources import read_sources
 from physrc.io.suggestions import command_line, likely_roles
-from physrc.io.timeline import clock_breaks
 from physrc.preprocessing.clipping import clipped_share
 
 # An input that changes this little from row to row is probably sampled several times a step.
@@ -51,7 +51,7 @@ def inspect_files(files: Files) -> Inspection:
     sources = read_sources(paths, {})
     pool = assemble(sources.pools, None, [], None)[1][0]
     channels = [_facts(channel, EAGER_VALUES // len(pool)) for channel in pool]
-    problems = [finding["message"] for finding in sources.findings]
+    problems = [finding.message for finding in sources.findings]
     if sources.text_columns:
         problems.append(f"Text, not numbers: {listed(list(sources.text_columns))}.")
     problems += _value_problems(channels) + _clock_problems(pool)
@@ -129,15 +129,7 @@ def _value_problems(channels: list[ChannelFacts]) -> list[str]:
 
 def _clock_problems(pool: list[Channel]) -> list[str]:
     time = next((channel.time for channel in pool if channel.time is not None), None)
-    if time is None or not (step := _usual_step(time)):
-        return []
-    changes = np.diff(time)
-    if (changes < 0).all():
-        return ["The newest row comes first."]
-    if breaks := int(clock_breaks(changes).sum()):
-        return [f"The clock pauses or goes back at {breaks:,} of the rows."]
-    uneven = np.abs(changes - step).max() > step / 2
-    return [f"The rows are unevenly spaced: {changes.min():.3g} to {changes.max():.3g} s."] if uneven else []
+    return [] if time is None else clock_problems(time)
 
 
 def _smoothness(values: np.ndarray) -> float:

@@ -10,15 +10,19 @@ import numpy as np
 import xarray as xr
 
 from physrc.core.errors import PhysrcError
+from physrc.core.findings import Finding, read_findings
 from physrc.core.messages import progress
-from physrc.core.metadata import findings_of, kind_of
+from physrc.core.metadata import kind_of
+from physrc.core.patterns import as_patterns
 from physrc.core.recording import real_array
+from physrc.core.units import seconds_in, split_unit
 from physrc.core.writing import note_inputs
 from physrc.io.channel import Channel, channels_of
 from physrc.io.columns import side_by_side
 from physrc.io.formats import IMAGES
-from physrc.io.inputs import files_behind
-from physrc.io.names import is_called_input, is_clock, seconds_in, split_unit
+from physrc.io.gaps import in_seconds, runs_one_way
+from physrc.io.inputs import files_behind, split_file_name
+from physrc.io.names import is_called_input, is_clock
 from physrc.io.reading import read_channels
 from physrc.io.selection import UnclearRoles, choose_input, could_be_node
 from physrc.io.stored import open_own
@@ -32,11 +36,12 @@ class Sources:
     pools: dict[Path, list[Channel]] = field(default_factory=dict)
     stored: dict[Path, xr.Dataset] = field(default_factory=dict)
     history: dict[str, None] = field(default_factory=dict)
-    findings: list[dict[str, str]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     text_columns: dict[str, None] = field(default_factory=dict)
 
 
 def read_sources(paths: Sequence[Path], frame_options: dict[str, Any]) -> Sources:
+    """Read each file once. `frame_options` are those of `read_channels`."""
     note_inputs(file for path in paths for file in files_behind(path))
     sources = Sources()
     images = len(paths) > 1 and all(path.suffix.lower() in IMAGES for path in paths)
@@ -54,7 +59,7 @@ def read_sources(paths: Sequence[Path], frame_options: dict[str, Any]) -> Source
             dataset = dataset.reset_coords("segment")
         sources.pools[path] = _with_clock(channels_of(dataset))
         sources.history |= dict.fromkeys(str(dataset.attrs.get("history", "")).splitlines())
-        sources.findings += [found for found in findings_of(dataset) if found not in sources.findings]
+        sources.findings += [found for found in read_findings(dataset) if found not in sources.findings]
         sources.text_columns |= dict.fromkeys(dataset.attrs.get("text_columns", "").splitlines())
     return sources
 
@@ -62,10 +67,16 @@ def read_sources(paths: Sequence[Path], frame_options: dict[str, Any]) -> Source
 def _with_clock(pool: list[Channel]) -> list[Channel]:
     """Among bare arrays, one called time is the clock of those that are as long."""
     for clock in pool:
-        seconds = seconds_in(clock.units or split_unit(clock.name)[1])
-        if is_clock(clock.name) and seconds and not clock.is_array and "time" not in clock.values.dims:
-            time = seconds * clock.start(clock.length).astype(float)
-            if len(time) > 1 and (np.diff(time) > 0).all():
+        units = clock.units or split_unit(clock.name)[1]
+        if (
+            is_clock(clock.name)
+            and seconds_in(units)
+            and not clock.is_array
+            and "time" not in clock.values.dims
+        ):
+            stamps = clock.start(clock.length).astype(float)
+            if runs_one_way(stamps):
+                time = in_seconds(stamps, units)
                 return [
                     replace(other, time=time)
                     if other.time is None and len(time) in other.values.shape
@@ -75,11 +86,8 @@ def _with_clock(pool: list[Channel]) -> list[Channel]:
     return pool
 
 
-def as_patterns(names: object) -> list[str]:
-    return [] if names is None else list(map(str, np.atleast_1d(np.asarray(names, dtype=object))))
-
-
 def is_numbers(given: object) -> bool:
+    """Whether an option holds values rather than names."""
     return np.ndim(given) > 0 and np.asarray(given).dtype.kind in "biuf"  # type: ignore[arg-type]
 
 
@@ -90,17 +98,16 @@ def input_file(input: object, paths: Sequence[Path]) -> tuple[Path, list[str]] |
         return (called[0], []) if len(called) == 1 < len(paths) else None
     if is_numbers(input) or len(names := as_patterns(input)) != 1:
         return None
-    whole = os.path.expanduser(names[0])
-    file, _, name = whole.rpartition(":")
-    # A stray file called CH1 must not stand in for the channel CH1.
-    if isinstance(input, os.PathLike) or (Path(whole).suffix and os.path.isfile(whole)):
-        return Path(whole), []
-    return (Path(file), [name]) if Path(file).suffix and os.path.isfile(file) else None
+    found = split_file_name(input if isinstance(input, os.PathLike) else names[0])
+    return found and (found[0], as_patterns(found[1]))
 
 
-def read_input(path: Path, patterns: Sequence[str]) -> xr.DataArray:
-    """(time, channel) from a file: the named channels, the one called input, or the only one there is."""
-    pool = read_sources([path], {}).pools[path]
+def read_input(path: Path, patterns: Sequence[str], pool: list[Channel] | None = None) -> xr.DataArray:
+    """(time, channel) from a file: the named channels, the one called input, or the only one there is.
+
+    `pool` holds the file's channels, if it has been read already.
+    """
+    pool = pool or read_sources([path], {}).pools[path]
     signals = [channel for channel in pool if could_be_node(channel, None)] or pool
     if not patterns and len(signals) == 1 and not any(is_called_input(channel.name) for channel in pool):
         patterns = [signals[0].name]
@@ -115,6 +122,7 @@ def read_input(path: Path, patterns: Sequence[str]) -> xr.DataArray:
 
 
 def given_input(values: Any) -> xr.DataArray:
+    """(time, channel) from an array."""
     array = real_array(values, "input")
     dims = ("time", "channel")
     if array.ndim > len(dims):

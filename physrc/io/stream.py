@@ -8,28 +8,29 @@ import json
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import netCDF4
 import numpy as np
 import xarray as xr
-from xarray.backends import BackendArray
-from xarray.core import indexing
 
 from physrc.core.errors import PhysrcError
-from physrc.core.metadata import with_finding, with_history
+from physrc.core.findings import Finding, add_findings
+from physrc.core.formatting import format_list
+from physrc.core.metadata import with_fingerprint, with_history
 from physrc.core.recording import recording
 from physrc.core.writing import PathLike
+from physrc.io.columns import EAGER_VALUES
 from physrc.io.netcdf_files import OPENING, open_netcdf
-from physrc.io.readers._in_use import FileInUse
+from physrc.io.readers._lazy import Slices, lazy
 
 STREAM_VERSION = 1
 # The bits of `flags(time, node)`.
 HOLE, CLIPPED, COMPLIANCE = 1, 2, 4
 
 _MAGIC = b"CDF\x02"
-_EAGER_VALUES = 20_000_000
 _FINDINGS = (
     (HOLE, "missing_values", "The instrument gave no reading, or an overflow,"),
     (CLIPPED, "clipping", "The digitiser clipped"),
@@ -61,7 +62,7 @@ def read_stream(path: PathLike, start: int = 0, stop: int | None = None) -> xr.D
         if not rows:
             raise PhysrcError(f"{path} holds no steps there: it has {committed:,} so far.")
         span = slice(rows.start, rows.stop)
-        states = _States(Path(path).resolve(), file, rows)
+        states = _states(Path(path).resolve(), file, rows)
         result = recording(
             np.broadcast_to(np.float32(0), states.shape),
             file["input"][span],
@@ -72,9 +73,7 @@ def read_stream(path: PathLike, start: int = 0, stop: int | None = None) -> xr.D
             input_units=file["input"].units,
             source=str(path),
         )
-        eager = states.size <= _EAGER_VALUES
-        values = states.take(file, slice(None)) if eager else indexing.LazilyIndexedArray(states)
-        result["states"] = xr.Variable(result.states.dims, values, result.states.attrs)
+        result["states"] = states
         sessions = sessions_of(file)
         result.attrs |= {
             "started": sessions[0]["started"],
@@ -83,7 +82,9 @@ def read_stream(path: PathLike, start: int = 0, stop: int | None = None) -> xr.D
             "sessions": json.dumps([{**session, "rig": None} for session in sessions]),
         }
         result = _with_flags(result, file["flags"], rows)
-    return with_history(result, f"acquire: steps {rows.start} to {rows.stop - 1} of {committed}")
+    note = f"acquire: steps {rows.start} to {rows.stop - 1} of {committed}"
+    result = with_history(result, note)
+    return with_fingerprint(result.assign_attrs(load_options="{}")) if len(rows) == committed else result
 
 
 @contextmanager
@@ -150,7 +151,7 @@ def _check_size(path: Path, file: netCDF4.Dataset, committed: int) -> None:
 def _with_flags(result: xr.Dataset, flags: netCDF4.Variable, rows: range) -> xr.Dataset:
     nodes = result.node.values
     steps, seen = np.zeros(len(_FINDINGS), int), np.zeros(len(nodes), np.int8)
-    length = max(1, _EAGER_VALUES // 10 // len(nodes))
+    length = max(1, EAGER_VALUES // 10 // len(nodes))
     for first in rows[::length]:
         block = flags[first : min(first + length, rows.stop)]
         if block.any():
@@ -159,37 +160,31 @@ def _with_flags(result: xr.Dataset, flags: netCDF4.Variable, rows: range) -> xr.
             seen |= np.bitwise_or.reduce(block, axis=0)
     for count, (bit, code, what) in zip(steps, _FINDINGS, strict=True):
         if count:
-            names = nodes[seen & bit > 0]
-            shown = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-            result = with_finding(result, code, f"{what} in {count:,} of {len(rows):,} steps, on {shown}.")
+            names = format_list(nodes[seen & bit > 0], 5)
+            message = f"{what} in {count:,} of {len(rows):,} steps, on {names}."
+            result = add_findings(result, Finding(code, message))
     return result
 
 
-class _States(BackendArray):
+def _states(path: Path, file: netCDF4.Dataset, rows: range) -> xr.Variable:
     """Committed states, in a recording's order. They never change, so each use may open the file anew."""
+    _, repeats, nodes = file["states"].shape
+    shape = (repeats, len(rows), nodes)[repeats == 1 :]
+    if math.prod(shape) <= EAGER_VALUES:
+        values = _take(file, rows, (slice(None),) * len(shape))
+    else:
+        values = lazy(path, shape, np.float32, partial(_fetch, path, file.run, rows), grows=True)
+    return xr.Variable(("repeat", "time", "node")[-len(shape) :], values, {"units": file["states"].units})
 
-    def __init__(self, path: Path, file: netCDF4.Dataset, rows: range) -> None:
-        self.path, self.run, self.rows = path, file.run, rows
-        self.in_use = FileInUse(path)
-        _, repeats, nodes = file["states"].shape
-        self.shape = (repeats, len(rows), nodes) if repeats > 1 else (len(rows), nodes)
-        self.dtype = np.dtype(np.float32)
 
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
-        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self._read)
+def _take(file: netCDF4.Dataset, rows: range, key: Slices) -> np.ndarray:
+    steps = rows[key[-2]]
+    values = file["states"][steps.start : steps.stop : steps.step].swapaxes(0, 1)
+    return np.ascontiguousarray(values[key[0] if len(key) == 3 else 0][..., key[-1]], np.float32)
 
-    def take(self, file: netCDF4.Dataset, steps: slice) -> np.ndarray:
-        rows = self.rows[steps]
-        values = file["states"][rows.start : rows.stop : rows.step]
-        return np.ascontiguousarray(
-            values.swapaxes(0, 1) if len(self.shape) == 3 else values[:, 0], self.dtype
-        )
 
-    def _read(self, key: tuple[Any, ...]) -> np.ndarray:
-        *repeat, steps, nodes = key
-        with opened(self.path) as (file, _):
-            if file.run != self.run:
-                raise PhysrcError(f"{self.path} has been replaced by another run. Load it again.")
-            if isinstance(steps, slice):
-                return self.take(file, steps)[*repeat, :, nodes]
-            return self.take(file, slice(steps, steps + 1 or None))[*repeat, 0, nodes]
+def _fetch(path: Path, run: str, rows: range, key: Slices) -> np.ndarray:
+    with opened(path) as (file, _):
+        if file.run != run:
+            raise PhysrcError("it has been replaced by another run. Load it again.")
+        return _take(file, rows, key)

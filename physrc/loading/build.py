@@ -1,132 +1,156 @@
-"""From the channels of the files to one recording, folded or resampled where that is asked for."""
+"""From the channels of the files to one timeline: the roles are chosen here, and nowhere else."""
 
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from physrc.core.errors import PhysrcError
+from physrc.core.formatting import format_list
 from physrc.core.messages import tell
-from physrc.core.metadata import findings_of, stamp
+from physrc.core.options import refuse_options
+from physrc.core.patterns import leaf, match
 from physrc.io.assemble import assemble, step_segments
-from physrc.io.channel import Channel, as_dataset
-from physrc.io.columns import side_by_side
-from physrc.io.discovery import describe_files
-from physrc.io.names import fitting, leaf, listed
-from physrc.io.selection import Selection, choose_input, choose_nodes
+from physrc.io.channel import Channel
+from physrc.io.columns import Columns
+from physrc.io.companion import Companion, find_drive
+from physrc.io.gaps import MIN_SEGMENT, runs_one_way
+from physrc.io.selection import Selection, choose_input, choose_nodes, could_be_node
 from physrc.io.sources import Sources
-from physrc.io.timeline import Timeline, as_recording, following_clock, joined, resampled
-from physrc.preprocessing import operations
+from physrc.io.timeline import Timeline, follow_clock, join_clocks, join_timelines, on_one_clock
+
+# In a raw trace, pauses that come more often than this many rows lie between the steps, not between runs.
+MIN_TRACE_SEGMENT = 2000
 
 
 @dataclass(frozen=True)
 class Request:
-    """What `load` was asked for. The input is either named in `input`, or comes as `drive` from elsewhere."""
+    """Which roles `load` was asked for. The input is named in `input`, or comes as `drive` from elsewhere."""
 
     input: list[str]
     drive: xr.DataArray | None
-    wishes: Selection
-    each: str | None
-    folding: dict[str, Any]
-    stimulus: Path | None
-    resample: str | None
+    selection: Selection
+    each: str | None = None
+    companion: Companion | None = None
+    samples_per_step: float | None = None
+    resamples: bool = False
 
-    def __post_init__(self) -> None:
-        if self.folding and not self.stimulus and "samples_per_step" not in self.folding:
-            raise PhysrcError(
-                f"{listed(list(self.folding))} is for folding, which needs --samples-per-step too."
-            )
-        if self.resample and (self.folding or self.stimulus):
-            raise PhysrcError("Folding already puts the states onto the input's steps. Leave out --resample.")
-        if self.stimulus and (self.drive is not None or self.each in ("step", "segment")):
-            raise PhysrcError(
-                "A stimulus brings its own input, and folds whole traces. Leave out --input or --each."
-            )
+    @property
+    def folds(self) -> bool:
+        return self.companion is not None or self.samples_per_step is not None
 
     @property
     def changes_rate(self) -> bool:
-        return bool(self.folding or self.stimulus or self.resample)
+        return self.folds or self.resamples
 
 
-def build_recording(sources: Sources, request: Request) -> xr.Dataset:
-    paths, drive = list(sources.pools), request.drive
-    if len(paths) == len(sources.stored) == 1 and drive is None and not request.changes_rate:
-        return _stored(sources.stored[paths[0]], paths[0], request.input, request.wishes)
-    each, pools = assemble(
-        sources.pools, request.each, request.input, None if drive is None else len(drive.time)
-    )
-    if request.stimulus:
-        result = _folded_capture(pools, request.stimulus, request)
+def build_timeline(sources: Sources, request: Request) -> Timeline:
+    """The states and the drive, in the order of time, with repeats and segments joined."""
+    paths = list(sources.pools)
+    steps = None if request.drive is None else request.drive.sizes["time"]
+    each, pools = assemble(sources.pools, request.each, request.input, steps)
+    check_time_axis(pools[0], request.selection)
+    if request.companion and not request.input:
+        drive = find_drive(pools[0], request.companion, request.selection, request.samples_per_step)
+        request = replace(request, input=[drive] if drive else [])
+    names = [path.name for path in paths][: len(pools)]
+    timelines = [_timeline(pool, paths[0], request, each, bool(sources.stored)) for pool in pools]
+    timeline = join_timelines(timelines, each, names, trim=request.folds)
+    if each == "step":
+        timeline = replace(timeline, segment=step_segments(paths))
+    _tell_roles(timeline, sources, request)
+    for note in dict.fromkeys(timeline.notes):
+        tell(note)
+    return timeline
+
+
+def select_stored(stored: xr.Dataset, pool: list[Channel], request: Request) -> xr.Dataset:
+    """A stored recording keeps all that it has, but for the nodes and input channels that are not chosen."""
+    check_time_axis(pool, request.selection)
+    refuse_options(["each"] * bool(request.each), "on one stored recording")
+    pool = [channel for channel in pool if channel.name in ("states", "input")]
+    if request.input not in ([], ["input"], [stored.input.attrs.get("long_name")]):
+        refuse_options(["input"] * ("channel" not in stored.dims), "on a recording, which has its input")
+        drives = [channel for channel in pool if channel.name == "input"]
+        stored = stored.isel(channel=_positions(choose_input(drives, request.input, None)))
+    if request.selection.nodes or request.selection.exclude:
+        states = [channel for channel in pool if channel.name == "states"]
+        selection = replace(request.selection, nodes=request.selection.nodes or ("states",))
+        stored = stored.isel(node=_positions(choose_nodes(states, [], None, selection)))
+    return stored
+
+
+def check_time_axis(pool: list[Channel], selection: Selection) -> None:
+    """Refuse a time axis for files that name their own."""
+    if selection.time_axis is not None and not any(c.is_array and "time" not in c.values.dims for c in pool):
+        refuse_options(["time_axis"], "where no array leaves its time axis open")
+
+
+def find_counter(pool: list[Channel], states: xr.DataArray, used: set[str]) -> np.ndarray | None:
+    """The values of a channel that numbers or times the rows, and plays no other role."""
+    for channel in pool:
+        if channel.is_array or channel.name in used or channel.length != states.sizes["time"]:
+            continue
+        start = channel.start()
+        # A number that holds for many rows counts trials or steps, not rows.
+        if could_be_node(channel, None) or not runs_one_way(start) or np.mean(np.diff(start) == 0) > 0.5:
+            continue
+        values = channel.start(channel.length).astype(float)
+        known = np.isfinite(values)
+        if "time" not in states.coords or (values[known] % 1 == 0).all():
+            # A counter of 8, 12 or 16 bits that overflows has not started again.
+            if (period := values[known].max() + 1) in (2**8, 2**12, 2**16):
+                values[known] = np.unwrap(values[known], period=period, discont=0.9 * period)
+            return values
+    return None
+
+
+def _positions(parts: list[Columns]) -> list[int]:
+    return [index for part in parts for index in (part.kept or range(len(part.all_names)))]
+
+
+def _timeline(pool: list[Channel], path: Path, request: Request, each: str, stored: bool) -> Timeline:
+    selection, drive, inputs = request.selection, request.drive, []
+    if drive is not None:
+        pool = _without_copies(pool, drive, selection)
+        steps = None if request.changes_rate or each == "segment" else drive.sizes["time"]
+    elif request.input or not request.companion:
+        inputs = choose_input(pool, request.input, selection.time_axis)
+        drive = on_one_clock(inputs, "channel", path)
+        steps = inputs[0].steps
     else:
-        plays = [_play(pool, path, request, each) for pool, path in zip(pools, paths, strict=False)]
-        play = joined(plays, each, [path.name for path in paths], trim=bool(request.folding))
-        _tell_roles(play, sources, request)
-        if request.folding:
-            result = _folded(play, request.folding, known_input=drive is not None)
-        elif request.resample:
-            result = resampled(play, request.resample)
-        elif each == "step":
-            result = as_recording(replace(play, segment=step_segments(paths)))
-        else:
-            result = following_clock(as_recording(play))
-    history = [*sources.history, f"load: {describe_files(paths)}", *result.attrs["history"].splitlines()]
-    if findings := [*sources.findings, *findings_of(result)]:
-        result = result.assign_attrs(findings=json.dumps(findings))
-    return result.assign_attrs(history="\n".join(history))
+        steps = None
+    parts = choose_nodes(pool, inputs, steps, selection)
+    states = on_one_clock(parts, "node", path)
+    timeline = Timeline(states, drive, _segment_labels(pool, states))
+    if stored or each == "step":
+        return timeline
+    counter = find_counter(pool, states, {part.channel.name for part in [*inputs, *parts]})
+    min_segment = MIN_TRACE_SEGMENT if request.changes_rate else MIN_SEGMENT
+    if request.drive is not None and each == "segment":
+        # That input runs through all the segments.
+        return replace(follow_clock(replace(timeline, drive=None), counter, min_segment), drive=drive)
+    timeline = follow_clock(timeline, counter, min_segment)
+    return timeline if request.resamples else join_clocks(timeline)
 
 
-def _stored(result: xr.Dataset, path: Path, input: list[str], wishes: Selection) -> xr.Dataset:
-    if "channel" in result.dims and input not in ([], ["input"]):
-        result = result.sel(channel=operations.matching(list(map(str, result.channel.values)), input))
-    elif input not in ([], ["input"], [result.input.attrs.get("long_name")]):
-        raise PhysrcError(f"{path} is a recording, and has its input already. Leave out --input.")
-    if list(wishes.nodes) not in ([], ["states"]) or wishes.exclude:
-        nodes = [name for name in wishes.nodes if name != "states"]
-        result = operations.select(result, nodes or "*", exclude=wishes.exclude)
-    return result.assign_attrs(stamp("recording") | {"history": ""} | result.attrs)
-
-
-def _play(pool: list[Channel], path: Path, request: Request, each: str) -> Timeline:
-    wishes, drive = request.wishes, request.drive
-    if drive is None:
-        inputs = choose_input(pool, request.input, wishes.time_axis)
-        drive = side_by_side(inputs, "channel", path)
-        parts = choose_nodes(pool, inputs, drive.sizes["time"], wishes)
-    else:
-        pool = _without_copies(pool, drive, wishes)
-        same_steps = not request.changes_rate and each != "segment"
-        parts = choose_nodes(pool, [], drive.sizes["time"] if same_steps else None, wishes)
-    states = side_by_side(parts, "node", path)
+def _segment_labels(pool: list[Channel], states: xr.DataArray) -> np.ndarray | None:
     marks = [channel for channel in pool if leaf(channel.name) == "segment" and not channel.is_array]
     if not marks or marks[0].length != states.sizes["time"] or marks[0].name in states.node:
-        return Timeline(states, drive)
-    labels = np.nan_to_num(marks[0].start(marks[0].length))
-    return Timeline(states, drive, np.append(0, np.cumsum(np.diff(labels) != 0)))
+        return None
+    labels = marks[0].start(marks[0].length)
+    # An empty cell continues the segment above it.
+    labels = np.nan_to_num(labels[np.maximum.accumulate(np.arange(len(labels)) * np.isfinite(labels))])
+    return np.append(0, np.cumsum(np.diff(labels) != 0))
 
 
-def _folded(play: Timeline, folding: dict[str, Any], known_input: bool) -> xr.Dataset:
-    from physrc.preprocessing.folding.fold import fold_channels
-
-    if play.drive.sizes["channel"] > 1:
-        raise PhysrcError("Folding follows one drive, and this input has several channels. Choose one.")
-    states = (
-        play.states if play.segment is None else play.states.assign_coords(segment=("time", play.segment))
-    )
-    drive = play.drive.isel(channel=0, drop=True).assign_attrs(long_name=str(play.drive.channel.values[0]))
-    if known_input and 1.5 * drive.sizes["time"] < play.states.sizes["time"]:
-        return fold_channels(states, None, input=drive.values, **folding)
-    return fold_channels(states, drive, **folding)
-
-
-def _without_copies(pool: list[Channel], drive: xr.DataArray, wishes: Selection) -> list[Channel]:
+def _without_copies(pool: list[Channel], drive: xr.DataArray, selection: Selection) -> list[Channel]:
     """A copy of the input among the nodes would pass for perfect memory."""
-    copies = [c.name for c in pool if c.name not in wishes.nodes + wishes.exclude and _is_copy(c, drive)]
+    named = selection.nodes + selection.exclude
+    copies = [channel.name for channel in pool if channel.name not in named and _is_copy(channel, drive)]
     if not 0 < len(copies) < len(pool):
         return pool
-    tell(f"Left out as a copy of the input: {listed(copies)}. To keep it, name it in --nodes.")
+    tell(f"Left out as a copy of the input: {format_list(copies)}. To keep it, name it in --nodes.")
     return [channel for channel in pool if channel.name not in copies]
 
 
@@ -137,32 +161,17 @@ def _is_copy(channel: Channel, drive: xr.DataArray) -> bool:
     return any(np.array_equal(start, input[: len(start)], equal_nan=True) for input in drive.values.T)
 
 
-def _folded_capture(pools: list[list[Channel]], stimulus: Path, request: Request) -> xr.Dataset:
-    from physrc.io.companion import fold_capture
-
-    first, *others = map(as_dataset, pools)
-    if any(other.sizes != first.sizes or set(other) != set(first) for other in others):
-        raise PhysrcError("The captures differ in their channels or lengths. Load each by itself.")
-    return fold_capture(
-        xr.concat([first, *others], "repeat", data_vars="all", join="override") if others else first,
-        stimulus,
-        input=request.input[0] if request.input else None,
-        nodes=request.wishes.nodes or None,
-        exclude=request.wishes.exclude,
-        any_units=request.wishes.any_units,
-        **request.folding,
-    )
-
-
-def _tell_roles(play: Timeline, sources: Sources, request: Request) -> None:
+def _tell_roles(timeline: Timeline, sources: Sources, request: Request) -> None:
     """Unless the user stated them all, and none of the names turned out to hold text."""
-    text = list(sources.text_columns)
-    stated = request.wishes.nodes and (request.input or request.drive is not None)
-    if stated and not any(fitting(pattern, text) for pattern in request.wishes.nodes):
+    text, patterns = list(sources.text_columns), request.selection.nodes
+    stated = patterns and (request.input or request.drive is not None) and not request.companion
+    if stated and not any(match(pattern, text) for pattern in patterns):
         return
-    nodes, repeats = play.states.node.values.tolist(), play.states.sizes.get("repeat")
+    nodes, repeats = timeline.states.node.values, timeline.states.sizes.get("repeat")
+    drive = "no channel" if timeline.drive is None else format_list(timeline.drive.channel.values)
     tell(
-        f"Input: {listed(play.drive.channel.values.tolist())}. Nodes ({len(nodes):,}): {listed(nodes)}."
+        (f"Input: {request.companion.name}. Drive: {drive}." if request.companion else f"Input: {drive}.")
+        + f" Nodes ({len(nodes):,}): {format_list(nodes)}."
         + (f" Repeats: {repeats}." if repeats else "")
-        + (f" Left out as text: {listed(text, 4)}." if text else "")
+        + (f" Left out as text: {format_list(text, 4)}." if text else "")
     )

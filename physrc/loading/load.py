@@ -1,39 +1,45 @@
-"""From files to a recording."""
+"""From files to a recording: read, select, assemble, prepare."""
 
 import json
 import os
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError
+from physrc.core.findings import encode_findings, read_findings
+from physrc.core.formatting import format_list
+from physrc.core.metadata import operations_of, stamp, with_fingerprint
+from physrc.core.options import FoldOptions, LoadOptions, refuse_options
+from physrc.core.patterns import Names, as_patterns
 from physrc.core.writing import PathLike, note_inputs
-from physrc.io.columns import side_by_side
+from physrc.io.companion import find_companion, read_stimulus
 from physrc.io.discovery import Files, abridged, as_names, describe_files, find_files
 from physrc.io.inputs import files_in_options
-from physrc.io.names import is_called_input, leaf, listed
-from physrc.io.selection import Selection, UnclearRoles, choose_nodes
-from physrc.io.sources import (
-    Sources,
-    as_patterns,
-    given_input,
-    input_file,
-    is_numbers,
-    read_input,
-    read_mask,
-    read_sources,
-)
+from physrc.io.names import is_called_input
+from physrc.io.selection import Selection, UnclearRoles
+from physrc.io.sources import Sources, given_input, input_file, is_numbers, read_input, read_sources
 from physrc.io.suggestions import command_line, describe_pool, likely_roles
-from physrc.loading.build import Request, build_recording
-from physrc.preprocessing import operations
-from physrc.preprocessing.operations import Names
+from physrc.loading.build import Request, build_timeline, select_stored
+from physrc.loading.prepare import apply_operations, make_steps
 
-FOLDING = ("samples_per_step", "virtual_nodes", "mask", "guard", "lag", "start")
+# What `read_channels` calls the options for camera frames.
 FRAME_OPTIONS = {"region": "crop", "binning": "binning", "dark": "dark"}
+
+
+class Loaded(NamedTuple):
+    """A recording, and what is needed to put more of its files' columns onto its steps.
+
+    `steps` is the recording before it was cropped, and `rows` holds the file's row for each of those steps.
+    """
+
+    recording: xr.Dataset
+    steps: xr.Dataset
+    rows: np.ndarray | None
+    sources: Sources
 
 
 def load(
@@ -63,119 +69,153 @@ def load(
 ) -> xr.Dataset:
     """Open a recording. Roles that are left out are inferred only where the file leaves no doubt.
 
+    A clock or a row counter in the file is believed: rows are put oldest first, dropped rows become missing
+    steps, doubled rows count once, and a pause starts a segment.
+
     Parameters
     ----------
-    files
+    files : str, path or list of them
         A file, a folder, a pattern with `*`, or a list of them. They are taken in natural order.
-    input
+    input : str, list of str, path or array_like, optional
         The input's name or names; another file that holds it, as "FILE" or "FILE:NAME"; or its values.
-    nodes, exclude
+    nodes, exclude : str or list of str, optional
         A name, a pattern in which `*` is the only wildcard, or a list of them. The columns of an array
         are called `name[3]`, or `name[3,1]`.
-    each
-        What each of several files holds: a "channel", a "repeat", a "step" or a "segment".
-    time_axis
+    each : {"channel", "repeat", "step", "segment"}, optional
+        What each of several files holds.
+    time_axis : int, optional
         Which axis of a bare array is time, where the input's length does not settle it.
-    samples_per_step, virtual_nodes, mask, guard, lag, start
-        Fold a raw trace into virtual nodes: see `physrc.fold`. The mask may be a file.
-    stimulus
-        The companion file that `physrc stimulus` wrote. One with the trace's own name is found by itself.
-    region, binning, dark
-        For camera frames: the part to keep as "y0:y1,x0:x1", the side of the squares of pixels to
-        average, and a dark frame or level to subtract.
-    resample
-        Put states that have a clock of their own onto the input's steps, by their "mean" or "last" sample.
-    crop
-        The steps to keep, as (start, stop).
-    detrend, detrend_degree
-        Take a straight line, or a polynomial of that degree, out of each node.
-    average_repeats
-        Average the plays of one input into one.
-    standardize
-        Give each node unit variance. Nodes in different units need it.
+    samples_per_step : float, optional
+        Fold a raw trace with this many samples in each step into virtual nodes.
+    virtual_nodes : int, optional
+        For folding: the slots in each step.
+    mask : array_like or path, optional
+        For folding: the weight of each slot in the drive, or a file that holds them.
+    guard, lag, start : float, optional
+        For folding: the share of each slot that is left to settle, the samples by which the response
+        trails the drive, and the sample at which the first step begins.
+    stimulus : path, optional
+        The companion file that `physrc stimulus` wrote, which supplies the folding arguments and the input.
+        One with the trace's own name is found by itself.
+    region : str, optional
+        For camera frames: the part to keep, as "y0:y1,x0:x1".
+    binning : int, optional
+        For camera frames: the side of the squares of pixels to average.
+    dark : path, float or array_like, optional
+        For camera frames: a dark frame or level to subtract.
+    resample : {"mean", "last"}, optional
+        Put states that have a clock of their own onto the input's steps.
+    crop : (int or None, int or None), optional
+        The steps to keep, as (start, stop). Missing steps are counted.
+    detrend : bool, default False
+        Take a straight line out of each node.
+    detrend_degree : int, optional
+        Take a polynomial of this degree out instead.
+    average_repeats : bool, default False
+        Average the repeats of one input into one.
+    standardize : bool, default False
+        Give each node unit variance. Nodes that measure different quantities need it.
+
+    Returns
+    -------
+    xarray.Dataset
+        `states` ([repeat,] time, node) and `input` (time[, channel]), with the coordinates `time`, in
+        seconds, and `segment` where the files have them. NaN marks a missing value.
+
+    Raises
+    ------
+    PhysrcError
+        If a file cannot be read, a role is in doubt, or an option does not apply to these files.
+
+    See Also
+    --------
+    recording : Make a recording from arrays.
+    read_channels : Read a file's channels without giving them roles.
+    fold : Fold a trace that is loaded already.
 
     Examples
     --------
-    >>> load("run.txt", input="8_V[V]", nodes="*_V[V]", exclude="17_V[V]")  # doctest: +SKIP
+    >>> import physrc
+    >>> rec = physrc.load("sample_data/electrodes.csv", input="Drive", nodes="E*", exclude="E6")
+    >>> rec.node.values.tolist()
+    ['E1', 'E2', 'E3', 'E4', 'E5']
     """
-    options = {name: value for name, value in locals().items() if value is not None and value is not False}
-    names = as_names(options.pop("files"))
+    return load_files(files, LoadOptions.pick(locals())).recording
+
+
+def load_files(files: Files, options: LoadOptions) -> Loaded:
+    """`load`, for callers that go on to read more from the same files."""
+    given, names = LoadOptions.changed(vars(options)), as_names(files)
     paths = find_files(names)
-    note_inputs([*paths, *files_in_options(options)])
-    elsewhere = input_file(input, paths)
+    note_inputs([*paths, *files_in_options(given)])
+    elsewhere = input_file(options.input, paths)
     paths = [path for path in paths if not elsewhere or path.resolve() != elsewhere[0].resolve()] or paths
-    if elsewhere or is_numbers(input):
+    if elsewhere or is_numbers(options.input):
         paths = [path for path in paths if path.is_dir() or not is_called_input(path.stem)] or paths
-    sources = read_sources(
-        paths, {FRAME_OPTIONS[name]: options[name] for name in FRAME_OPTIONS.keys() & options}
-    )
-    drive = read_input(*elsewhere) if elsewhere else given_input(input) if is_numbers(input) else None
+    sources = read_sources(paths, _frame_options(given))
+    drive = read_input(*elsewhere) if elsewhere else None
+    if is_numbers(options.input):
+        drive = given_input(options.input)
+    request = _make_request(options, drive, None if sources.stored else paths[0])
+
+    rows = None
     try:
-        result = build_recording(sources, _request(options, drive, None if sources.stored else paths[0]))
+        if len(paths) == len(sources.stored) == 1 and drive is None and not request.changes_rate:
+            steps = select_stored(sources.stored[paths[0]], sources.pools[paths[0]], request)
+            steps = steps.assign_attrs(stamp("recording") | {"history": ""} | steps.attrs)
+        else:
+            timeline = build_timeline(sources, request)
+            steps = _with_origins(make_steps(timeline, options, request.companion), sources, given)
+            rows = None if request.changes_rate else timeline.rows
     except UnclearRoles as error:
-        raise _with_advice(error, names, options, sources, drive is not None) from None
+        raise _with_advice(error, names, given, sources, drive is not None) from None
 
-    if crop is not None:
-        if not isinstance(crop, tuple | list) or len(crop) != 2:
-            raise PhysrcError(f"crop is {crop!r}; give the steps to keep as (start, stop).")
-        result = operations.crop(result, *crop)
-    if detrend or detrend_degree is not None:
-        result = operations.detrend(result, 1 if detrend_degree is None else detrend_degree)
-    if average_repeats:
-        result = operations.average_repeats(result)
-    if standardize:
-        result = operations.standardize(result)
-    return result.assign_attrs(
-        source=describe_files(paths), source_files=json.dumps(names), load_options=json.dumps(_plain(options))
+    recording = apply_operations(steps, options).assign_attrs(
+        source=describe_files(paths), source_files=json.dumps(names), load_options=json.dumps(_plain(given))
     )
+    return Loaded(with_fingerprint(recording), steps, rows, sources)
 
 
-def load_states(path: PathLike, nodes: Sequence[str]) -> np.ndarray:
-    """(time, node): the named nodes from a file that needs no input. Repeats follow one another."""
-    path, names = Path(path), list(map(str, nodes))
-    sources = read_sources([path], {})
-    if path in sources.stored:
-        states = sources.stored[path].states
-    else:
-        pool = sources.pools[path]
-        holders = {leaf(part) for name in names for part in (name, name.rpartition("[")[0])}
-        named = tuple(channel.name for channel in pool if leaf(channel.name) in holders)
-        try:
-            parts = choose_nodes(pool, [], None, Selection(named, any_units=True))
-        except UnclearRoles as error:
-            raise PhysrcError(f"{path} has no {listed(names)}. It holds {describe_pool(pool)}.") from error
-        states = side_by_side(parts, "node", path)
-    found = states.node.values.tolist()
-    spellings = {name.casefold(): name for name in found} | {name: name for name in found}
-    wanted = [spellings.get(name) or spellings.get(name.casefold()) for name in names]
-    if None not in wanted:
-        states = states.sel(node=wanted)
-    # A file without the recording's names can only be matched by position.
-    elif any(wanted) or len(found) != len(names):
-        missing = [name for name, match in zip(names, wanted, strict=True) if match is None]
-        raise PhysrcError(f"{path} has no {listed(missing)}, only {listed(found)}. Record the same nodes.")
-    return states.values.reshape(-1, len(names))
+def _frame_options(given: dict[str, Any]) -> dict[str, Any]:
+    return {FRAME_OPTIONS[name]: value for name, value in given.items() if name in FRAME_OPTIONS}
 
 
-def _request(options: dict[str, Any], drive: xr.DataArray | None, trace: Path | None) -> Request:
-    folding = {name: options[name] for name in FOLDING if name in options}
-    if "mask" in folding:
-        folding["mask"] = read_mask(folding["mask"])
-    stimulus = Path(options["stimulus"]) if "stimulus" in options else None
-    if not stimulus and drive is None and trace and trace.is_file() and trace.with_suffix(".json").is_file():
-        from physrc.io.companion import find_companion
-
-        stimulus = find_companion(trace)
-    nodes, exclude = (tuple(as_patterns(options.get(name))) for name in ("nodes", "exclude"))
+def _make_request(options: LoadOptions, drive: xr.DataArray | None, trace: Path | None) -> Request:
+    stimulus = options.stimulus or (find_companion(trace) if drive is None and trace else None)
+    if stimulus:
+        refuse_options(["input"] * (drive is not None), "with a stimulus, unless it names the recorded drive")
+        refuse_options(
+            ["each"] * (options.each in ("step", "segment")), "with a stimulus, which folds whole traces"
+        )
+    elif options.samples_per_step is None:
+        refuse_options(FoldOptions.changed(vars(options)), "without folding, which needs --samples-per-step")
+    if options.resample and (stimulus or options.samples_per_step):
+        refuse_options(["resample"], "with folding, which already puts the states onto the input's steps")
+    nodes, exclude = tuple(as_patterns(options.nodes)), tuple(as_patterns(options.exclude))
     return Request(
-        input=as_patterns(options.get("input")) if drive is None else [],
+        input=as_patterns(options.input) if drive is None else [],
         drive=drive,
-        wishes=Selection(nodes, exclude, options.get("time_axis"), any_units="standardize" in options),
-        each=options.get("each"),
-        folding=folding,
-        stimulus=stimulus,
-        resample=options.get("resample"),
+        selection=Selection(nodes, exclude, options.time_axis, any_units=options.standardize),
+        each=options.each,
+        companion=read_stimulus(stimulus) if stimulus else None,
+        samples_per_step=options.samples_per_step,
+        resamples=bool(options.resample),
     )
+
+
+def _with_origins(recording: xr.Dataset, sources: Sources, given: dict[str, Any]) -> xr.Dataset:
+    """What happened to the data before they were loaded comes first in their history."""
+    history = [*sources.history, f"load: {describe_files(list(sources.pools))}"]
+    attrs = {"history": "\n".join([*history, *recording.attrs["history"].splitlines()])}
+    if findings := [*sources.findings, *read_findings(recording)]:
+        attrs["findings"] = encode_findings(findings)
+    earlier = [operations_of(stored) for stored in sources.stored.values()] or [[]]
+    operations = earlier[0] if all(each == earlier[0] for each in earlier) else [{"name": "mixed"}]
+    if frames := _frame_options(_plain({name: given[name] for name in given.keys() - {"dark"}})):
+        operations = [{"name": "frames", "options": frames}]
+    if operations := operations + operations_of(recording):
+        attrs["operations"] = json.dumps(operations)
+    return recording.assign_attrs(attrs)
 
 
 def _with_advice(
@@ -185,7 +225,7 @@ def _with_advice(
     kept = {name: value for name, value in options.items() if name not in ("nodes", "exclude")}
     if not elsewhere:
         kept.pop("input", None)
-    text = f" ({listed(list(sources.text_columns), 4)}: text)" if sources.text_columns else ""
+    text = f" ({format_list(sources.text_columns, 4)}: text)" if sources.text_columns else ""
     advice = (
         "Name the nodes with --nodes." if elsewhere else "An input in another file is given as --input FILE."
     )
@@ -208,3 +248,10 @@ def _plain(options: dict[str, Any]) -> dict[str, Any]:
         return np.asarray(value).tolist()
 
     return {name: plain(name, value) for name, value in options.items()}
+
+
+def load_states(path: PathLike, nodes: list[str]) -> np.ndarray:
+    """(time, node): the named nodes from a file that needs no input."""
+    from physrc.loading.noise import prepare_noise
+
+    return prepare_noise(path, xr.Dataset({"states": ((), 0)}, {"node": nodes}))

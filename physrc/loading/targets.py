@@ -7,9 +7,12 @@ import numpy as np
 import xarray as xr
 
 from physrc.core.errors import PhysrcError
-from physrc.io.discovery import find_files
+from physrc.core.options import LoadOptions
+from physrc.io.gaps import match_clocks
+from physrc.io.rows import take_steps
 from physrc.io.sources import input_file, read_input
-from physrc.loading.load import load
+from physrc.io.timeline import Timeline, follow_clock
+from physrc.loading.load import Loaded, load_files
 from physrc.preprocessing.operations import select
 
 
@@ -17,28 +20,40 @@ def load_with_targets(
     files: Sequence[str], targets: Sequence[str], **options: Any
 ) -> tuple[xr.Dataset, dict[str, np.ndarray]]:
     """The recording, and targets given as NAME (a channel of its first file), FILE or FILE:NAME."""
-    recording = load(files, **options)
-    if not targets:
-        return recording, {}
-    crop = options.pop("crop", None)
-    steps = (load(files, **options) if crop else recording).sizes["time"]
+    loaded = load_files(files, LoadOptions(**options))
+    pools = {path.resolve(): pool for path, pool in loaded.sources.pools.items()}
     found: dict[str, np.ndarray] = {}
     own = []
     for target in targets:
-        elsewhere = input_file(target, [])
-        path, patterns = elsewhere or (find_files(files)[0], [target])
-        columns = read_input(path, patterns)
-        if len(columns) != steps:
+        path, patterns = input_file(target, []) or (next(iter(pools)), [target])
+        pool = pools.get(path.resolve())
+        columns = _on_steps(read_input(path, patterns, pool), loaded, beside=pool is not None)
+        if len(columns) != (steps := loaded.steps.sizes["time"]):
             raise PhysrcError(
                 f"The target {target} has {len(columns):,} values but the recording has {steps:,} steps. "
                 "Give a file with one value for each step."
             )
-        # `load` turns round a log whose newest row comes first.
-        if "time" in columns.coords and (np.diff(columns.time) < 0).all():
-            columns = columns[::-1]
         names = list(map(str, columns.channel.values))
-        found |= dict(zip(names, columns.values[slice(*crop or [None])].T, strict=True))
-        own += names if path.resolve() in [file.resolve() for file in find_files(files)] else []
+        found |= dict(zip(names, columns.values[slice(*options.get("crop") or [None])].T, strict=True))
+        own += names if pool else []
     # A target that was also taken for a node would be read out from itself.
+    recording = loaded.recording
     leaked = [name for name in own if name in recording.node.values]
     return select(recording, "*", exclude=leaked) if leaked else recording, found
+
+
+def _on_steps(columns: xr.DataArray, loaded: Loaded, beside: bool) -> xr.DataArray:
+    """A target follows the rows that it stands beside, or else its own clock."""
+    if beside:
+        return (
+            take_steps(columns, loaded.rows)
+            if loaded.rows is None or len(columns) > loaded.rows.max()
+            else columns
+        )
+    columns = follow_clock(Timeline(columns, None)).states
+    if "time" in columns.coords and "time" in loaded.steps.coords:
+        rows = match_clocks(columns.time.values, loaded.steps.time.values)
+        return take_steps(columns, rows)
+    if loaded.rows is not None and len(columns) == loaded.rows.max() + 1 != loaded.steps.sizes["time"]:
+        return take_steps(columns, loaded.rows)
+    return columns

@@ -19,7 +19,6 @@ from physrc.core.options import LoadOptions
 from physrc.io import columns, stored
 from physrc.io.stored import open_stored
 from physrc.io.suggestions import command_for
-from physrc.loading.load import load_states
 
 STEPS = 300
 U, A, B, C = np.random.default_rng(0).uniform(-1, 1, (4, STEPS))
@@ -191,16 +190,6 @@ def test_results_and_recordings_are_told_apart():
     assert open_stored("run.nc") is open_stored(table({"a": A})) is None
     with pytest.raises(PhysrcError, match="holds a result, not a recording"):
         load("result.nc")
-
-
-def test_quiet_states_are_found_by_name_or_else_by_position():
-    np.save("quiet.npy", STATES)
-    physrc.recording(STATES, 0 * U, nodes="abc").to_netcdf("quiet.nc")
-    for name in (table({"input": 0 * U, "a": A, "b": B, "c": C}), "quiet.nc"):
-        np.testing.assert_array_equal(load_states(name, ["c", "a"]).T, [C, A])
-        with pytest.raises(PhysrcError, match="has no d"):
-            load_states(name, ["a", "b", "d"])
-    np.testing.assert_array_equal(load_states("quiet.npy", ["x", "y", "z"]), STATES)
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def copy(tmp_path):
 
 @pytest.fixture
 def _lazy(monkeypatch):
-    monkeypatch.setattr("physrc.io.stream._EAGER_VALUES", 1)
+    monkeypatch.setattr("physrc.io.stream.EAGER_VALUES", 1)
 
 
 def test_a_stream_of_version_1_still_opens():

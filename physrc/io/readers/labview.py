@@ -16,7 +16,8 @@ from physrc.io.readers.text.text_file import Text
 from physrc.io.readers.text.time_columns import Column, filled_length, to_channels
 
 _LATER_HEADERS = re.compile(
-    r"^(?:Notes|Channels|Test_\w+|UUT_\S+)[\t,].*?(^X_Value[^\n]*|\Z)", re.MULTILINE | re.DOTALL
+    r"(?:^[\t,]+\r?\n)?^(?:Notes|Channels|Test_\w+|UUT_\S+)[\t,].*?(^X_Value[^\n]*|\Z)",
+    re.MULTILINE | re.DOTALL,
 )
 
 

@@ -5,9 +5,11 @@ from collections import Counter
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import xarray as xr
 
 from physrc.core.errors import PhysrcError, require
+from physrc.core.units import seconds_in
 from physrc.io.readers._contents import truncated
 from physrc.io.readers._traces import StoredTrace, from_traces
 
@@ -31,7 +33,8 @@ def read(path: Path) -> xr.Dataset:
     if not channels:
         raise PhysrcError("it holds no channel of real numbers.")
     uses = Counter(channel.name for channel in channels)
-    return from_traces(_trace(channel, uses[channel.name] > 1) for channel in channels)
+    origin = min((start for start in map(_start_time, channels) if start is not None), default=None)
+    return from_traces(_trace(channel, uses[channel.name] > 1, origin) for channel in channels)
 
 
 def _check_complete(stream: IO[bytes], size: int) -> None:
@@ -51,13 +54,22 @@ def _check_complete(stream: IO[bytes], size: int) -> None:
     stream.seek(0)
 
 
-def _trace(channel: Any, with_group: bool) -> StoredTrace:
-    properties = channel.properties
+def _start_time(channel: Any) -> np.datetime64 | None:
+    """LabVIEW writes its own epoch for a waveform that has no time stamp."""
+    start = channel.properties.get("wf_start_time")
+    return start if isinstance(start, np.datetime64) and start > np.datetime64("1905") else None
+
+
+def _trace(channel: Any, with_group: bool, origin: np.datetime64 | None) -> StoredTrace:
+    """Time counts from the start of the earliest channel."""
+    properties, start = channel.properties, _start_time(channel)
+    step_units = str(properties.get("wf_xunit_string", "s"))
+    delay = 0.0 if start is None or origin is None else float((start - origin) / np.timedelta64(1, "s"))
     return StoredTrace(
         f"{channel.group_name}/{channel.name}" if with_group else channel.name,
         channel[:],
         str(properties.get("unit_string", "")),
-        properties.get("wf_start_offset", 0.0),
+        properties.get("wf_start_offset", 0.0) + delay / (seconds_in(step_units) or 1),
         properties.get("wf_increment") or None,
-        str(properties.get("wf_xunit_string", "s")),
+        step_units,
     )

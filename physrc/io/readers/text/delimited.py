@@ -44,6 +44,8 @@ def _without_summary(columns: list[pl.Series]) -> list[pl.Series]:
     rows = len(columns[0])
     while rows > 1 and any(is_summary(column[rows - 1] or "") for column in labels[:1]):
         rows -= 1
+    while rows < len(columns[0]) and rows > 1 and all(column[rows - 1] is None for column in columns):
+        rows -= 1
     # A column that says "mean" all the way up describes the measurement.
     return [column.head(rows) for column in columns] if len(columns[0]) - rows < min(rows, 10) else columns
 

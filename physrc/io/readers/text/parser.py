@@ -10,10 +10,15 @@ from physrc.io.readers.text.layout import MISSING, SPACES, TableLayout, is_summa
 from physrc.io.readers.text.text_file import Text
 
 FOOTER_LINES = 20
+# Where empty rows follow more than this share of the rows, they only space the table out.
+MAX_EMPTY_SHARE = 0.75
 
 
 def parse(text: Text, layout: TableLayout) -> list[pl.Series]:
-    """Every column of the table, as floats or as text. Rows with nothing in them are dropped."""
+    """Every column of the table, as floats or as text.
+
+    A row of empty cells inside the table is kept, as it may stand for a step. A blank line is only layout.
+    """
     _check_last_line(text)
     frame = _parse_clean(text, layout)
     return (_parse_untidy(text, layout) if frame is None else frame).get_columns()
@@ -48,21 +53,18 @@ def _parse_clean(text: Text, layout: TableLayout) -> pl.DataFrame | None:
     if layout.separator == SPACES and frame.drop_in_place("after a closing space").count():
         return None
     if all(column.has_nulls() for column in frame):
-        frame = _without_empty_rows(frame)
-    # A row that is too short looks like a hole at its end, and two spaces like a hole between them.
+        # polars reads blank lines and rows of empty cells alike, so only those at the end can go here.
+        frame = frame.head(
+            int(frame.select(pl.any_horizontal(pl.all().is_not_null()).arg_true().max()).item() or 0) + 1
+        )
+    # A row that is too short looks like a missing value at its end, and so do two spaces.
     suspects = frame if layout.separator == SPACES else frame[:, max(layout.numeric + layout.text)].to_frame()
     commented = 0 in text_columns and frame.to_series(0).str.contains("^[#%]").any()
     return None if commented or any(column.has_nulls() for column in suspects) else frame
 
 
-def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
-    filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    count = int(filled.sum())
-    return frame.head(count) if filled.head(count).all() else frame.filter(filled)
-
-
 def _parse_untidy(text: Text, layout: TableLayout) -> pl.DataFrame:
-    lines = _data_lines(text, layout)
+    lines, empty = _data_lines(text, layout)
     _check_widths(lines, layout)
     body = io.BytesIO()
     lines.select("text").write_csv(body, include_header=False, quote_style="never")
@@ -91,16 +93,30 @@ def _parse_untidy(text: Text, layout: TableLayout) -> pl.DataFrame:
                 )
             numbers = series if spoilt.any() else numbers
         columns.append(numbers)
-    return pl.DataFrame(columns)
+    return _with_empty_rows(pl.DataFrame(columns), lines["line"], empty)
 
 
-def _data_lines(text: Text, layout: TableLayout) -> pl.DataFrame:
-    """The table's lines and their numbers, without empty rows, comments and a footer of words or totals."""
+def _with_empty_rows(frame: pl.DataFrame, lines: pl.Series, empty: pl.Series) -> pl.DataFrame:
+    """A row of nulls for each of the `empty` lines that lies between the table's own."""
+    empty = empty.filter(empty.is_between(lines.min(), lines.max()))
+    if not len(empty) or lines.search_sorted(empty).n_unique() > MAX_EMPTY_SHARE * (len(lines) - 1):
+        return frame
+    return pl.concat([frame, frame.clear(len(empty))])[pl.concat([lines, empty]).arg_sort()]
+
+
+def _data_lines(text: Text, layout: TableLayout) -> tuple[pl.DataFrame, pl.Series]:
+    """The table's lines and their numbers, and the numbers of the lines that hold only empty cells.
+
+    Blank lines, comments and a footer of words or totals are left out.
+    """
     lines = pl.read_lines(text.whole().encode(), name="text", row_index_name="line", row_index_offset=1)
     line, separator = pl.col("text"), re.escape(layout.separator)
     empty = line.str.contains(rf'^(?:\s|\x1a|{separator})*$|^(?:""{separator})+(?:"")?$')
     comment = line.str.contains(r"^\s*[#%]") & ~line.str.contains(rf"^{MISSING}(?:{separator}|$)")
-    lines = lines.slice(layout.data[0].line - 1).filter(~empty, ~comment)
+    cells_only = empty & line.str.contains('"' if layout.separator == SPACES else f'"|{separator}')
+    lines = lines.slice(layout.data[0].line - 1)
+    empty_rows = lines.filter(cells_only)["line"]
+    lines = lines.filter(~empty, ~comment)
     if layout.separator == SPACES:
         lines = lines.with_columns(line.str.strip_chars().str.replace_all(r"\s{2,}|\t", " "))
     elif lines["text"].str.contains(' "|" ').any():
@@ -112,8 +128,8 @@ def _data_lines(text: Text, layout: TableLayout) -> pl.DataFrame:
         if cells and is_summary(cells[0]):
             continue
         if "\0" in last or any(cell and not is_text(cell) for cell in cells):
-            return lines.head(lines.height - footer)
-    return lines
+            return lines.head(lines.height - footer), empty_rows
+    return lines, empty_rows
 
 
 def _check_widths(lines: pl.DataFrame, layout: TableLayout) -> None:

@@ -8,13 +8,20 @@ import numpy as np
 import polars as pl
 import xarray as xr
 
-from physrc.core.errors import PhysrcError
+from physrc.core.patterns import leaf
+from physrc.core.units import SECONDS_IN, seconds_in
 from physrc.io.channel import Channel, as_dataset
-from physrc.io.names import SECONDS_IN, is_clock, seconds_in
+from physrc.io.gaps import DAY, in_seconds, runs_backwards, runs_one_way
+from physrc.io.names import is_clock
 
 _DATE = r"(?<year>\d{4})[-/.](?<month>\d\d?)[-/.](?<day>\d\d?)"
-_TIME_OF_DAY = r"(?<hour>\d\d?):(?<minute>\d\d)(?:[:'](?<second>\d\d(?:[.,]\d+)?))?"
-DAY = 86_400
+_OTHER_DATE = r"^\d\d?[-/.]\d\d?[-/.]\d{2,4}$"
+_TIME_OF_DAY = (
+    r"(?<hour>\d\d?):(?<minute>\d\d)(?:[:'](?<second>\d\d(?:[.,]\d+)?)|(?<fraction>[.,]\d+))?"
+    r" ?(?<half>(?i:[ap]))?(?:(?<zone>[-+]\d\d):?(?<zone_minute>\d\d)$)?"
+)
+# Fewer ties than this share of the rows are slips of the logger, not rounding.
+MIN_TIED_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,9 @@ def to_channels(columns: Sequence[Column], time: np.ndarray | None = None) -> xr
         for position, column in enumerate(columns, 1)
         if column.name or column.cells.count()
     ]
+    if time is None and any(_keeps_time(column, column is columns[0]) for column in columns):
+        columns = _without_empty_rows(columns)
+    columns = [_as_numbers(c) if c.is_text and leaf(c.name) == "segment" else c for c in columns]
     numeric = [column for column in columns if not column.is_text]
     text = [column for column in columns if column.is_text]
     clocks = [column for column in numeric if time is None and _keeps_time(column, column is columns[0])]
@@ -47,10 +57,10 @@ def to_channels(columns: Sequence[Column], time: np.ndarray | None = None) -> xr
     else:
         if clocks and len(numeric) > 1:
             numeric = [column for column in numeric if column is not clocks[0]]
-            time = _in_seconds(clocks[0])
+            time = _unrounded(in_seconds(clocks[0].values, clocks[0].units), numeric)
         elif time is None:
-            read = (clock_from_text(column.cells) for column in text)
-            time = next((_unrounded(clock) for clock in read if clock is not None), None)
+            time = _text_clock(text)
+            time = None if time is None else _unrounded(time, numeric)
         channels = _on_one_clock(numeric, time)
     names = _distinct([channel.name for channel in channels])
     dataset = as_dataset([replace(channel, name=name) for channel, name in zip(channels, names, strict=True)])
@@ -59,19 +69,30 @@ def to_channels(columns: Sequence[Column], time: np.ndarray | None = None) -> xr
 
 def clock_from_text(cells: pl.Series) -> np.ndarray | None:
     """Seconds from times of day. Only a date that starts with its year is read: 01/02 could be either."""
-    if not cells.head(5).str.contains(_TIME_OF_DAY).all() or cells.head(5).str.contains("(?i)[ap]m$").any():
+    if not _holds_stamps(cells):
         return None
-    parts = cells.str.extract_groups(f"(?:{_DATE}[ T_]+)?{_TIME_OF_DAY}").struct.unnest()
-    year, month, day, hour, minute, second = (
-        parts.select(pl.all().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)).to_numpy().T
-    )
+    parts = cells.str.extract_groups(_TIME_OF_DAY).struct.unnest()
+    half = parts.drop_in_place("half").str.to_lowercase()
+    hour, minute, second, fraction, zone, zone_minute = _floats(parts)
+    year, month, day = _floats(cells.str.extract_groups(_DATE).struct.unnest())
+    hour = np.where(half.is_null(), hour, hour % 12 + 12 * (half == "p").fill_null(False).to_numpy())
     seconds = 3600 * hour + 60 * minute + np.nan_to_num(second)
-    if not np.isfinite(seconds).all():
+    seconds -= np.nan_to_num(3600 * zone + 60 * np.copysign(zone_minute, zone))
+    # A spreadsheet writes midnight as a bare date, and cuts fine stamps down to minutes and seconds.
+    seconds[
+        np.isnan(hour) & (np.isfinite(year) | cells.str.contains(_OTHER_DATE).fill_null(False).to_numpy())
+    ] = 0
+    period = DAY
+    if np.isfinite(fraction).any():
+        seconds, period = 60 * hour + minute + np.nan_to_num(fraction), 3600
+    if (known := np.isfinite(seconds)).mean() < 0.5 or known.sum() < min(2, len(known)):
         return None
-    if not np.isfinite(year).all():
-        return np.unwrap(seconds, period=DAY)
-    months = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
-    return seconds + DAY * (months.astype("datetime64[D]").astype(np.int64) + day - 1)
+    if np.isfinite(year[known]).all():
+        months = ((year[known] - 1970) * 12 + month[known] - 1).astype(np.int64).astype("datetime64[M]")
+        seconds[known] += DAY * (months.astype("datetime64[D]").astype(np.int64) + day[known] - 1)
+    else:
+        seconds[known] = np.unwrap(seconds[known], period=period)
+    return seconds if known.all() else in_seconds(seconds, "s")
 
 
 def filled_length(cells: pl.Series) -> int:
@@ -79,13 +100,47 @@ def filled_length(cells: pl.Series) -> int:
     return cells.is_not_null().arg_true()[-1] + 1 if cells.count() else 0
 
 
+def _holds_stamps(cells: pl.Series) -> bool:
+    first = cells.head(1000).drop_nulls().head(5)
+    timed = first.str.contains(_TIME_OF_DAY)
+    dated = first.str.contains(f"^{_DATE}$|{_OTHER_DATE}")
+    return bool(timed.any() and (timed | dated).all())
+
+
+def _floats(parts: pl.DataFrame) -> np.ndarray:
+    return (
+        parts.select(pl.all().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)).to_numpy().T
+    )
+
+
+def _text_clock(text: list[Column]) -> np.ndarray | None:
+    """From the first column of times, with the dates from a column of their own if there is one."""
+    dates = (c.cells for c in text if c.cells.head(5).str.contains(f"^{_DATE}$").fill_null(False).all())
+    date = next(dates, None)
+    stamps = (c.cells if date is None else date + " " + c.cells for c in text if _holds_stamps(c.cells))
+    return next((time for time in map(clock_from_text, stamps) if time is not None), None)
+
+
 def _keeps_time(column: Column, leads: bool) -> bool:
     """A column called T may be a temperature, but then it does not run one way."""
-    if not (is_clock(column.name) or (leads and column.units in SECONDS_IN)):
+    if column.is_text:
+        return _holds_stamps(column.cells)
+    named = is_clock(column.name) or leaf(column.name) in ("date", "datetime", "date time", "time")
+    if not (named or (leads and column.units in SECONDS_IN)) or seconds_in(column.units) is None:
         return False
-    changes = column.cells.head(100_000).drop_nulls().drop_nans().diff()
-    rises, falls = sorted([(changes > 0).sum(), (changes < 0).sum()], reverse=True)
-    return seconds_in(column.units) is not None and rises > 0 and falls <= rises / 10
+    return runs_one_way(column.cells.head(100_000).to_numpy())
+
+
+def _without_empty_rows(columns: list[Column]) -> list[Column]:
+    """Where there is a clock, it says whether an empty row stands for a step."""
+    if not all(column.cells.has_nulls() for column in columns) or len({len(c.cells) for c in columns}) > 1:
+        return columns
+    filled = pl.select(pl.any_horizontal(column.cells.is_not_null() for column in columns)).to_series()
+    return [replace(column, cells=column.cells.filter(filled)) for column in columns]
+
+
+def _as_numbers(labels: Column) -> Column:
+    return replace(labels, cells=labels.cells.forward_fill().rle_id().cast(pl.Float64))
 
 
 def _each_on_its_clock(columns: list[Column]) -> Iterable[Channel]:
@@ -93,7 +148,7 @@ def _each_on_its_clock(columns: list[Column]) -> Iterable[Channel]:
     for column in columns:
         if column.name == columns[0].name:
             length = filled_length(column.cells)
-            time = _in_seconds(replace(column, cells=column.cells.head(length))) if length else time
+            time = _unrounded(in_seconds(column.values[:length], column.units)) if length else time
         else:
             yield from _on_one_clock([replace(column, cells=column.cells.head(len(time)))], time)
 
@@ -110,22 +165,16 @@ def _on_one_clock(columns: list[Column], time: np.ndarray | None) -> list[Channe
     ]
 
 
-def _in_seconds(clock: Column) -> np.ndarray:
-    time = clock.values
-    time *= seconds_in(clock.units) or 1.0
-    if not (known := np.isfinite(time)).all():
-        rows = np.flatnonzero(known)
-        if len(rows) < 2:
-            raise PhysrcError(f"the column {clock.name!r} holds no times.")
-        trend = np.arange(len(time)) * np.median(np.diff(time[rows]) / np.diff(rows))
-        time = trend + np.interp(np.arange(len(time)), rows, (time - trend)[rows])
-    return _unrounded(time)
-
-
-def _unrounded(time: np.ndarray) -> np.ndarray:
+def _unrounded(time: np.ndarray, columns: Sequence[Column] = ()) -> np.ndarray:
     """The even clock behind times that were rounded until they repeat."""
-    if len(time) < 3 or not (time[1:] == time[:-1]).any():
+    tied = np.flatnonzero(time[1:] == time[:-1])
+    if len(time) < 3 or len(tied) < MIN_TIED_SHARE * len(time):
         return time
+    values = (column.cells for column in columns)
+    if columns and all(cells.gather(tied).equals(cells.gather(tied + 1)) for cells in values):
+        return time  # These rows were logged twice.
+    if runs_backwards(time):
+        return _unrounded(time[::-1])[::-1]
     changes, rows = np.diff(time), np.arange(len(time))
     if changes.min() < 0 or not changes.any():
         return time
@@ -133,7 +182,10 @@ def _unrounded(time: np.ndarray) -> np.ndarray:
     distinct, which = np.unique(time, return_inverse=True)
     grain = np.gradient(distinct)[which]
     even = np.polyval(np.polyfit(rows, time - time[0], 1, w=1 / grain), rows) + time[0]
-    return even if np.abs(even - time).max() <= changes.max() else time
+    # A pause is no rounding, so the coarsest tick is one that follows many ties.
+    ticks = changes[1:][(changes[:-1] == 0) & (changes[1:] > 0)]
+    tick = np.quantile(ticks, 0.9, method="lower") if len(ticks) else changes.max()
+    return even if np.abs(even - time).max() <= tick else time
 
 
 def _distinct(names: list[str]) -> list[str]:
