@@ -1,7 +1,6 @@
 """`analyze`: check a recording, run an estimator over it, and label what comes out."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import replace
 from os import PathLike
 
@@ -9,7 +8,14 @@ import numpy as np
 import xarray as xr
 
 from physrc.analysis import settings as limits
-from physrc.analysis.arrays import Noise, as_record, node_names, quiet_noise, quiet_states
+from physrc.analysis.arrays import (
+    Noise,
+    diagnose_recording,
+    node_names,
+    quiet_noise,
+    quiet_states,
+    threads_for,
+)
 from physrc.analysis.joint.candidates import MAX_DELAY, SearchSpace
 from physrc.analysis.joint.estimate import estimate_joint
 from physrc.analysis.joint.expansion import expand
@@ -23,14 +29,12 @@ from physrc.analysis.surrogates import surrogate_threshold
 from physrc.core.conventions import SHOWN_DEGREES
 from physrc.core.errors import PhysrcError
 from physrc.core.findings import Finding
-from physrc.core.parallel import borrowed_threads
 from physrc.core.recording import check_recording
-from physrc.diagnostics.diagnose import FIRST_DEPTH, MIN_STEPS, CheckedRecord, diagnose, hindsight_from
+from physrc.diagnostics.diagnose import MIN_STEPS, CheckedRecord
 from physrc.numerics.targets import degree_of
 
 DEFAULT_TARGETS = 1200
 TARGETS_PER_MODE = 3
-MANY_NODES = 400
 
 
 def analyze(
@@ -57,7 +61,7 @@ def analyze(
         Each degree's window: ``{1: 30, 2: 14}`` is degree 1 over delays 0 to 29 and degree 2 over 0 to 13.
         Left out, the delays and degrees are searched for.
     estimator
-        ``"joint"`` fits all targets at once and subtracts chance. ``"published"`` is the paper's formulas.
+        ``"joint"`` fits all targets at once, without null bias. ``"published"`` is the paper's formulas.
     noise
         States recorded under a constant drive: a (time, node) array, a recording or a file. They set the
         noise floor, unless the recording holds repeats, which measure it better.
@@ -86,43 +90,25 @@ def analyze(
     >>> result = physrc.analyze(physrc.simulate(nodes=20, steps=3000))
     >>> print(physrc.summary(result))
     """
-    settings = Settings(
-        estimator,
-        delays,
-        threshold,
-        surrogates,
-        max_targets,
-        bool(align),
-        onset_threshold,
-        offset_threshold,
-        seed,
-    )
+    settings = Settings.pick(locals())
     recording = check_recording(recording)
     settings.check_size((1,), limits.MAX_CANDIDATES)
-    # With many nodes the dense algebra is large enough for BLAS to use its threads well.
-    with borrowed_threads() if recording.sizes["node"] < MANY_NODES else nullcontext():
-        result = _analysed(recording, settings, noise)
+    return analyze_checked(recording, diagnose_recording(recording, settings.align), settings)
+
+
+def analyze_checked(recording: xr.Dataset, checked: CheckedRecord, settings: Settings) -> xr.Dataset:
+    """`analyze`, for a caller that needs the checked record too."""
+    checked.require_distinct_steps()
+    noise = settings.noise
+    with threads_for(recording):
+        if settings.estimator == "published":
+            checked = checked.first_repeat()
+            outcome = _published(checked, settings)
+        else:
+            quiet = None if noise is None else quiet_states(noise, node_names(recording))
+            outcome = _joint(checked, _search(checked, settings), settings, quiet)
+        result = result_of(recording, checked, settings, outcome)
     return result.assign_attrs(noise_file=str(noise)) if isinstance(noise, str | PathLike) else result
-
-
-def _analysed(recording: xr.Dataset, settings: Settings, noise: Noise | None) -> xr.Dataset:
-    record, names, align = as_record(recording), node_names(recording), settings.align
-    if settings.estimator == "published":
-        if noise is not None:
-            raise PhysrcError(
-                "The published estimator takes its floor from the weakest mode. Leave noise out."
-            )
-        depth = min(FIRST_DEPTH, max(settings.delays.values()) - 1) if settings.delays else FIRST_DEPTH
-        checked = diagnose(record, names, align=align, one_repeat=True, max_depth=depth)
-        return result_of(recording, checked, settings, _published(checked, settings))
-
-    quiet = None if noise is None else quiet_states(noise, names)
-    checked = diagnose(record, names, align=align)
-    found = _search(checked, settings)
-    if hindsight := hindsight_from(checked, found.fit):
-        checked = diagnose(record, names, align=align, hindsight=hindsight)
-        found = _search(checked, settings)
-    return result_of(recording, checked, settings, _joint(checked, found, settings, quiet))
 
 
 def _space(checked: CheckedRecord, settings: Settings) -> SearchSpace:

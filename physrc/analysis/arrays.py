@@ -1,5 +1,6 @@
 """From a recording to the bare arrays that the numerics read, within the limits on size."""
 
+from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 
 import numpy as np
@@ -8,7 +9,9 @@ from numpy.typing import ArrayLike
 
 from physrc.analysis.noise_floor import MeasuredNoise
 from physrc.core.errors import PhysrcError
+from physrc.core.parallel import borrowed_threads
 from physrc.core.recording import real_array
+from physrc.diagnostics.diagnose import CheckedRecord, diagnose
 from physrc.numerics.least_squares import gram_matrix
 from physrc.numerics.record import Record, steps_since
 from physrc.numerics.whitening import Whitening, take_nodes
@@ -19,9 +22,22 @@ MAX_NODES = 5000
 MAX_STEPS = 100_000_000
 MAX_CHANNELS = 16
 MIN_QUIET_STEPS = 20
+MANY_NODES = 400
+
+
+def diagnose_recording(recording: xr.Dataset, align: bool) -> CheckedRecord:
+    """The checked record that every analysis of this recording starts from."""
+    with threads_for(recording):
+        return diagnose(as_record(recording), align)
+
+
+def threads_for(recording: xr.Dataset) -> AbstractContextManager:
+    """With many nodes the dense algebra is large enough for BLAS to use its threads well."""
+    return borrowed_threads() if recording.sizes["node"] < MANY_NODES else nullcontext()
 
 
 def as_record(recording: xr.Dataset) -> Record:
+    """The recording as bare arrays, or a refusal if it is too large."""
     states, sizes = recording.states.variable, recording.sizes
     limits = (
         ("node", MAX_NODES, "nodes", "Select fewer, or bin them"),
@@ -46,10 +62,11 @@ def as_record(recording: xr.Dataset) -> Record:
     if "segment" in recording.variables and recording.segment.dims == ("time",):
         segment = recording.segment.values
         restarts[1:] = segment[1:] != segment[:-1]
-    return Record(read, sizes.get("repeat", 1), sizes["node"], input, steps_since(restarts))
+    return Record(read, sizes.get("repeat", 1), node_names(recording), input, steps_since(restarts))
 
 
 def node_names(recording: xr.Dataset) -> list[str]:
+    """The nodes' labels, as text."""
     return [str(name) for name in recording["node"].values]
 
 
@@ -75,10 +92,11 @@ def quiet_states(noise: Noise, names: list[str]) -> np.ndarray:
 
 
 def quiet_noise(states: np.ndarray, whitening: Whitening) -> MeasuredNoise:
+    """The covariance, in whitened coordinates, of (time, node) states under a constant drive."""
     states = take_nodes(states, whitening.nodes)
     states = states[np.isfinite(states).all(axis=1)]
     if len(states) < MIN_QUIET_STEPS:
-        raise PhysrcError(f"noise has {len(states)} whole steps; it needs at least {MIN_QUIET_STEPS}.")
+        raise PhysrcError(f"noise has {len(states)} complete steps; it needs at least {MIN_QUIET_STEPS}.")
     centred = states - states.mean(axis=0, dtype=float)
     energies = np.array([np.mean(block**2) for block in np.array_split(centred, MIN_QUIET_STEPS)])
     if not energies.any():

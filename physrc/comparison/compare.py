@@ -8,18 +8,24 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from physrc.analysis.analyze import analyze
-from physrc.comparison.conditions import AGREEING_FLOORS, Conditions, Noise
+from physrc.analysis.analyze import analyze, analyze_checked
+from physrc.analysis.arrays import diagnose_recording
+from physrc.analysis.settings import Settings
+from physrc.comparison.conditions import Conditions, Noise
 from physrc.comparison.esn_search import Contest, Rival, setting_ranges
 from physrc.comparison.evolution import RANGES
 from physrc.comparison.fast_capacity import DEGREES, MEMORY
-from physrc.comparison.measures import CLEAR, Measure, measure_named
-from physrc.comparison.stack import ANALYSIS, SHAPES_WITH_MODES, row_of, stacked
+from physrc.comparison.measures import Measure, measure_named
+from physrc.comparison.stack import SHAPES_WITH_MODES, row_of, stacked
 from physrc.comparison.verdicts import with_verdicts
+from physrc.core.conventions import CLEAR_DIFFERENCE, floors_disagree
 from physrc.core.errors import PhysrcError, check_choice, check_number
+from physrc.core.findings import read_findings
 from physrc.core.messages import progress
-from physrc.core.metadata import findings_of, kind_of, stamp
+from physrc.core.metadata import kind_of, stamp
+from physrc.core.options import AnalysisOptions, refuse_options
 from physrc.core.recording import check_recording
+from physrc.diagnostics.diagnose import CheckedRecord
 
 MAX_NODES = 1000
 MAX_VALUES = 200_000_000
@@ -77,7 +83,7 @@ def compare(
     if snr_db is not None:
         check_number("snr_db", snr_db, -30, 120)
     for name in analysis:
-        check_choice("An option", name, ANALYSIS)
+        check_choice("An option", name, AnalysisOptions.declared())
     everyone = [*systems, *([] if control is None else [control])]
     against_esn = esn and len(systems) == 1 and (control is None or kind_of(systems[0]) != "result")
     if not systems or (len(everyone) < 2 and not against_esn):
@@ -91,13 +97,32 @@ def compare(
     if against_esn:
         _check_size(everyone[0])
 
-    quiet = analysis.pop("noise", None)
-    results = [
-        system if kind_of(system) == "result" else analyze(system, noise=None if index else quiet, **analysis)
-        for index, system in enumerate(everyone)
+    if not against_esn:
+        given = {
+            "measure": measure != "total_capacity",
+            "snr_db": snr_db is not None,
+            "seed": seed and not analysis.get("surrogates"),
+        }
+        refuse_options([name for name in given if given[name]], "unless one recording is set beside ESNs")
+    if all(kind_of(system) == "result" for system in everyone):
+        refuse_options(analysis, "on stored results, which are analysed already")
+    if analysis.get("surrogates"):
+        analysis["seed"] = seed
+
+    settings = Settings(**analysis)
+    analysis.pop("noise", None)
+    others = [
+        system if kind_of(system) == "result" else analyze(system, **analysis) for system in everyone[1:]
     ]
+    first = everyone[0]
+    if kind_of(first) == "result":
+        refuse_options(["noise"] * (settings.noise is not None), "when the first system is a stored result")
+        results = [first, *others]
+    else:
+        checked = diagnose_recording(first, settings.align)
+        results = [analyze_checked(first, checked, settings), *others]
     if against_esn:
-        table = _beside_esns(everyone[0], results, labels, analysis, chosen, snr_db, seed)
+        table = _beside_esns(first, checked, results, labels, analysis, chosen, snr_db, seed)
     else:
         table = _table(results, labels)
     return with_verdicts(table, control is not None).assign_attrs(
@@ -145,6 +170,7 @@ def _table(results: Sequence[xr.Dataset], labels: list[str]) -> xr.Dataset:
 
 def _beside_esns(
     recording: xr.Dataset,
+    checked: CheckedRecord,
     results: list[xr.Dataset],
     labels: list[str],
     analysis: Mapping[str, Any],
@@ -155,16 +181,14 @@ def _beside_esns(
     device = results[0]
     # The published estimator knows too little of the noise to copy it.
     joint = (
-        device
-        if device.attrs["estimator"] == "joint"
-        else analyze(recording, align=analysis.get("align", True))
+        device if device.attrs["estimator"] == "joint" else analyze_checked(recording, checked, Settings())
     )
     noise = Noise.of(joint) if snr_db is None else Noise(1 / (1 + 10 ** (snr_db / 10)))
     least = float(joint.noise_floor_weakest_mode)
     bracketed = (
-        snr_db is None and joint.attrs["noise_source"] == "residual" and noise.floor > AGREEING_FLOORS * least
+        snr_db is None and joint.attrs["noise_source"] == "residual" and floors_disagree(noise.floor, least)
     )
-    bench = Conditions.of(recording, device, noise)
+    bench = Conditions.of(checked, noise)
 
     with progress(None, "Searching ESNs", 5, "stage") as bar:
 
@@ -195,7 +219,7 @@ def _beside_esns(
         **_fit(table),
         capacity_noiseless=noiseless.capacity.reindex(degree=table.degree, fill_value=0),
         total_capacity_noiseless=noiseless.total_capacity,
-        noiseless_truncated=any(finding["code"] == "search_truncated" for finding in findings_of(noiseless)),
+        noiseless_truncated=any(finding.code == "search_truncated" for finding in read_findings(noiseless)),
         matching_nodes=smallest[0].nodes if smallest else 0,
         matching_capacity=smallest[1].total_capacity if smallest else np.nan,
         snr_db=noise.snr_db,
@@ -229,8 +253,10 @@ def _fit(table: xr.Dataset) -> dict[str, Any]:
     )
     # A short record's error bars alone put two like systems this far apart.
     pair = table.isel(system=[0, 1])
-    chance = CLEAR * np.hypot(*pair.capacity_stderr.values) * (pair.capacity > 0).any("system").values
-    allowed = np.maximum([np.nansum(chance), chance[0]], FITTING * total)
+    scatter = (
+        CLEAR_DIFFERENCE * np.hypot(*pair.capacity_stderr.values) * (pair.capacity > 0).any("system").values
+    )
+    allowed = np.maximum([np.nansum(scatter), scatter[0]], FITTING * total)
     return {
         "twin_misfit": misfit / total if total else np.nan,
         "twin_memory_misfit": memory_misfit / total if total else np.nan,

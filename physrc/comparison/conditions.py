@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from physrc.analysis.arrays import as_record
+from physrc.core.conventions import floors_disagree
 from physrc.core.recording import recording as make_recording
 from physrc.core.seeds import random_stream
+from physrc.diagnostics.diagnose import CheckedRecord
 from physrc.simulation.simulations import simulate_many
 
-# Floors further apart than this (3 dB) show noise that nodes share.
-AGREEING_FLOORS = 2
 # Independent noise whose variances are all within this factor is taken as equal.
 EQUAL_NOISE = 2
-READ_VALUES = 2**22
 
 Settings = Mapping[str, Any]
 
@@ -40,7 +38,7 @@ class Noise:
         loadings = (result.mode_shape * np.sqrt(result.mode_energy)).values
         covariance = loadings.T @ result.get("noise_covariance", result.residual_covariance).values @ loadings
         levels, variances = np.diag(covariance), np.sum(loadings**2, axis=0)
-        if floor < AGREEING_FLOORS * result.noise_floor_weakest_mode:
+        if not floors_disagree(floor, result.noise_floor_weakest_mode):
             if levels.max() < EQUAL_NOISE * levels.min():
                 return cls(floor)
             covariance = np.diag(levels)
@@ -71,37 +69,35 @@ class Noise:
 
 @dataclass(frozen=True)
 class Conditions:
-    """A device's input, holes, segments, plays and noise."""
+    """A device's input, missing steps, segments, repeats and noise."""
 
     drive: np.ndarray  # (time, channel), scaled to the mean and variance of U(−1, 1)
     offset: np.ndarray
     scale: np.ndarray
     missing: np.ndarray  # the steps that the device's states lack
     segment: np.ndarray | None
-    plays: int
+    repeats: int
     nodes: int
     noise: Noise | None
 
     @classmethod
-    def of(cls, recording: xr.Dataset, result: xr.Dataset, noise: Noise) -> "Conditions":
-        record = as_record(recording.sel(node=np.isin(recording.node.astype(str), result.node)))
-        length = max(READ_VALUES // (record.nodes * record.repeats), 1)
-        blocks = (record.read(slice(start, start + length)) for start in range(0, record.steps, length))
-        whole = np.concatenate([np.isfinite(block).all(axis=(0, 2)) for block in blocks])
-        missing = ~whole | (record.position < result.attrs["washout"])
+    def of(cls, checked: CheckedRecord, noise: Noise) -> "Conditions":
+        """From the device's checked record, so that its lag, bad nodes and wild samples are allowed for."""
+        record, nodes = checked.timeline, len(checked.whitening.nodes)
         offset, scale = np.nanmean(record.input, axis=0), np.sqrt(3) * np.nanstd(record.input, axis=0)
-        segment = np.cumsum(record.position == 0) if "segment" in recording.variables else None
-        drive = (record.input - offset) / scale
-        return cls(drive, offset, scale, missing, segment, record.repeats, record.nodes, noise)
+        segment = np.cumsum(record.position == 0)
+        drive, segments = (record.input - offset) / scale, segment if segment[-1] > 1 else None
+        return cls(drive, offset, scale, ~checked.settled_rows(), segments, record.repeats, nodes, noise)
 
     def with_noise(self, noise: Noise | None) -> "Conditions":
-        return replace(self, noise=noise, plays=self.plays if noise else 1)
+        """The same conditions with other noise, or none."""
+        return replace(self, noise=noise, repeats=self.repeats if noise else 1)
 
     def record(self, networks: Iterable[Settings]) -> Iterator[xr.Dataset]:
-        """Each network, as this bench would have recorded it."""
+        """Each network, as the device's bench would have recorded it."""
         equal = self.noise is not None and self.noise.covariance is None
         snr_db = self.noise.snr_db if self.noise and equal else None
-        common = {"input": self.drive, "nodes": self.nodes, "repeats": self.plays, "snr_db": snr_db}
+        common = {"input": self.drive, "nodes": self.nodes, "repeats": self.repeats, "snr_db": snr_db}
         for made in simulate_many(networks, **common):
             states = made.states.values
             if self.noise and not equal:

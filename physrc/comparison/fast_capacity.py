@@ -1,6 +1,5 @@
 """A quick estimate of many networks' capacities: one list of targets, built once on the device's input."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +10,15 @@ from scipy.linalg import solve_triangular
 from physrc.comparison.conditions import Conditions, Settings
 from physrc.numerics.polynomials import MAX_POWER, Basis
 from physrc.numerics.products import Products
-from physrc.numerics.targets import Target, degree_of, in_order, oldest, targets_of, window_runs
+from physrc.numerics.targets import (
+    Target,
+    degree_of,
+    in_order,
+    oldest,
+    targets_of,
+    widest_window,
+    window_runs,
+)
 from physrc.simulation.esn import ESN, run_together
 
 # Sketches of up to NODES nodes read this many steps. Larger networks hold more targets, and get more.
@@ -43,6 +50,8 @@ class Sketch:
 
 
 class Sketcher:
+    """Called with networks' settings, estimates what each computes under the device's conditions."""
+
     def __init__(self, bench: Conditions, device: xr.Dataset) -> None:
         self._bench = bench
         # A looped input has no more distinct steps than the analysis could use.
@@ -60,7 +69,7 @@ class Sketcher:
         gram = values @ values.T
         root = np.linalg.cholesky(gram + 1e-8 * np.diag(1 + np.diag(gram)))
         self._targets = solve_triangular(root, values, lower=True).astype(np.float32)
-        self._freedom = np.sum(self._targets**2, axis=1)
+        self._dof = np.sum(self._targets**2, axis=1)
         self._degrees = np.array([degree_of(target) for target in targets])
         self._delays = np.array([oldest(target) for target in targets])
 
@@ -84,10 +93,10 @@ class Sketcher:
         modes = states @ (gains[:, None] * shapes / np.sqrt(levels))
         scores = np.square(self._targets @ modes.astype(np.float32), dtype=float)
 
-        # By chance, each target also takes its share of what the targets up to its degree leave.
+        # The null bias: each target also takes its share of what the targets up to its degree leave.
         left = np.sum(modes**2, axis=0) - np.cumsum(scores, axis=0)
         last = np.searchsorted(self._degrees, self._degrees, side="right") - 1
-        scores -= (self._freedom / (self.rows - np.cumsum(self._freedom)[last]))[:, None] * left[last]
+        scores -= (self._dof / (self.rows - np.cumsum(self._dof)[last]))[:, None] * left[last]
         capacities, linear = scores.sum(axis=1), self._degrees == 1
         capacity = np.bincount(self._degrees - 1, capacities, MAX_POWER)
         snr = np.bincount(self._degrees - 1, scores @ levels, MAX_POWER) / (np.trace(noise) + 1e-300)
@@ -104,9 +113,7 @@ def _targets(count: int, device: xr.Dataset, max_powers: tuple[int, ...]) -> lis
     extra = min(count / sum(wanted.values()), 1)
     windows = {}
     for degree, share in SHARES.items():
-        window, most = 0, max(share * count, extra * wanted[degree])
-        while math.comb((window + 1) * channels + degree - 1, degree) <= most:
-            window += 1
+        window = widest_window(degree, max(share * count, extra * wanted[degree]), MEMORY, max_powers)
         if window or degree == 1:
-            windows[degree] = int(np.clip(window, 1, MEMORY))
+            windows[degree] = max(window, 1)
     return in_order(targets_of(window_runs(windows, max_powers, count)))

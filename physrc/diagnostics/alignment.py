@@ -1,143 +1,195 @@
-"""Whether the states are in step with the input, and repeats with each other."""
+"""Whether the states are in step with the input, and repeats with each other.
 
-from dataclasses import replace
+A device can anticipate whatever the input's past foretells, so only the input's innovations are evidence.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import chdtri
 
-from physrc.numerics.correlation import run_scores, run_sums
-from physrc.numerics.least_squares import Fit, gram_matrix
+from physrc.diagnostics import thresholds
+from physrc.diagnostics.innovations import is_predictable, linear_innovations
+from physrc.diagnostics.pilot import (
+    PILOT_ROWS,
+    ROWS_PER_TARGET,
+    add_products,
+    decorrelate,
+    fit_linear,
+    linear_patterns,
+    null_limit,
+    pilot_sample,
+    response_scores,
+    short_products,
+    wide_products,
+)
+from physrc.numerics.correlation import run_scores
+from physrc.numerics.offsets import cross_correlate
 from physrc.numerics.record import Record, Sample
-from physrc.numerics.significance import ResidualTests
-from physrc.numerics.targets import WIDE_PATTERNS, Target, degree_of, newest, pattern_of, patterns, shifted
+from physrc.numerics.targets import Target, shifted
+from physrc.numerics.whitening import Whitening
 
+# In steps: how far the input is searched, its products, and the quick look for a record that is in step.
 MAX_LAG = 2048
 MAX_NONLINEAR_LAG = 512
-PROBE_ROWS = 2**14
-PROBE_MODES = 64
-FALSE_LAG = 1e-4
-# A response that fades in may begin this many steps before it can be seen.
-FAINT_START = 8
-# States are early only if they hold at least this much capacity for inputs still to come.
-EARLY_CAPACITY = 0.03
-# Products have longer tails than the tests allow for, so they must pass by this factor.
-PRODUCT_MARGIN = 2
+NEAR_LAGS = 160
+FAINT_LAGS = 32
 
 
-def response_lag(sample: Sample, max_powers: tuple[int, ...], correlated: bool) -> int:
-    """The delay of the newest input that the states answer to: negative if they are early."""
-    head = sample.head(PROBE_ROWS)
-    reach = min(MAX_LAG, len(head.history) // 2)
+class Timing(NamedTuple):
+    """`lag` is the delay of the first response; `leak`, if not 0, how many steps sooner a trace shows."""
+
+    lag: int = 0
+    leak: int = 0
+
+
+@dataclass(frozen=True)
+class _Response:
+    """For each lag from −reach to reach, what the states hold of the best target that is newest there."""
+
+    excess: np.ndarray  # the score, less its mean without a response
+    energy: np.ndarray  # of the standardised nodes; 0 unless significant
+    capacity: np.ndarray  # 0 unless significant
+
+
+def find_timing(
+    sample: Sample, whitening: Whitening, max_powers: tuple[int, ...], correlated: bool
+) -> Timing:
+    """The lag that the evidence leaves no doubt of: negative if the states are early, and otherwise 0."""
+    pilot = pilot_sample(sample)
+    usable = pilot.history >= 0
+    if usable.sum() <= pilot.modes.shape[1] or not (pilot.history > 0).any():
+        return Timing()
     # Bounded values keep one spike from passing for a response.
-    columns = head.modes[:, :PROBE_MODES].clip(-4, 4)
-    columns = ((columns - columns.mean(axis=0)) * (head.history >= 0)[:, None]).astype(np.float32)
-    factors = (
-        (_innovations(head.factors) if correlated else head.factors[:, :4]).clip(-4, 4).astype(np.float32)
-    )
-    factors -= factors.mean(axis=2, keepdims=True)
-    variances, shapes = np.linalg.eigh(gram_matrix(columns))
-    moving = variances > 1e-6 * variances[-1]
-    columns = columns @ (shapes[:, moving] / np.sqrt(variances[moving])).astype(np.float32)
-    rank = columns.shape[1]
+    columns = pilot.modes.clip(-4, 4).astype(np.float32, copy=False)
+    columns = decorrelate((columns - columns.mean(axis=0) / np.float32(usable.mean())) * usable[:, None])
+    factors, reach = _probe_factors(pilot, correlated), min(MAX_LAG, len(usable) // 2)
+    if _begins_at_once(factors, columns, min(reach, 95)) or is_predictable(
+        pilot.factors[:, 1], factors[:, 1]
+    ):
+        return Timing()
 
-    def evidence(probes: list[Target], first: int, last: int, margin: float) -> np.ndarray:
-        """For each lag, the best probe's score beyond chance, and the same where that is significant."""
-        runs = [(shifted(probe, first), last - first + 1) for probe in probes]
-        scores = run_scores(factors, runs, columns).reshape(len(probes), -1)
-        # A drift that input and states share lifts all lags alike, and is no response at any one.
-        scores /= np.maximum(np.quantile(scores, 0.8, axis=1, keepdims=True) / chdtri(rank, 0.2), 1)
-        best, found = scores.max(axis=0), np.zeros((2, 2 * reach + 1))
-        significant = best > margin * chdtri(rank, FALSE_LAG / scores.size)
-        found[:, first + reach : last + reach + 1] = best - rank, (best - rank) * significant
-        return found
+    shapes = whitening.loadings / (np.linalg.norm(whitening.loadings, axis=0) + 1e-300)
+    response = _scan(factors, columns, np.sum(shapes**2, axis=1)[: columns.shape[1]], max_powers, reach)
+    energy, seen = response.energy, np.flatnonzero(response.energy)
+    if not len(seen):
+        return Timing()
+    first = seen[0]
+    hidden = chdtri(columns.shape[1], 1e-3) - columns.shape[1]
+    if correlated:
+        before = max(hidden, response.excess[max(first - FAINT_LAGS, 0) : first].max(initial=0))
+        faked = first < reach and response.capacity[first] < thresholds.EARLY_INNOVATION_SHARE
+        if faked or response.excess[first] < thresholds.SHARP_EDGE * before:
+            return Timing()
 
-    linear = patterns(1, max_powers, 0, len(max_powers))
-    # Most records are in step, which a short look back settles.
-    near = evidence(linear, -min(reach, 95), 0, margin=1.2)[1]
-    if near[reach] and not near[:reach].any():
+    if energy[:reach].sum() >= thresholds.EARLY_ENERGY * energy.max():
+        onset = min(int(np.argmax(energy >= thresholds.ONSET_ENERGY * energy.max())), reach)
+    else:
+        onset = seen[seen >= reach][0]
+        if (
+            onset - reach <= thresholds.FADE_IN_STEPS
+            and response.excess[onset] < thresholds.SHARP_EDGE * hidden
+        ):
+            onset = reach
+    return Timing(int(onset - reach), int(onset - first) if first < min(onset, reach) else 0)
+
+
+def faint_lead(sample: Sample, max_powers: tuple[int, ...], correlated: bool, lag: int) -> int:
+    """How many steps before its clear onset a late device responds faintly. `sample` is aligned by `lag`.
+
+    With the strong responses fitted, faint ones show, and none of them must be cut off.
+    """
+    pilot, steps = pilot_sample(sample), min(lag, FAINT_LAGS)
+    rows, channels = int(np.sum(pilot.history >= 0)), len(max_powers)
+    if rows <= pilot.modes.shape[1]:
         return 0
-    faint, response = evidence(linear, -reach, reach, margin=1.2)
-    start = int(np.argmax(response > 0)) - reach if response.any() else reach
-    products = [*patterns(2, max_powers, reach, 32), *patterns(3, max_powers, reach, 36)]
-    if start > 0:
-        # Before calling the states late, make sure that they hold nothing nonlinear from a newer input.
-        first = -min(reach, 64 if response.any() else MAX_NONLINEAR_LAG)
-        nonlinear = evidence(products, first, min(start, MAX_NONLINEAR_LAG), PRODUCT_MARGIN)[1]
-        response = np.maximum(response, nonlinear)
-    if not response.any():
-        return 0
-
-    first_clear = onset = int(np.argmax(response >= (0.3 if correlated else 0.05) * response.max()))
-    while onset > max(first_clear - 2 * FAINT_START, 0) and response[max(onset - 2, 0) : onset].any():
-        onset -= 1
-    if onset < reach:
-        return onset - reach if response[onset:reach].sum() > EARLY_CAPACITY * len(columns) else 0
-    first_seen = reach + int(np.argmax(response[reach:] > 0))
-    # A short record can miss a real first response, so the step before must be empty and this one strong.
-    empty_before = faint[first_seen - 1] < chdtri(rank, 1e-3) - rank < response[first_seen] / 10
-    sharp = first_seen == first_clear == start + reach and empty_before
-    return max(first_seen - reach - (0 if sharp else FAINT_START), 0)
+    depth = pilot.deepest(0.5, min(2 * FAINT_LAGS, rows // (2 * ROWS_PER_TARGET * channels)))
+    pilot = replace(pilot, modes=pilot.modes[:, : max(rows // ROWS_PER_TARGET, 1)])
+    columns = decorrelate(add_products(fit_linear(pilot, depth), max_powers).residual)
+    factors = _probe_factors(pilot, True) if correlated else pilot.factors
+    lead = 0
+    for probes in (
+        linear_patterns(channels),
+        (short_products if correlated else wide_products)(max_powers, 127),
+    ):
+        runs = [(shifted(probe, -steps), steps) for probe in probes]
+        scores = response_scores(factors.astype(columns.dtype), runs, columns)[0].sum(axis=1)
+        passing = (scores > null_limit(columns.shape[1], len(scores))).reshape(-1, steps).any(axis=0)
+        lead = max(lead, steps - int(np.argmax(passing)) if passing.any() else 0)
+    return lead
 
 
-def _innovations(factors: np.ndarray, order: int = 24) -> np.ndarray:
-    """In place of each channel, the part of it that the past could not foretell, with its first powers."""
-    values = factors[:, 1]
-    order = max(1, min(order, values.shape[1] // (10 * len(values))))
-    past = sliding_window_view(values[:, :-1], order, axis=1).transpose(1, 0, 2)
-    past = past.reshape(len(past), -1)
-    surprise = np.zeros_like(values)
-    surprise[:, order:] = (values[:, order:].T - past @ np.linalg.lstsq(past, values[:, order:].T)[0]).T
-    surprise /= surprise.std(axis=1, keepdims=True) + 1e-300
-    powers = np.stack([np.zeros_like(surprise), surprise, surprise**2, surprise**3 - 3 * surprise], axis=1)
-    powers -= powers.mean(axis=2, keepdims=True)
-    return powers / np.maximum(powers.std(axis=2, keepdims=True), 1e-3)
+def _probe_factors(pilot: Sample, correlated: bool) -> np.ndarray:
+    """Powers 0 to 3 of each channel's innovations, bounded and standardised."""
+    if correlated:
+        new = linear_innovations(pilot.factors[:, 1], pilot.history).clip(-4, 4)
+        factors = np.stack([np.zeros_like(new), new, new**2, new**3 - 3 * new], axis=1).astype(np.float32)
+    else:
+        factors = pilot.factors[:, :4].clip(-4, 4).astype(np.float32, copy=False)
+    # Steps without a known input stay at 0, or the gaps would be a signal of their own.
+    known = factors.any(axis=1, keepdims=True) if correlated else factors[:, 1:].any(axis=1, keepdims=True)
+    factors -= factors.sum(axis=2, keepdims=True) / np.maximum(known.sum(axis=2, keepdims=True), 1)
+    factors *= known
+    return factors / np.maximum(factors.std(axis=2, keepdims=True), 1e-3)
 
 
-def refined_lag(
-    fit: Fit, loadings: np.ndarray, max_powers: tuple[int, ...], lag: int, correlated: bool
-) -> int:
-    """The lag again, now that a fit has removed the strong responses and faint ones show."""
-    if not lag or len(fit.targets) == 1:
-        return lag
-    steps = min(lag, 4 * FAINT_START) if lag > 0 else FAINT_START
-    probes = patterns(1, max_powers, 0, len(max_powers))
-    # The tests need targets of unit variance, which products of correlated steps are not.
-    if not correlated:
-        wide = [
-            probe
-            for degree, count in WIDE_PATTERNS.items()
-            for probe in patterns(degree, max_powers, 127, count)
-        ]
-        probes = list(dict.fromkeys([*probes, *wide, *map(pattern_of, fit.targets[1:])]))
-    tests = ResidualTests.against(fit.residual_covariance, loadings)
-    runs = [(shifted(probe, -steps), steps) for probe in probes]
-    statistics = run_sums(fit.sample.factors, runs, tests.columns(fit.residual), tests.statistics) / fit.dof
-    margins = np.repeat([1 if degree_of(probe) == 1 else PRODUCT_MARGIN for probe in probes], steps)[:, None]
-    limits = margins * tests.limits(np.array([FALSE_LAG / len(statistics)]), fit.dof)
-    passing = (statistics > limits).any(axis=1).reshape(-1, steps).any(axis=0)
-    if passing.any():
-        return lag - steps + int(np.argmax(passing))
-    return lag + min(map(newest, fit.targets[1:]))
+def _begins_at_once(factors: np.ndarray, columns: np.ndarray, ahead: int) -> bool:
+    """Most records are in step, which a short look ahead settles."""
+    runs = [(shifted(probe, -ahead), ahead + 1) for probe in linear_patterns(len(factors))]
+    scores = run_scores(factors, runs, columns).reshape(len(runs), -1) / len(columns)
+    passing = (scores > null_limit(columns.shape[1], scores.size)).any(axis=0)
+    return bool(passing[-1] and not passing[:-1].any())
 
 
-def repeat_lags(states: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-    """How many steps each play lags behind most of the others, from (play, row, node) states."""
+def _scan(
+    factors: np.ndarray, columns: np.ndarray, strengths: np.ndarray, max_powers: tuple[int, ...], reach: int
+) -> _Response:
+    rank, found = columns.shape[1], np.zeros((3, 2 * reach + 1))
+
+    def add(probes: list[Target], first: int, last: int) -> None:
+        first, last = max(first, -reach), min(last, reach)
+        lags, tests = slice(first + reach, last + reach + 1), len(probes) * (last - first + 1)
+        for start in range(0, len(probes), 16):
+            runs = [(shifted(probe, first), last - first + 1) for probe in probes[start : start + 16]]
+            scores, shares = (
+                values.reshape(len(runs), -1, rank) for values in response_scores(factors, runs, columns)
+            )
+            scores = scores.sum(axis=2)
+            # A drift that input and states share lifts all lags alike, and is no response at any one.
+            scores /= np.maximum(np.quantile(scores, 0.8, axis=1, keepdims=True) / chdtri(rank, 0.2), 1)
+            real = scores > null_limit(rank, tests)
+            best = np.max([scores - rank, real * (shares @ strengths), real * shares.sum(axis=2)], axis=1)
+            found[:, lags] = np.maximum(found[:, lags], best)
+
+    add(linear_patterns(len(max_powers)), -reach, reach)
+    # The first response may be a nonlinear one, or there may be no other.
+    products, seen = short_products(max_powers, reach), np.flatnonzero(found[1]) - reach
+    if len(seen):
+        add(products, min(seen[0], 0) - NEAR_LAGS, min(max(seen[0], 0) + FAINT_LAGS, MAX_NONLINEAR_LAG))
+    else:
+        add(products, -MAX_NONLINEAR_LAG, MAX_NONLINEAR_LAG)
+    return _Response(*found)
+
+
+def find_repeat_lags(states: np.ndarray, nodes: np.ndarray, period: int | None) -> np.ndarray:
+    """How many steps each repeat lags behind most of the others, from (repeat, row, node) states."""
     chosen = nodes[:: -(-len(nodes) // 16)]
     # Differences take out drift, and sharpen the match of slow states.
-    changes = np.diff(states[:, : PROBE_ROWS // 2, chosen].astype(np.float64), axis=1)
+    changes = np.diff(states[:, : PILOT_ROWS // 2, chosen].astype(np.float64), axis=1)
     changes[~np.isfinite(changes)] = 0
     changes /= np.linalg.norm(changes, axis=1, keepdims=True) + 1e-300
     rows = changes.shape[1]
-    spectra = np.fft.rfft(changes, 2 * rows, axis=1)
-    matches = np.fft.irfft(np.mean(spectra * spectra[0].conj(), axis=2), axis=1)
-    lags = np.arange(-(rows // 4), rows // 4 + 1)
-    best = lags[matches[:, lags].argmax(axis=1)]
-    clear = matches[range(len(best)), best] > np.maximum(2 * matches[:, 0], 0.2 + 6 / np.sqrt(rows))
+    reach = min(rows // 4, (period or rows) // 2)
+    lags = np.arange(-reach, reach + 1)
+    matches = cross_correlate(changes[0][:, None], changes.swapaxes(0, 1), lags).mean(axis=2)
+    best = lags[matches.argmax(axis=0)]
+    clear = matches.max(axis=0) > np.maximum(2 * matches[reach], 0.2 + 6 / np.sqrt(rows))
     return best * clear - int(np.quantile(best * clear, 0.5, method="lower"))
 
 
-def with_repeats_aligned(record: Record, lags: np.ndarray) -> Record:
+def align_repeats(record: Record, lags: np.ndarray) -> Record:
+    """The record with each repeat moved earlier by its lag, and missing values where that runs out."""
     reach = int(np.abs(lags).max())
 
     def read(rows: slice) -> np.ndarray:

@@ -1,23 +1,27 @@
-"""The checks that come before any fit, in order, and the record as they leave it."""
+"""`diagnose`: every check of a record, made once. All analyses take its answer as it stands."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from physrc.core.errors import PhysrcError
-from physrc.core.findings import Finding, counted, listed
-from physrc.diagnostics.alignment import refined_lag, repeat_lags, response_lag, with_repeats_aligned
-from physrc.diagnostics.bad_nodes import clipping, dead_finding, live_nodes, silent_nodes
+from physrc.core.findings import Finding
+from physrc.core.formatting import format_count
+from physrc.diagnostics import wording
+from physrc.diagnostics.alignment import Timing, align_repeats, faint_lead, find_repeat_lags, find_timing
+from physrc.diagnostics.bad_nodes import dead_finding, find_clipping, find_live_nodes, find_silent_nodes
 from physrc.diagnostics.input import (
+    InputKind,
+    Loop,
     barely_swings,
-    loop_of,
+    find_loop,
+    passes_as_repeats,
     strongest_dependence,
     tonal_channels,
-    unlooped,
 )
-from physrc.diagnostics.washout import settling_steps, starts_badly
-from physrc.numerics.least_squares import Fit
+from physrc.diagnostics.outliers import find_outliers
+from physrc.diagnostics.washout import find_washout
+from physrc.diagnostics.waves import find_phase
 from physrc.numerics.polynomials import Basis
 from physrc.numerics.record import RawSample, Record, Sample
 from physrc.numerics.whitening import Whitening, take_nodes
@@ -26,239 +30,185 @@ MIN_STEPS = 50
 MAX_MODES = 2000
 # The fit starts by giving every row this much input history, if that costs at most a twentieth of them.
 FIRST_DEPTH = 32
-SHORT_STEPS_PER_NODE = 10
-SHORT_STEPS = 300
+READ_VALUES = 2**22
 
 
 @dataclass(frozen=True)
 class CheckedRecord:
-    record: Record
-    raw_sample: RawSample
-    whitening: Whitening
+    """A record with its faults put right, and all that the checks have decided about it."""
+
+    timeline: Record  # on the recording's own rows: repeats and input in step, wild samples missing
+    record: Record  # the same, with the passes of a loop as repeats
+    raw_sample: RawSample  # of `record`
+    whitening: Whitening  # of the nodes that are read
     basis: Basis
     sample: Sample
-    depth: int
-    correlated: bool
-    tonal: bool
+    depth: int  # steps of known input that a row needs
+    input_kind: InputKind
+    tonal: bool  # a channel of the input is a sine or two
+    loop: Loop | None
     lag: int
     findings: list[Finding]
 
+    @property
+    def correlated(self) -> bool:
+        """Whether the input's steps depend on each other, as a periodic input's do too."""
+        return self.input_kind is not InputKind.INDEPENDENT
 
-@dataclass(frozen=True)
-class Hindsight:
-    """What a fit has shown, which sees finer than the checks before it."""
+    def settled_rows(self) -> np.ndarray:
+        """Which rows of `timeline` lie past the start-up and have a value for every node that is read."""
+        timeline, nodes = self.timeline, self.whitening.nodes
+        settled = timeline.position >= timeline.washout
+        if self.loop and self.loop.period >= MIN_STEPS:
+            settled[: self.loop.starts[0]] = False
+        length = max(READ_VALUES // (timeline.nodes * timeline.repeats), 1)
+        for start in range(0, timeline.steps, length):
+            rows = slice(start, min(start + length, timeline.steps))
+            settled[rows] &= _complete_rows(timeline.read(rows), nodes)
+        return settled
 
-    lag: int
-    washout: int
-    silent: list[int]  # nodes that hold only faint noise
+    def first_repeat(self) -> "CheckedRecord":
+        """The same decisions, applied to the first repeat alone."""
+        if self.record.repeats == 1:
+            return self
+        record, raw = self.record.first_repeat(), replace(self.raw_sample, states=self.raw_sample.states[:1])
+        whitening, sample = _whiten(record, raw, self.whitening.nodes, self.basis, self.correlated)
+        return replace(self, record=record, raw_sample=raw, whitening=whitening, sample=sample)
+
+    def require_distinct_steps(self) -> None:
+        """Refuse a wave too short to tell memory from degree, though tasks can be scored on it."""
+        if self.loop and self.loop.period < MIN_STEPS:
+            raise _short_loop(self.loop.period)
 
 
-def hindsight_from(checked: CheckedRecord, fit: Fit) -> Hindsight | None:
-    """None where the fit confirms the review."""
-    record, whitening = checked.record, checked.whitening
-    position = record.position[checked.raw_sample.rows]
-    lag = refined_lag(fit, whitening.loadings, checked.basis.max_powers, checked.lag, checked.correlated)
-    washout, silent = record.washout, silent_nodes(fit, whitening).tolist()
-    if not washout and starts_badly(fit, position):
-        washout = settling_steps(checked.sample, position, fit.depth, fit.targets[1:])
-    return (
-        Hindsight(lag, washout, silent)
-        if (lag, washout, silent) != (checked.lag, record.washout, [])
-        else None
-    )
-
-
-def diagnose(
-    record: Record,
-    names: Sequence[str],
-    *,
-    align: bool = True,
-    one_repeat: bool = False,
-    max_depth: int = FIRST_DEPTH,
-    hindsight: Hindsight | None = None,
-) -> CheckedRecord:
-    """Check a record and put right what can be."""
-    check_input(record.input)
+def diagnose(record: Record, align: bool = True) -> CheckedRecord:
+    """Check a record and put right what can be. With `align` false, no row is moved."""
+    _check_input(record.input)
+    raw = RawSample.of(record)
+    nodes, findings = find_live_nodes(raw.states, record.names)
+    if not len(nodes):
+        raise PhysrcError("Every node is constant or missing, so there is nothing to analyse. Check `nodes`.")
+    findings += wording.missing_values(_complete_rows(raw.states, nodes), record.input[raw.rows])
+    if (wild := find_outliers(record.input, raw, nodes)).any():
+        findings.append(wording.input_outlier(record.input, wild))
+        record = replace(record, input=np.where(wild, np.nan, record.input))
     if barely_swings(record.input):
         raise PhysrcError(
             "The input swings only a few times in all these steps, so any drift would pass for a response "
             "and nothing can be known. Drive with independent random values, or record for much longer."
         )
+
     tones = tonal_channels(record.input)
-    tonal = bool(tones.any())
-    record, findings = (record, []) if tones.all() else _without_loops(record)
-    if one_repeat:
-        record = record.first_repeat()
-    raw_sample = RawSample.of(record)
-    nodes, node_findings = live_nodes(raw_sample.states, names)
-    findings += node_findings
-    if hindsight and (silent := hindsight.silent):
-        findings.append(dead_finding([names[node] for node in silent], "held only faint noise"))
-        nodes = np.setdiff1d(nodes, silent)
-    if not len(nodes):
-        raise PhysrcError("Every node is constant or missing, so there is nothing to analyse. Check `nodes`.")
-    whole, drive = (
-        np.isfinite(take_nodes(raw_sample.states, nodes)).all(axis=(0, 2)),
-        record.input[raw_sample.rows],
-    )
-    findings += _missing_values(whole, drive)
-    if align and record.repeats > 1 and not tonal and (lags := repeat_lags(raw_sample.states, nodes)).any():
-        record = with_repeats_aligned(record, lags)
-        raw_sample = RawSample.of(record)
-        whole = np.isfinite(take_nodes(raw_sample.states, nodes)).all(axis=(0, 2))
-        findings.append(_repeats_misaligned(lags))
-    check_input(drive)
+    tonal, loop = bool(tones.any()), None if tones.all() else find_loop(record.input)
+    if align and record.repeats > 1 and not tonal:
+        lags = find_repeat_lags(raw.states, nodes, loop.period if loop else None)
+        if lags.any():
+            record = align_repeats(record, lags)
+            raw = RawSample.of(record)
+            findings.append(wording.repeats_misaligned(lags))
+    timeline = record
+    if loop and loop.period >= MIN_STEPS:
+        record = passes_as_repeats(record, loop)
+        raw = RawSample.of(record)
+        findings.append(wording.repeating_input(loop.period, record.repeats))
+
+    drive = record.input[raw.rows]
+    _check_input(drive)
     basis, dependence = Basis.of(drive), strongest_dependence(drive)
-    correlated = tonal or dependence is not None
+    kind = _input_kind(timeline, tones, loop, dependence is not None)
+    correlated, max_powers = kind is not InputKind.INDEPENDENT, basis.max_powers
+
+    def whiten(record: Record) -> tuple[Whitening, Sample]:
+        return _whiten(record, raw, nodes, basis, correlated)
+
+    whitening, sample = whiten(record)
+    timed = align and kind is not InputKind.PERIODIC
+    lag, leak = find_timing(sample, whitening, max_powers, correlated) if timed else Timing()
+    if lag > 0:
+        lead = faint_lead(whiten(record.aligned(lag))[1], max_powers, correlated, lag)
+        lag, leak = lag - lead, leak and leak - lead
+    if lag:
+        record, timeline = record.aligned(lag), timeline.aligned(lag)
+        whitening, sample = whiten(record)
+        findings.append(wording.misaligned(lag))
+    if leak:
+        findings.append(wording.input_leak(leak))
+
+    depth = sample.deepest(0.95, FIRST_DEPTH)
+    if washout := find_washout(sample, record.position[raw.rows], depth, max_powers):
+        record, timeline = replace(record, washout=washout), replace(timeline, washout=washout)
+        whitening, sample = whiten(record)
+        if washout > depth:
+            findings.append(wording.transient(washout))
+    if len(silent := find_silent_nodes(sample, whitening, max_powers)):
+        findings.append(dead_finding([record.names[node] for node in silent], "held only faint noise"))
+        nodes = np.setdiff1d(nodes, silent)
+        whitening, sample = whiten(record)
+
+    findings += wording.correlated_input(tonal, dependence)
+    findings += find_clipping(raw.states, nodes, record.names)
+    findings += wording.short_record(round(record.steps * np.mean(sample.history >= 0)), whitening)
+    return CheckedRecord(
+        timeline, record, raw, whitening, basis, sample, depth, kind, tonal, loop, lag, findings
+    )
+
+
+def _input_kind(timeline: Record, tones: np.ndarray, loop: Loop | None, dependent: bool) -> InputKind:
+    short_loop = loop is not None and loop.period < MIN_STEPS
+    if not (dependent or tones.any() or short_loop):
+        return InputKind.INDEPENDENT
+    if all(find_phase(values, timeline.position) is not None for values in timeline.input.T[~tones]):
+        return InputKind.PERIODIC
+    if loop and short_loop:
+        raise _short_loop(loop.period)
+    return InputKind.CORRELATED
+
+
+def _whiten(
+    record: Record, raw: RawSample, nodes: np.ndarray, basis: Basis, correlated: bool
+) -> tuple[Whitening, Sample]:
+    history = np.where(_complete_rows(raw.states, nodes), raw.history(record), -1)
+    usable = history >= 0
+    if usable.sum() < MIN_STEPS:
+        raise _too_few_steps(int(usable.sum()), record.steps)
+    whitening = Whitening.of(raw.states, usable, nodes, min(int(usable.sum()) // 3, MAX_MODES))
     # Correlated targets are nearly dependent, which float32 cannot resolve.
     dtype = np.float64 if correlated else np.float32
+    modes = np.empty((len(usable), whitening.rank), dtype)
+    whitening.average_into(modes, raw.states)
+    modes[~usable] = 0
+    return whitening, Sample(basis.factors(record.input[raw.rows], dtype), modes, history)
 
-    def prepared(record: Record) -> tuple[Whitening, Sample]:
-        history = np.where(whole, raw_sample.history(record), -1)
-        usable = history >= 0
-        if usable.sum() < MIN_STEPS:
-            raise too_few_steps(int(usable.sum()), record.steps)
-        whitening = Whitening.of(raw_sample.states, usable, nodes, min(int(usable.sum()) // 3, MAX_MODES))
-        modes = np.empty((len(usable), whitening.rank), dtype)
-        whitening.average_into(modes, raw_sample.states)
-        modes[~usable] = 0
-        return whitening, Sample(basis.factors(record.input[raw_sample.rows], dtype), modes, history)
 
-    whitening, sample = prepared(record)
-    if hindsight:
-        lag = hindsight.lag
-    else:
-        lag = response_lag(sample, basis.max_powers, correlated) if align and not tones.all() else 0
-    if lag:
-        record = record.aligned(lag)
-        whitening, sample = prepared(record)
-        findings.append(_misaligned(lag))
-    depth = sample.deepest(0.95, max_depth)
-    washout = (
-        hindsight.washout if hindsight else settling_steps(sample, record.position[raw_sample.rows], depth)
-    )
-    if washout:
-        record = replace(record, washout=washout)
-        whitening, sample = prepared(record)
-        findings.append(_transient(washout))
+def _complete_rows(states: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    finite = np.isfinite(states)
+    return np.ones(states.shape[1], bool) if finite.all() else take_nodes(finite, nodes).all(axis=(0, 2))
 
-    findings += _correlation(tonal, dependence)
-    findings += clipping(raw_sample.states, nodes, names)
-    findings += _shortness(round(record.steps * np.mean(sample.history >= 0)), whitening)
-    return CheckedRecord(
-        record, raw_sample, whitening, basis, sample, depth, correlated, tonal, lag, findings
+
+def _short_loop(period: int) -> PhysrcError:
+    return PhysrcError(
+        f"The input repeats every {period} steps. Any response with that period would pass for a "
+        f"function of it, so memory and degree cannot be known. Drive with at least {MIN_STEPS} "
+        "distinct random steps."
     )
 
 
-def too_few_steps(usable: int, steps: int) -> PhysrcError:
+def _too_few_steps(usable: int, steps: int) -> PhysrcError:
     seen = (
-        f"has {counted(steps, 'step')}" if usable == steps else f"leaves {usable} of {steps:,} steps usable"
+        f"has {format_count(steps, 'step')}"
+        if usable == steps
+        else f"leaves {usable} of {steps:,} steps usable"
     )
     return PhysrcError(f"Too few steps: the record {seen}, and {MIN_STEPS} are the least. Record for longer.")
 
 
-def check_input(input: np.ndarray) -> None:
+def _check_input(input: np.ndarray) -> None:
     known = input[np.isfinite(input).all(axis=1)]
     if len(known) < MIN_STEPS:
-        raise too_few_steps(len(known), len(input))
+        raise _too_few_steps(len(known), len(input))
     constant = np.flatnonzero(np.ptp(known, axis=0) <= 1e-14 * np.abs(known[0]))
     if len(constant):
         which = "The input" if input.shape[1] == 1 else f"Input channel {constant[0]}"
         raise PhysrcError(
             f"{which} is constant, so nothing can be computed from it. Choose the one that varies."
         )
-
-
-def _without_loops(record: Record) -> tuple[Record, list[Finding]]:
-    if (loop := loop_of(record.input)) is None:
-        return record, []
-    rows, period = loop
-    if period < MIN_STEPS:
-        raise PhysrcError(
-            f"The input repeats every {period} steps. Any response with that period would pass for a "
-            f"function of it, so memory and degree cannot be known. Drive with at least {MIN_STEPS} "
-            "distinct random steps."
-        )
-    looped = unlooped(record, rows, period)
-    message = (
-        f"The input loops every {period:,} steps. Only distinct steps count, so the record is taken as "
-        f"{counted(looped.repeats, 'play')} of those steps. A longer sequence would narrow the error bars."
-    )
-    return looped, [Finding("repeating_input", message)]
-
-
-def _missing_values(whole: np.ndarray, drive: np.ndarray) -> list[Finding]:
-    unknown = ~np.isfinite(drive).all(axis=1)
-    missing = int(np.sum(~whole | unknown))
-    if not missing:
-        return []
-    also = ", with the steps whose delays reach a missing input" if unknown.any() else ""
-    message = (
-        f"Values are missing in {missing:,} of {len(whole):,} steps checked. Those steps are left out{also}; "
-        "the others keep their delays. Look for overflow or dropped samples."
-    )
-    return [Finding("missing_values", message)]
-
-
-def _misaligned(lag: int) -> Finding:
-    seen = "before the input that causes them" if lag < 0 else "after the input, with nothing sooner"
-    message = (
-        f"The states respond {counted(abs(lag), 'step')} {seen}. The input was moved to match, and delays "
-        "count from there; align=False (--no-align) keeps the rows as given. Check the trigger and the "
-        "latency."
-    )
-    return Finding("misaligned", message)
-
-
-def _repeats_misaligned(lags: np.ndarray) -> Finding:
-    seen = listed([f"play {repeat} by {lag:+d}" for repeat, lag in enumerate(lags) if lag])
-    message = (
-        f"The repeats are out of step with each other ({seen} steps). They were moved to match, which would "
-        "otherwise count as noise. Trigger each capture from the generator."
-    )
-    return Finding("misaligned", message)
-
-
-def _transient(washout: int) -> Finding:
-    message = (
-        f"The states begin with a transient. The first {washout:,} steps of each segment are left out. Let "
-        "the drive run for that long before recording."
-    )
-    return Finding("drift", message)
-
-
-def _correlation(tonal: bool, dependence: tuple[float, int] | None) -> list[Finding]:
-    if tonal:
-        message = (
-            "The input is little more than a sine, whose past follows from its present. The capacity of "
-            "degree d tells only whether the states hold that harmonic, at most 2 for each; memory, and "
-            "the capacity under any other drive, cannot be known. Drive with independent random values."
-        )
-    elif dependence is not None:
-        correlation, lag = dependence
-        between = f"steps {lag} apart" if lag else "its channels"
-        message = (
-            f"The input is correlated ({correlation:.2f} between {between}). Each target counts only for "
-            "what it adds to lower degrees and shorter delays, so the input's own memory is not credited "
-            "to the device, and the figures hold for this input alone. Independent random values give "
-            "figures that carry over."
-        )
-    else:
-        return []
-    return [Finding("correlated_input", message)]
-
-
-def _shortness(steps: int, whitening: Whitening) -> list[Finding]:
-    nodes = len(whitening.nodes)
-    wanted = max(SHORT_STEPS_PER_NODE * nodes, SHORT_STEPS)
-    if whitening.left_out:
-        done = f"Only the {whitening.rank:,} strongest modes can be read, so capacities are lower limits."
-    elif steps < wanted:
-        done = "Chance is subtracted, but weak targets go unseen, so capacities may be low."
-    else:
-        return []
-    message = (
-        f"{counted(steps, 'step')} are few for {counted(nodes, 'node')}. {done} Record at least {wanted:,} "
-        "steps, or read fewer nodes."
-    )
-    return [Finding("short_record", message)]

@@ -1,67 +1,88 @@
 """What kind of input drove the device: one that loops, a few tones, or one whose steps are correlated."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from enum import Enum
 
 import numpy as np
 from scipy.special import ndtri
 
+from physrc.diagnostics import thresholds
 from physrc.numerics.correlation import run_sums
 from physrc.numerics.record import Record
 from physrc.numerics.targets import Run
 
-# Two passes of a measured drive count as the same if they differ by less than a share of its variance:
-# the first for a smooth drive, the second for a white one.
-LOOP_MISMATCH = (0.02, 0.2)
 LOOP_PROBES = 48
 TONE_BINS = 8
 MIN_CYCLES = 3
-FALSE_CORRELATION = 1e-4
 MAX_CORRELATION_LAG = 256
 
 
-def standardized(input: np.ndarray) -> np.ndarray:
+class InputKind(Enum):
+    """Whether the input's steps are independent, depend on each other, or trace out a wave."""
+
+    INDEPENDENT = "independent"
+    CORRELATED = "correlated"
+    PERIODIC = "periodic"
+
+
+@dataclass(frozen=True)
+class Loop:
+    """The rows in which the input comes round again, and its period in steps."""
+
+    rows: slice
+    period: int
+
+    @property
+    def starts(self) -> np.ndarray:
+        """The first row of each whole pass. Of four or more, the first is left to the start-up."""
+        passes = (self.rows.stop - self.rows.start) // self.period
+        return self.rows.start + np.arange(passes >= 4, passes) * self.period
+
+
+def standardize(input: np.ndarray) -> np.ndarray:
+    """Each column with a mean of 0 and a variance of 1, apart from its missing values."""
     return (input - np.nanmean(input, axis=0)) / (np.nanstd(input, axis=0) + 1e-300)
 
 
 def tonal_channels(input: np.ndarray) -> np.ndarray:
     """Which channels are little more than a sine or two."""
     peaks = np.sort(_power_shares(input[: 2**16])[:, MIN_CYCLES:], axis=1)[:, -TONE_BINS:]
-    return peaks.sum(axis=1) > 0.99
+    return peaks.sum(axis=1) > thresholds.TONAL_SHARE
 
 
 def barely_swings(input: np.ndarray) -> bool:
     """Whether the input is only a ramp or a few slow swings, which any drift would resemble."""
     coarse = input[:: -(-len(input) // 2**16)]
-    return bool(np.all(_power_shares(coarse)[:, : 2 * MIN_CYCLES + 1].sum(axis=1) > 0.999))
+    return bool(np.all(_power_shares(coarse)[:, : 2 * MIN_CYCLES + 1].sum(axis=1) > thresholds.SLOW_SHARE))
 
 
 def _power_shares(input: np.ndarray) -> np.ndarray:
     """(channel, cycles in the record)"""
-    values = np.nan_to_num(standardized(input))
+    values = np.nan_to_num(standardize(input))
     power = np.abs(np.fft.rfft(values.T * np.hanning(len(values)))) ** 2
     return power / (power.sum(axis=1, keepdims=True) + 1e-300)
 
 
-def loop_of(input: np.ndarray) -> tuple[slice, int] | None:
+def find_loop(input: np.ndarray) -> Loop | None:
     """The rows between any opening and closing rest, and the shortest period with which they recur."""
     rests = 1 + np.flatnonzero((np.diff(input, axis=0) != 0).any(axis=1))[[0, -1]]
     for rows in (slice(0, len(input)), slice(int(rests[0]), int(rests[1]))):
         if rows.stop - rows.start > len(input) / 4 and (period := _period(input[rows])):
-            return rows, period
+            return Loop(rows, period)
     return None
 
 
 def _period(input: np.ndarray) -> int | None:
     """A period counts if it holds for at least a fifth of the steps."""
-    values = standardized(input)
+    values = standardize(input)
     overlap = len(values) // 5
     # The largest values rule out the most periods.
     probes = np.argsort(-np.nan_to_num(np.abs(values[: min(overlap, 4096), 0])), kind="stable")[:LOOP_PROBES]
     periods = np.arange(1, len(values) - overlap + 1)
     for probe in probes:
         periods = periods[~(np.abs(values[probe + periods] - values[probe]) > 1.2).any(axis=1)]
-    # A smooth input nearly meets itself by chance, so the allowance shrinks with the size of its steps.
-    allowed = np.clip(np.nanmean(np.diff(values, axis=0) ** 2) / 8, *LOOP_MISMATCH)
+    # A smooth input nearly meets itself by accident, so the allowance shrinks with the size of its steps.
+    allowed = np.clip(np.nanmean(np.diff(values, axis=0) ** 2) / 8, *thresholds.LOOP_MISMATCH)
     # It also resembles itself a step later without looping, so the first cluster does not count.
     for cluster in np.split(periods, np.flatnonzero(np.diff(periods) > 1) + 1)[:32]:
         if len(cluster) and cluster[0] > 1:
@@ -72,10 +93,9 @@ def _period(input: np.ndarray) -> int | None:
     return None
 
 
-def unlooped(record: Record, looping: slice, period: int) -> Record:
-    """The record with its whole periods as plays. Of four or more, the first is left to the start-up."""
-    whole = (looping.stop - looping.start) // period
-    starts = looping.start + np.arange(whole >= 4, whole) * period
+def passes_as_repeats(record: Record, loop: Loop) -> Record:
+    """The record with each pass of its loop as a repeat."""
+    starts, period = loop.starts, loop.period
 
     def read(rows: slice) -> np.ndarray:
         return np.concatenate([record.read(slice(start + rows.start, start + rows.stop)) for start in starts])
@@ -96,7 +116,7 @@ def strongest_dependence(input: np.ndarray) -> tuple[float, int] | None:
     Magnitudes are compared too, since steps can be uncorrelated and still depend on each other.
     """
     steps, channels = input.shape
-    values = np.nan_to_num(standardized(input)).clip(-4, 4)
+    values = np.nan_to_num(standardize(input)).clip(-4, 4)
     magnitudes = np.abs(values) - np.abs(values).mean(axis=0)
     features = np.stack([values - values.mean(axis=0), magnitudes], axis=2)
     features /= np.maximum(features.std(axis=0), 1e-3)
@@ -108,6 +128,6 @@ def strongest_dependence(input: np.ndarray) -> tuple[float, int] | None:
     correlation = np.abs(sums / steps).reshape(channels, 2, lags + 1, channels, 2).max(axis=(1, 4))
     correlation[np.arange(channels), 0, np.arange(channels)] = 0
     by_lag = correlation.max(axis=(0, 2))
-    levels = FALSE_CORRELATION / (8 * channels**2 * np.maximum(np.arange(lags + 1), 1) ** 2)
+    levels = thresholds.FALSE_CORRELATION / (8 * channels**2 * np.maximum(np.arange(lags + 1), 1) ** 2)
     significant = by_lag * (by_lag * np.sqrt(steps) > -ndtri(levels))
     return (float(significant.max()), int(significant.argmax())) if significant.any() else None

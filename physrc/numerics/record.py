@@ -1,6 +1,6 @@
 """A recording as bare arrays, read a block of rows at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,10 +18,14 @@ class Record:
 
     read: Callable[[slice], np.ndarray]  # rows of the states, as (repeat, row, node)
     repeats: int
-    nodes: int
+    names: Sequence[str]  # of the nodes
     input: np.ndarray  # (row, channel), NaN where unknown
     position: np.ndarray  # steps since the segment began
     washout: int = 0
+
+    @property
+    def nodes(self) -> int:
+        return len(self.names)
 
     @property
     def steps(self) -> int:
@@ -87,6 +91,12 @@ class Sample:
         """The longest delay, up to `limit`, that leaves this share of the usable rows."""
         usable = self.history[self.history >= 0]
         return min(limit, int(np.quantile(usable, 1 - share, method="lower")))
+
+
+def segment_slices(position: np.ndarray) -> list[slice]:
+    """The rows of each segment."""
+    starts = np.flatnonzero(position == 0)
+    return list(map(slice, starts, [*starts[1:], len(position)]))
 
 
 def steps_since(restarts: np.ndarray) -> np.ndarray:

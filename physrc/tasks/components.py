@@ -1,34 +1,36 @@
 """The states in two bases: one for the readout, which no node's units affect, and the paper's modes."""
 
+from collections.abc import Iterator
 from threading import Lock
 
 import numpy as np
 
-from physrc.numerics.whitening import BLOCK_ROWS, spectrum_of
+from physrc.diagnostics.diagnose import CheckedRecord
+from physrc.numerics.whitening import BLOCK_ROWS, spectrum_of, take_nodes
 from physrc.tasks.ridge import Features
-from physrc.tasks.usable_states import UsableStates
 
+BLOCK_VALUES = 500_000
 # The readout works on sums of products, in which a direction weaker than this share is rounding error.
-SMALLEST_AMPLITUDE = 1e-7
+MIN_AMPLITUDE = 1e-7
 
 
 class Components:
     """`principal` and `modes` yield blocks of the states in each basis; `energy` is each mode's share.
 
-    Unlike the analysis, which averages the plays, a readout meets them one at a time. So they are pooled.
+    Unlike the analysis, which averages the repeats, a readout meets them one at a time. So they are pooled.
     """
 
-    def __init__(self, states: UsableStates) -> None:
-        self._states, self._reading = states, Lock()
-        repeats_at = states.usable.sum(axis=0)
-        self._mean = sum(block.sum(axis=0) for _, block in states.blocks(states.steps)) / repeats_at.sum()
-        parts = np.array_split(states.steps, min(len(states.steps), 1 + repeats_at.sum() // BLOCK_ROWS))
-        rows = [np.repeat(steps, repeats_at[steps]) for steps in parts]
-        spread, amplitudes, axes = spectrum_of(self._centred, rows, len(states.nodes))
-        real = amplitudes > SMALLEST_AMPLITUDE * amplitudes[0]
+    def __init__(self, checked: CheckedRecord, steps: np.ndarray) -> None:
+        self._record, self._nodes, self._reading = checked.timeline, checked.whitening.nodes, Lock()
+        repeats = self._record.repeats
+        self._mean = sum(block.sum(axis=0) for _, block in self._blocks(steps)) / (repeats * len(steps))
+        parts = np.array_split(steps, min(len(steps), 1 + repeats * len(steps) // BLOCK_ROWS))
+        rows = [np.repeat(part, repeats) for part in parts]
+        std, amplitudes, axes = spectrum_of(self._centred, rows, len(self._nodes))
+        real = amplitudes > MIN_AMPLITUDE * amplitudes[0]
         amplitudes, axes = amplitudes[real], axes[:, real]
-        self._principal = axes / spread[:, None]
-        loadings = spread[:, None] / spread.max() * axes * amplitudes
+        self._principal = axes / std[:, None]
+        loadings = std[:, None] / std.max() * axes * amplitudes
         _, strengths, rotation = np.linalg.svd(loadings, full_matrices=False)
         self._modes = self._principal / amplitudes @ rotation.T
         self.energy = strengths**2 / np.sum(strengths**2)
@@ -42,11 +44,19 @@ class Components:
         return self._through(self._modes[:, :count])
 
     def _through(self, basis: np.ndarray) -> Features:
-        return lambda steps: (
-            (rows, (block - self._mean) @ basis) for rows, block in self._states.blocks(steps)
-        )
+        return lambda steps: ((rows, (block - self._mean) @ basis) for rows, block in self._blocks(steps))
+
+    def _blocks(self, steps: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """(steps, states), with each of the ascending steps once for each repeat."""
+        length = max(16, BLOCK_VALUES // (self._record.nodes * self._record.repeats))
+        for window in np.split(steps, np.flatnonzero(np.diff(steps // length)) + 1):
+            states = self._record.read(slice(window[0], window[-1] + 1))
+            if len(window) < states.shape[1]:
+                states = states[:, window - window[0]]
+            block = take_nodes(states, self._nodes).reshape(-1, len(self._nodes))
+            yield np.tile(window, len(states)), block.astype(float, copy=False)
 
     def _centred(self, steps: np.ndarray) -> np.ndarray:
         with self._reading:  # The states may be in a file that only one thread can read at a time.
-            blocks = [block for _, block in self._states.blocks(np.unique(steps))]
+            blocks = [block for _, block in self._blocks(np.unique(steps))]
         return np.concatenate(blocks) - self._mean

@@ -5,21 +5,21 @@ from functools import cached_property
 
 import numpy as np
 
-CORRELATION_LAGS = 10
-CORRELATION_LIMIT = 0.3
+from physrc.diagnostics.waves import find_phase
+from physrc.numerics.record import segment_slices
 
 
 @dataclass(frozen=True)
 class InputChannel:
-    """`values` has NaN for holes. `age` counts the steps since each segment began."""
+    """`values` is NaN where missing. `position` counts the steps since each segment began."""
 
     values: np.ndarray
-    age: np.ndarray
+    position: np.ndarray
 
     @cached_property
     def segments(self) -> list[slice]:
-        starts = np.flatnonzero(self.age == 0)
-        return list(map(slice, starts, [*starts[1:], len(self.values)]))
+        """The rows of each segment."""
+        return segment_slices(self.position)
 
     @cached_property
     def unit(self) -> np.ndarray:
@@ -29,25 +29,23 @@ class InputChannel:
 
     @cached_property
     def centred(self) -> np.ndarray:
-        """`unit` about its mean, with holes at the mean."""
+        """`unit` about its mean, with missing values at the mean."""
         return np.nan_to_num(self.unit - np.nanmean(self.unit))
 
     @cached_property
-    def correlated(self) -> bool:
-        """Whether recent inputs say much about one another."""
-        centred = self.centred
-        strongest = max(abs(centred[lag:] @ centred[:-lag]) for lag in range(1, CORRELATION_LAGS + 1))
-        return strongest / (centred @ centred) > max(CORRELATION_LIMIT, 4 / np.sqrt(len(centred)))
+    def phase(self) -> np.ndarray | None:
+        """Each step's phase, from 0 to 1, or None if this is not a periodic wave."""
+        return find_phase(self.unit, self.position)
 
     def shifted(self, series: np.ndarray, delay: int) -> np.ndarray:
         """`series` as it was `delay` steps ago (ahead, if negative); NaN where that leaves the segment."""
         if abs(delay) >= len(series):
             return np.full(len(series), np.nan)
-        inside = self.age >= delay if delay >= 0 else np.roll(self.age >= -delay, delay)
+        inside = self.position >= delay if delay >= 0 else np.roll(self.position >= -delay, delay)
         return np.where(inside, np.roll(series, delay), np.nan)
 
     def taps(self, steps: np.ndarray, count: int) -> np.ndarray:
         """(step, delay): the last `count` centred inputs, at the mean where they are unknown."""
         delays = np.arange(count)
         earlier = self.centred.take(steps[:, None] - delays, mode="clip")
-        return earlier * (delays <= self.age[steps, None])
+        return earlier * (delays <= self.position[steps, None])

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from physrc.numerics.whitening import principal_axes
 from physrc.tasks.ridge import Features, centred, sum_products
 
 
 def mode_scores(
     modes: Features, targets: np.ndarray, batches: Sequence[np.ndarray], distinct: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(target, mode): squared cosines on the batches' steps, and how much of each is due to chance.
+    """(target, mode): squared cosines on the batches' steps, and the null bias of each.
 
     `modes` yields series of unit variance that are uncorrelated over the whole record. `distinct` counts the
     steps that do not repeat another.
@@ -19,22 +20,21 @@ def mode_scores(
     products = sum_products(modes, targets, steps)
     means, covariance = centred(products)
     # On a part of the record they are only nearly so. The nearest series that are make the scores add up.
-    variances, axes = np.linalg.eigh(covariance[:-count, :-count])
-    kept = variances > 1e-9
-    orthonormal = axes[:, kept] / np.sqrt(variances[kept]) @ axes[:, kept].T
+    stds, axes = principal_axes(covariance[:-count, :-count])
+    orthonormal = axes / stds @ axes.T
     overlaps = orthonormal @ covariance[:-count, -count:]
     weights = orthonormal @ overlaps
 
-    # Chance adds an overlap's variance to its square. Batch sums measure that variance, also where the
-    # residual is coloured or is the same in every play.
-    chance = np.zeros_like(overlaps)
+    # An overlap's variance adds to its square. Batch sums measure that variance, also where the
+    # residual is coloured or is the same in every repeat.
+    bias = np.zeros_like(overlaps)
     for batch in batches:
         moment = np.zeros_like(overlaps)
         for rows, block in modes(batch):
             block = block - means[:-count]
             moment += block.T @ (targets[rows] - means[-count:] - block @ weights)
-        chance += (orthonormal @ moment / products[0, 0]) ** 2
+        bias += (orthonormal @ moment / products[0, 0]) ** 2
     # The fit has already taken up this much of the residual.
-    chance /= (1 - 1 / len(batches)) * max(1 - kept.sum() / distinct, 1 / distinct)
+    bias /= (1 - 1 / len(batches)) * max(1 - len(stds) / distinct, 1 / distinct)
     variance = covariance.diagonal()[-count:]
-    return (overlaps**2 / variance).T, (chance / variance).T
+    return (overlaps**2 / variance).T, (bias / variance).T

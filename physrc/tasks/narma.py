@@ -39,8 +39,8 @@ def _series(drive: InputChannel, scaled: np.ndarray, order: int) -> tuple[np.nda
     known = np.isfinite(forcing)
     if not known.any():
         return target, 0
-    # A hole is bridged with the mean, which the recursion needs as long to forget as it does a start.
-    unsettled = ~known | (drive.age == 0)
+    # A missing value is bridged with the mean, which takes as long to forget as a start does.
+    unsettled = ~known | (drive.position == 0)
     forcing = np.where(known, forcing, forcing[known].mean())
     runaways = 0
     for segment in drive.segments:

@@ -7,9 +7,10 @@ from itertools import combinations_with_replacement
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
+from physrc.numerics.least_squares import sum_grams
 from physrc.tasks.components import Components
 from physrc.tasks.input_channel import InputChannel
-from physrc.tasks.ridge import centred, gram
+from physrc.tasks.ridge import centred
 
 MAX_DEGREE = 7
 MAX_TERMS = 120
@@ -29,21 +30,21 @@ def generalization_rank_upper(
 
     A recording holds no two such histories. But what is left of the states after any function of those inputs
     is taken away spreads at least as widely as they would, so the rank of that, at the kernel rank's cut, is
-    an upper limit. NaN where the input is correlated, since its recent values then fix its earlier ones too.
+    an upper limit. The input must be independent, or its recent values would fix its earlier ones too.
     """
     for drive in drives:
         steps = steps[np.isfinite(sum(drive.shifted(drive.values, delay)[steps] for delay in range(recent)))]
     variables = recent * len(drives)
     budget = min(MAX_TERMS, len(steps) / STEPS_PER_TERM)
     degree = max(d for d in range(MAX_DEGREE + 1) if d == 0 or math.comb(variables + d, d) <= budget)
-    if degree == 0 or any(drive.correlated for drive in drives):
+    if degree == 0:
         return math.nan
     rank = kernel_rank(components.energy, threshold)
     # Modes a tenth as strong as the cut cannot carry a direction across it.
     count = kernel_rank(components.energy, threshold / 10)
     strengths = np.sqrt(components.energy[:count] / components.energy[0])
     tables = _tables(components, count, drives, steps, recent, degree)
-    _, covariance = centred(gram(tables))
+    _, covariance = centred(sum_grams(tables))
     cross = covariance[:-count, -count:]
     weights, _, terms, _ = np.linalg.lstsq(covariance[:-count, :-count], cross, rcond=1e-10)
     residual = (covariance[-count:, -count:] - cross.T @ weights) / (1 - terms / len(steps))

@@ -1,6 +1,6 @@
 """A ridge readout, judged on steps that neither its weights nor its strength have seen."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
@@ -8,8 +8,9 @@ from itertools import combinations
 import numpy as np
 
 from physrc.core.messages import progress
+from physrc.numerics.least_squares import sum_grams
 
-# Yields (steps, features) blocks that cover the given steps, once for each play.
+# Yields (steps, features) blocks that cover the given steps, once for each repeat.
 Features = Callable[[np.ndarray], Iterator[tuple[np.ndarray, np.ndarray]]]
 
 # Relative to the strongest direction's variance. The last leaves little but the mean.
@@ -36,15 +37,10 @@ def split(steps: np.ndarray, place: np.ndarray, folds: int) -> list[list[np.ndar
     return [[steps[batch_of == fold * each + batch] for batch in range(each)] for fold in range(folds)]
 
 
-def gram(blocks: Iterable[np.ndarray]) -> np.ndarray:
-    """AᵀA, from blocks of A's rows."""
-    return reduce(np.add, (block.T @ block for block in blocks))
-
-
 def sum_products(features: Features, targets: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """AᵀA, where a row of A is (1, features, targets)."""
     tables = (np.column_stack([np.ones(len(rows)), block, targets[rows]]) for rows, block in features(steps))
-    return gram(tables)
+    return sum_grams(tables)
 
 
 def centred(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -72,10 +68,10 @@ def hold_out(features: Features, targets: np.ndarray, folds: Sequence[Sequence[n
                     [(guess - truth) ** 2, truth**2, (guess > middle) == (truth > middle)], axis=1
                 )
             tallies.append(tally)
-    errors, spreads, hits = np.swapaxes(tallies, 0, 1)
-    nmse = errors.sum(axis=0) / spreads.sum(axis=0)
+    errors, variances, hits = np.swapaxes(tallies, 0, 1)
+    nmse = errors.sum(axis=0) / variances.sum(axis=0)
     # Batches are long enough to be independent where single steps are not.
-    stderr = np.std(errors - nmse * spreads, axis=0, ddof=1) / np.sqrt(len(errors)) / spreads.mean(axis=0)
+    stderr = np.std(errors - nmse * variances, axis=0, ddof=1) / np.sqrt(len(errors)) / variances.mean(axis=0)
     accuracy = hits.sum(axis=0) / sum(fold[0, 0] for fold in sums)
     return HeldOut(nmse, stderr, accuracy, np.median(RIDGES[choices], axis=0), prediction)
 

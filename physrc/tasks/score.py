@@ -3,25 +3,27 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 
-from physrc.analysis.arrays import as_record, node_names
+from physrc.analysis.arrays import diagnose_recording
+from physrc.analysis.settings import Settings
 from physrc.core.errors import PhysrcError, check_choice, check_number
+from physrc.core.findings import encode_findings, read_findings
 from physrc.core.messages import progress
-from physrc.core.metadata import findings_of, stamp
+from physrc.core.metadata import stamp
 from physrc.core.recording import check_recording
-from physrc.diagnostics.diagnose import check_input
+from physrc.diagnostics.diagnose import CheckedRecord
+from physrc.diagnostics.input import InputKind
 from physrc.numerics.whitening import mode_span
 from physrc.tasks.components import Components
 from physrc.tasks.input_channel import InputChannel
 from physrc.tasks.mode_scores import mode_scores
 from physrc.tasks.rank import generalization_rank_upper, kernel_rank
 from physrc.tasks.ridge import Features, HeldOut, hold_out, split
-from physrc.tasks.targets import Targets, Task, make_targets, usual_targets, with_the_states
-from physrc.tasks.usable_states import UsableStates
-from physrc.tasks.waveforms import phase_of
+from physrc.tasks.targets import Targets, Task, make_targets, usual_targets
 
 MIN_STEPS = 30
 STEPS_PER_MODE = 3
@@ -45,7 +47,7 @@ def score_tasks(
     Parameters
     ----------
     recording
-        Where it holds repeats, the scores describe one play.
+        Where it holds repeats, the scores describe one repeat.
     targets
         {name: one value for each step}, with NaN for steps to leave out, or the names of built-in tasks:
         narmaN, parityN, delayN, forecastN, sine and, for a periodic input, square, triangle, sawtooth,
@@ -53,9 +55,9 @@ def score_tasks(
     channel
         The input channel that built-in tasks derive from, where there are several. Left out: the first.
     folds
-        The record is cut into this many stretches, and each is predicted from the others.
+        The record is cut into this many parts, and each is predicted from the others.
     estimator
-        "joint" takes chance out of the mode scores and capacities; "published" is the paper's formula.
+        "joint" takes the null bias out of the mode scores and capacities; "published" is the paper's formula.
     align
         Correct a lag between the input and the states, as `analyze` does.
     onset_threshold, offset_threshold
@@ -79,14 +81,12 @@ def score_tasks(
     ('target', 'mode')
     """
     check_number("folds", folds, 3, 20, whole=True)
-    check_choice("estimator", estimator, ("joint", "published"))
     check_number("recent_inputs", recent_inputs, 1, 50, whole=True)
-    thresholds = {"onset": onset_threshold, "offset": offset_threshold, "rank": rank_threshold}
-    for name, value in thresholds.items():
-        check_number(f"{name}_threshold", value, 0, 1)
+    check_number("rank_threshold", rank_threshold, 0, 1)
+    settings = Settings.pick(locals())
     recording = check_recording(recording)
-    record = as_record(recording)
-    check_input(record.input)
+    checked = diagnose_recording(recording, settings.align)
+    record = checked.timeline
     names = recording.channel.values if "channel" in recording.input.dims else ["input"]
     drives = {
         str(name): InputChannel(u, record.position) for name, u in zip(names, record.input.T, strict=True)
@@ -94,31 +94,29 @@ def score_tasks(
     channel = next(iter(drives)) if channel is None else str(channel)
     check_choice("channel", channel, drives)
     chosen = (
-        usual_targets(drives[channel], 2 * MIN_STEPS)
+        usual_targets(drives[channel], checked.input_kind, 2 * MIN_STEPS)
         if targets is None
         else make_targets(targets, drives[channel])
     )
-    states = UsableStates(
-        record, node_names(recording), bool(align), wave=phase_of(drives[channel]) is not None
+    usable, place = (
+        np.flatnonzero(checked.settled_rows() & (record.history >= checked.depth)),
+        _places(checked),
     )
-    components = Components(states)
-    taps = max(2, min(len(components.energy) // len(drives), states.depth + 1))
+    groups = _group_by_steps(chosen, usable, place, max(MIN_STEPS, 4 * folds))
+    components = Components(checked, usable)
+    taps = max(2, min(len(components.energy) // len(drives), checked.depth + 1))
     baselines = {"input": _delay_line(drives, 1), "delay_line": _delay_line(drives, taps)}
-
-    if states.lag:
-        chosen = with_the_states(chosen, drives[channel], states.lag)
-    groups = _group_by_steps(chosen, states, max(MIN_STEPS, 4 * folds))
     parts = [
         _score_group(
-            group,
-            split(steps, states.place, folds),
-            len(states.distinct(steps)),
-            components,
-            baselines,
-            estimator,
+            group, split(steps, place, folds), len(_distinct(steps, place)), components, baselines, estimator
         )
         for steps, group in progress(groups, "Scoring tasks")
     ]
+    if checked.lag:
+        remark = (
+            f"was not moved with the input. If it was made from the input, shift it by {checked.lag:+d} rows"
+        )
+        chosen = [target if target.built_in else replace(target, remark=remark) for target in chosen]
     remarks = json.dumps({target.name: target.remark for target in chosen if target.remark})
     result = xr.concat(parts, "target").sel(target=[target.name for target in chosen])
     result.attrs["remarks"] = remarks
@@ -128,39 +126,59 @@ def score_tasks(
     result["mode_energy"] = "mode", components.energy
     result["kernel_rank"] = kernel_rank(components.energy, rank_threshold)
     result["generalization_rank_upper"] = float(
-        generalization_rank_upper(
-            components, list(drives.values()), states.distinct(states.steps), recent_inputs, rank_threshold
+        np.nan
+        if checked.correlated
+        else generalization_rank_upper(
+            components, list(drives.values()), _distinct(usable, place), recent_inputs, rank_threshold
         )
     )
     result.attrs |= {
         **stamp("tasks"),
         **{name: recording.attrs.get(name, "") for name in ("source", "history")},
-        **{f"{name}_threshold": value for name, value in thresholds.items()},
+        "onset_threshold": onset_threshold,
+        "offset_threshold": offset_threshold,
+        "rank_threshold": rank_threshold,
         **({"channel": channel} if len(drives) > 1 else {}),
         "folds": folds,
         "estimator": estimator,
         "recent_inputs": recent_inputs,
         "align": int(bool(align)),
-        "lag": states.lag,
-        "nodes": len(states.nodes),
+        "lag": checked.lag,
+        "washout": record.washout,
+        "nodes": len(checked.whitening.nodes),
         "taps": taps,
-        "findings": json.dumps([*findings_of(recording), *states.findings]),
+        "findings": encode_findings([*read_findings(recording), *checked.findings]),
     }
     time = {"time": recording.time.variable} if "time" in recording.coords else {}
     return result.assign_coords(mode=np.arange(len(components.energy)), **time)
 
 
+def _places(checked: CheckedRecord) -> np.ndarray:
+    """The same number for steps at which a looping input comes round again. A wave is meant to loop."""
+    steps = np.arange(checked.timeline.steps)
+    return (
+        steps % checked.loop.period
+        if checked.loop and checked.input_kind is not InputKind.PERIODIC
+        else steps
+    )
+
+
+def _distinct(steps: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """Of steps at the same place in a loop, only the first."""
+    return np.sort(steps[np.unique(place[steps], return_index=True)[1]])
+
+
 def _group_by_steps(
-    targets: Sequence[Task], states: UsableStates, fewest: int
+    targets: Sequence[Task], usable: np.ndarray, place: np.ndarray, min_steps: int
 ) -> list[tuple[np.ndarray, list[Task]]]:
     """Each target is scored on all the steps that it has; those that have the same ones share the work."""
-    usable, groups = states.steps, defaultdict(list)
+    groups = defaultdict(list)
     for target in targets:
         known = np.isfinite(target.values[usable])
-        if (count := len(states.distinct(usable[known]))) < fewest:
+        if (count := len(_distinct(usable[known], place))) < min_steps:
             raise PhysrcError(
-                f"The target {target.name!r} has {count} usable steps and needs {fewest}. "
-                "Record for longer without holes or breaks, or choose a task with a shorter memory."
+                f"The target {target.name!r} has {count} usable steps and needs {min_steps}. "
+                "Record for longer without gaps or breaks, or choose a task with a shorter memory."
             )
         if np.ptp(target.values[usable[known]]) == 0:
             raise PhysrcError(f"The target {target.name!r} is constant, so there is nothing to compute.")
@@ -195,9 +213,9 @@ def _score_group(
     modes = len(components.energy)
     # With nearly as many modes as steps any target fits, so only the strongest can be judged.
     scored = modes if estimator == "published" else min(modes, distinct // STEPS_PER_MODE)
-    scores, chance = mode_scores(components.modes(scored), targets, batches, distinct)
+    scores, null_bias = mode_scores(components.modes(scored), targets, batches, distinct)
     if estimator == "joint":
-        scores = _borne_out(scores - chance, held, scored / (distinct * (1 - 1 / len(folds))))
+        scores = _cap_by_held_out_error(scores - null_bias, held, scored / (distinct * (1 - 1 / len(folds))))
     two_valued = (truth[steps] == truth[steps].min(axis=0)) | (truth[steps] == truth[steps].max(axis=0))
     per_target = {
         "nmse": held.nmse,
@@ -220,7 +238,7 @@ def _score_group(
     )
 
 
-def _borne_out(scores: np.ndarray, held: HeldOut, modes_per_step: float) -> np.ndarray:
+def _cap_by_held_out_error(scores: np.ndarray, held: HeldOut, modes_per_step: float) -> np.ndarray:
     """Scale a target's scores down to the most that its held-out error allows.
 
     A smooth or drifting record has fewer independent steps than any correction can tell from the fit alone.

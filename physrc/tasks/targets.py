@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError, check_number
 from physrc.core.recording import real_array
+from physrc.diagnostics.input import InputKind
 from physrc.tasks.input_channel import InputChannel
 from physrc.tasks.narma import narma
-from physrc.tasks.waveforms import WAVEFORMS, phase_of
+from physrc.tasks.waveforms import WAVEFORMS
 
 Targets = Mapping[str, ArrayLike | str] | Collection[str] | str
 
@@ -32,23 +33,22 @@ class Task:
     built_in: bool = True
 
 
-def usual_targets(drive: InputChannel, fewest: int) -> list[Task]:
-    """The benchmarks that the field runs on this kind of input, but for those with under `fewest` steps."""
-    usual = make_targets(_usual_tasks(drive), drive)
-    return [target for target in usual if np.isfinite(target.values).sum() >= fewest] or usual[-1:]
+def usual_targets(drive: InputChannel, kind: InputKind, min_steps: int) -> list[Task]:
+    """The benchmarks that the field runs on this kind of input, but for those with too few steps."""
+    usual = make_targets(_usual_tasks(drive, kind), drive)
+    return [target for target in usual if np.isfinite(target.values).sum() >= min_steps] or usual[-1:]
 
 
-def _usual_tasks(drive: InputChannel) -> list[str]:
-    if phase_of(drive) is not None:
-        return list(WAVEFORMS)
-    if drive.correlated:
-        return ["forecast1", "forecast5", "forecast10", "sine"]
+def _usual_tasks(drive: InputChannel, kind: InputKind) -> list[str]:
+    if kind is not InputKind.INDEPENDENT:
+        return ["forecast1", "forecast5", "forecast10", "sine"] if drive.phase is None else list(WAVEFORMS)
     # Any function of a two-level input is a linear one.
     two_levels = np.isin(drive.unit[np.isfinite(drive.unit)], (-1, 1)).all()
     return ["narma2", "narma10", "parity2", "parity3", "parity4" if two_levels else "sine"]
 
 
 def make_targets(wanted: Targets, drive: InputChannel) -> list[Task]:
+    """The tasks that the user named or gave, checked."""
     if isinstance(wanted, str):
         wanted = [wanted]
     if hasattr(wanted, "items"):
@@ -62,17 +62,6 @@ def make_targets(wanted: Targets, drive: InputChannel) -> list[Task]:
     return [
         _built_in(name, given, drive) if isinstance(given, str) else _given(name, given, len(drive.values))
         for name, given in pairs
-    ]
-
-
-def with_the_states(targets: list[Task], drive: InputChannel, lag: int) -> list[Task]:
-    """The user's own targets as they must lie to keep their rows of the states, which trail by `lag`."""
-    remark = f"was not moved with the input. If it was made from the input, shift it by {lag:+d} rows"
-    return [
-        target
-        if target.built_in
-        else replace(target, values=drive.shifted(target.values, -lag), remark=remark)
-        for target in targets
     ]
 
 
@@ -94,7 +83,7 @@ def _derive(task: str, drive: InputChannel) -> tuple[np.ndarray, str]:
     if task == "sine":
         return np.sin(np.pi * drive.unit), ""
     if task in WAVEFORMS:
-        if (phase := phase_of(drive)) is None:
+        if (phase := drive.phase) is None:
             raise PhysrcError(
                 f"The task {task} needs two cycles or more of a periodic input, such as a sine."
             )

@@ -168,7 +168,7 @@ def test_a_repeat_that_is_out_of_step_is_moved(analyze, findings, generator):
         for play, lag in enumerate((0, 0, 2))
     ]
     result = analyze(np.stack(plays), drive[LEAD_IN:])
-    assert "play 2 by +2" in findings(result)["misaligned"]
+    assert "repeat 2 by +2" in findings(result)["misaligned"]
     assert decibels(result.noise_floor) == pytest.approx(-40, abs=0.3)
 
 

@@ -5,6 +5,7 @@ import pytest
 import xarray as xr
 
 import physrc
+from physrc.analysis.arrays import diagnose_recording
 from physrc.comparison.conditions import Conditions, Noise
 from physrc.comparison.fast_capacity import Sketcher
 from physrc.comparison.verdicts import with_verdicts
@@ -122,7 +123,7 @@ def test_a_sketch_gives_the_closed_form_of_a_linear_network(seed):
     truth = np.trace(np.linalg.solve(signal + np.eye(6) * np.trace(signal) / 6 / 99, signal))
     device = measured(taps(DRIVE, range(6)))
     result = physrc.analyze(device, delays={1: 6})
-    (sketch,) = Sketcher(Conditions.of(device, result, Noise(0.01)), result)([settings])
+    (sketch,) = Sketcher(Conditions.of(diagnose_recording(device, True), Noise(0.01)), result)([settings])
     np.testing.assert_allclose(sketch.capacity, [truth, *[0] * 10], atol=0.08)
 
 

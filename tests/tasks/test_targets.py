@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from physrc import PhysrcError
+from physrc import PhysrcError, recording, score_tasks
 from physrc.tasks.input_channel import InputChannel
-from physrc.tasks.targets import make_targets, usual_targets
+from physrc.tasks.targets import make_targets
 
 
 def derive(task, values, segment=10**9):
@@ -116,7 +116,8 @@ def test_waveforms_keep_the_phase_of_the_input(period, noise):
     ],
 )
 def test_the_usual_tasks_suit_the_input(drive, task):
-    assert task in [target.name for target in usual_targets(InputChannel(1.0 * drive, np.arange(900)), 60)]
+    states = drive + np.random.default_rng(0).normal(size=len(drive))
+    assert task in score_tasks(recording(states, 1.0 * drive)).target
 
 
 @pytest.mark.parametrize(
