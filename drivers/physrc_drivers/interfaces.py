@@ -60,7 +60,7 @@ class Readings:
 class Trace:
     """The nodes, sampled on the digitiser's own clock."""
 
-    values: np.ndarray  # (sample, node), NaN for a hole
+    values: np.ndarray  # (sample, node), NaN for a missing value
     clipped: np.ndarray  # (sample, node)
     start: float  # the first sample's time, in seconds after the trigger
     interval: float

@@ -41,10 +41,11 @@ class Guard:
         self._ceiling = math.inf
         self._should_be_on = self._was_on = False
         self._hurried, self._deadline = threading.Event(), math.inf
-        # Whether a stepped output was found off when it came to be shut down after an error.
+        # Whether an output that should have been on was found off, when it was shut down after an error.
         self.went_off = False
 
     def check(self, levels: np.ndarray | float) -> None:
+        """Refuse levels of which any is beyond the limit, or not a number."""
         if not np.all(np.abs(levels) <= self._limit * (1 + 1e-8)):
             raise InstrumentError(f"A level would pass limits.{self._limit_name}. Nothing of it was sent.")
 
@@ -76,14 +77,31 @@ class Guard:
     def load(self, levels: np.ndarray, rate: float) -> np.ndarray:
         """Put levels into the source's memory. Returns the real ones."""
         self.check(levels)
+        # Loading or playing may switch the output on, although someone has since switched it off.
+        self.check_on()
+        self._should_be_on = False
         self._level, self._ceiling = None, float(np.abs(levels).max())
         real = self.source.load(np.clip(levels, -self._limit, self._limit), rate)
         self.check(real)
+        self._note_switch()
         return real
 
+    def finish(self) -> None:
+        """Confirm that a play from memory has ended, and that the output did not go off during it."""
+        self.source.finish()
+        if self._should_be_on:
+            self.check_on()
+        else:
+            self._note_switch()
+
     def check_on(self) -> None:
-        if self.source.has_switch and not self.source.is_on():
+        """End the run if an output that was left on is off."""
+        if self._should_be_on and not self.source.is_on():
             raise output_went_off()
+
+    def _note_switch(self) -> None:
+        """Some sources switch their output themselves, when they load or for the length of a play."""
+        self._should_be_on = self.source.has_switch and self.source.is_on()
 
     def hurry(self, seconds: float) -> None:
         """From any thread: let every ramp, also one under way, end within `seconds` from now."""

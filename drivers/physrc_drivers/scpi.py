@@ -21,6 +21,8 @@ def number(value: float) -> str:
 
 
 class ScpiInstrument(Instrument):
+    """An instrument that speaks SCPI: it is identified when opened, and its error queue is read."""
+
     Settings: ClassVar[type[Connection]] = Connection
     name: ClassVar[str]
     # What *IDN? must begin with, in any letter case.

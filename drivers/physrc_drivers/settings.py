@@ -18,6 +18,7 @@ def _rising(ends: list[float]) -> list[float]:
 
 
 def distinct(values: list[Any]) -> list[Any]:
+    """A validator for a list of channels."""
     if not values or len(set(values)) < len(values):
         raise ValueError("must list at least one, and none twice")
     return values
@@ -70,4 +71,5 @@ class Connection(RigTable):
 
 
 def is_placeholder(address: str) -> bool:
+    """Whether this is an example rig's stand-in for an address, which is never connected to."""
     return "<" in address or ">" in address

@@ -7,16 +7,18 @@ from physrc_drivers.settings import is_placeholder
 from physrc.acquisition.playback import SteppedPlayer
 from physrc.acquisition.rig import Goal
 from physrc.acquisition.station import Station
+from physrc.core.formatting import format_list
 
 
-def describe(station: Station, goal: Goal, target: int) -> str:
+def describe_run(station: Station, goal: Goal, target: int) -> str:
+    """The plan of a run of `target` steps, one line for each aspect."""
     rig, player, layout = station.rig, station.player, station.layout
     stimulus, units = rig.stimulus, layout.input_units
     low, high = stimulus.extremes
     blocks = math.ceil(target / player.block)
     played = stimulus.repeats * (target + stimulus.washout * (1 if player.is_continuous else blocks))
     step_bytes = 20 + 8 * layout.slots + len(layout.nodes) * (4 * layout.repeats + 1)
-    names = ", ".join(layout.nodes if len(layout.nodes) <= 6 else [*layout.nodes[:3], "…", layout.nodes[-1]])
+    names = format_list(layout.nodes)
     clock = "the computer" if isinstance(player, SteppedPlayer) else "the source"
     sooner = (
         f", or until γ up to degree {goal.degree} is known to ±{goal.precision:g} dB"
@@ -41,11 +43,14 @@ def describe(station: Station, goal: Goal, target: int) -> str:
         ),
         ("Between", player.between_blocks),
         ("Length", f"{target:,} steps{sooner}"),
-        ("Takes", f"{_duration(played / stimulus.rate)} of drive, and {target * step_bytes / 1e6:,.1f} MB"),
+        (
+            "Takes",
+            f"{_format_duration(played / stimulus.rate)} of drive, and {target * step_bytes / 1e6:,.1f} MB",
+        ),
     ]
     return "\n".join(f"{name:<11}{text}" for name, text in rows)
 
 
-def _duration(seconds: float) -> str:
+def _format_duration(seconds: float) -> str:
     size, unit = (3600, "h") if seconds >= 7200 else (60, "min") if seconds >= 120 else (1, "s")
     return f"{seconds / size:,.3g} {unit}"

@@ -1,7 +1,6 @@
 """The analysis that follows a growing file. In a process of its own, it cannot stall or crash a run."""
 
 import json
-import math
 import os
 import subprocess
 import sys
@@ -12,12 +11,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from physrc.core.errors import PhysrcError
-from physrc.core.metadata import findings_of
+from physrc.core.findings import Finding, read_findings
+from physrc.core.formatting import DECIBELS_PER_RELATIVE_ERROR, to_decibels
 from physrc.io.stream import opened, read_stream
 
 # A new analysis starts once the file has grown by this factor, or at all after so many seconds.
 GROWTH, LONGEST_PAUSE = 1.15, 600
-DECIBELS_PER_SHARE = 10 / math.log(10)
 # Seconds between looks at the file, and at whether the parent still listens.
 _PAUSE = 0.25
 if sys.platform == "win32":
@@ -34,16 +33,19 @@ class LiveEstimate:
     snr: dict[int, tuple[float, float]] = field(default_factory=dict)
     floor: float | None = None
     capacity: float | None = None
-    findings: list[dict[str, str]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     # Why there are no figures yet.
     problem: str = ""
+    # Whether the analysis itself has ended, so that no figures will come.
+    has_ended: bool = False
 
     def is_known_to(self, precision: float, degree: int) -> bool:
         errors = [error for each, (_, error) in self.snr.items() if each <= degree]
         return bool(errors) and all(error <= precision for error in errors)
 
 
-def estimate(path: Path) -> LiveEstimate:
+def analyze_stream(path: Path) -> LiveEstimate:
+    """The answer for all that a growing file holds so far."""
     import physrc
 
     recording = read_stream(path)
@@ -54,13 +56,13 @@ def estimate(path: Path) -> LiveEstimate:
         return LiveEstimate(steps, problem=str(error))
     columns = (result[name].values.tolist() for name in ("degree", "snr", "snr_stderr"))
     snr = {
-        degree: (10 * math.log10(ratio), DECIBELS_PER_SHARE * error / ratio)
+        degree: (to_decibels(ratio), DECIBELS_PER_RELATIVE_ERROR * error / ratio)
         for degree, ratio, error in zip(*columns, strict=True)
         if ratio > 0
     }
-    floor = float(result.noise_floor)
-    floor_db = 10 * math.log10(floor) if floor > 0 else -math.inf
-    return LiveEstimate(steps, snr, floor_db, float(result.capacity.sum()), findings_of(result))
+    return LiveEstimate(
+        steps, snr, to_decibels(result.noise_floor), float(result.capacity.sum()), read_findings(result)
+    )
 
 
 class Analyst:
@@ -102,11 +104,14 @@ class Analyst:
                 if line.endswith(b"\n") and line.strip():
                     values = json.loads(line)
                     snr = {int(degree): tuple(pair) for degree, pair in values["snr"].items()}
-                    self.latest = LiveEstimate(**values | {"snr": snr})
+                    findings = [Finding(*pair) for pair in values["findings"]]
+                    self.latest = LiveEstimate(**values | {"snr": snr, "findings": findings})
                     self._on_estimate(self.latest)
         if not self._closed.is_set():
             problem = "The live analysis has ended. The run goes on to its last step."
-            self.latest = LiveEstimate(self.latest.steps if self.latest else 0, problem=problem)
+            self.latest = LiveEstimate(
+                self.latest.steps if self.latest else 0, problem=problem, has_ended=True
+            )
 
 
 def _work(path: Path) -> None:
@@ -135,7 +140,7 @@ def _work(path: Path) -> None:
         with opened(path) as (_, steps):
             is_due = not analysed <= steps < GROWTH * analysed or time.monotonic() - when > LONGEST_PAUSE
         if steps != analysed and is_due:
-            found = estimate(path)
+            found = analyze_stream(path)
             send(json.dumps(asdict(found)))
             analysed, when = found.steps, time.monotonic()
         time.sleep(_PAUSE)

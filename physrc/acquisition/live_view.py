@@ -7,18 +7,20 @@ from typing import Self
 import xarray as xr
 
 from physrc.acquisition.live_analysis import Analyst, LiveEstimate
+from physrc.core.conventions import SHOWN_DEGREES
+from physrc.core.formatting import format_error
 from physrc.core.locks import is_being_written
 from physrc.core.messages import progress, tell
 from physrc.io.stream import opened, read_stream, sessions_of
 
-SHOWN_DEGREES = 5
-
 
 class LiveView:
+    """Shows a run's progress towards `target` steps, for as long as its `with` block lasts."""
+
     def __init__(self, steps: int, target: int) -> None:
-        self._bar = progress(None, "Recording", total=target, unit="step")
-        self._bar.miniters, self._bar.dynamic_miniters = 0, False
-        self._bar.initial = self._bar.n = self._bar.last_print_n = steps
+        # A resumed run's rate counts only the new steps, and a look that finds none still moves the clock.
+        self._bar = progress(None, "Recording", total=target, unit="step", initial=steps, miniters=0)
+        self._steps = steps
         self._shown: LiveEstimate | None = None
         self._said: set[str] = set()
 
@@ -29,20 +31,25 @@ class LiveView:
         self._bar.close()
 
     def show(self, steps: int, estimate: LiveEstimate | None) -> None:
-        self._bar.update(steps - self._bar.n)
+        self._bar.update(steps - self._steps)
+        self._steps = steps
         if estimate is None or estimate is self._shown:
             return
         self._shown = estimate
         if estimate.problem:
             # The numbers in such a message change as the run grows, but its news does not.
-            self._say_once(estimate.problem[:12], f"No answer yet. {estimate.problem}")
+            self._say_once("ended" if estimate.has_ended else "waiting", f"No answer yet. {estimate.problem}")
             return
         degrees = range(1, SHOWN_DEGREES + 1)
-        self._say_once("header", _row("steps", "capacity", "floor, dB", [f"γ{each}, dB" for each in degrees]))
-        cells = [_cell(*estimate.snr[each]) if each in estimate.snr else "–" for each in degrees]
-        self.say(_row(f"{estimate.steps:,}", f"{estimate.capacity:.2f}", f"{estimate.floor:.1f}", cells))
-        for finding in estimate.findings:
-            self._say_once(finding["code"], f"  {finding['code']}: {finding['message']}")
+        self._say_once(
+            "header", _format_row("steps", "capacity", "floor, dB", [f"γ{each}, dB" for each in degrees])
+        )
+        cells = [format_error(*estimate.snr[each], 2) if each in estimate.snr else "–" for each in degrees]
+        self.say(
+            _format_row(f"{estimate.steps:,}", f"{estimate.capacity:.2f}", f"{estimate.floor:.1f}", cells)
+        )
+        for code, message in estimate.findings:
+            self._say_once(code, f"  {code}: {message}")
 
     def say(self, message: str) -> None:
         self._bar.clear()
@@ -58,32 +65,28 @@ def watch(path: Path, *, once: bool = False) -> xr.Dataset:
     """Show a run that another process records until it ends, then return its recording."""
     while is_being_written(path) and not path.exists():
         time.sleep(0.2)
-    steps, target, status = _state(path)
+    steps, target, status = _read_state(path)
     if not once and is_being_written(path):
         analyst = Analyst(path)
         analyst.start()
         try:
             with LiveView(steps, target) as view:
                 while is_being_written(path):
-                    view.show(_state(path)[0], analyst.latest)
+                    view.show(_read_state(path)[0], analyst.latest)
                     time.sleep(0.5)
         finally:
             analyst.close()
-        steps, target, status = _state(path)
+        steps, target, status = _read_state(path)
     status = "running" if is_being_written(path) else status or "cut off; --resume continues it"
     tell(f"{path}: {steps:,} of {target:,} steps, {status}")
     return read_stream(path)
 
 
-def _state(path: Path) -> tuple[int, int, str | None]:
+def _read_state(path: Path) -> tuple[int, int, str | None]:
     with opened(path) as (file, steps):
         session = sessions_of(file)[-1]
     return steps, session["target"], session.get("status")
 
 
-def _cell(decibels: float, error: float) -> str:
-    return f"{decibels:.2f} ± {max(error, 0.01):.2f}"
-
-
-def _row(steps: str, capacity: str, floor: str, cells: list[str]) -> str:
+def _format_row(steps: str, capacity: str, floor: str, cells: list[str]) -> str:
     return f"{steps:>10}{capacity:>10}{floor:>11}" + "".join(f"{cell:>15}" for cell in cells)

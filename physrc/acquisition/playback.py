@@ -20,7 +20,12 @@ USUAL_BLOCK, SHORTEST_BLOCK = 5_000, 100
 USUAL_LEVELS = 100_000
 # A level that comes late by more than this share of its period has interrupted the drive.
 LATE = 0.25
+# A greater share of late levels leaves segments of under 20 levels, which is less than most memories.
 MAX_LATE = 0.05
+MIN_LATE_LEVELS = 10
+# A computer is busy in bursts, above all while a run starts. So its share is judged only after so many
+# seconds of drive, unless most levels are late, as they are when the instruments are too slow.
+TRIAL_SECONDS, MAX_LATE_IN_TRIAL = 30, 0.5
 # Source meters stamp their readings to about a millisecond.
 TIMESTAMP_STEP = 1e-3
 # Seconds between looks at whether a stepped output is still on.
@@ -40,7 +45,7 @@ class PlayedBlock:
 
 
 class Player(ABC):
-    """Turns plays into blocks. A block continues the one before only where `is_continuous` says so."""
+    """Plays the input and reads it into blocks, which join only where `is_continuous` says so."""
 
     is_continuous = False
     between_blocks: str
@@ -65,16 +70,16 @@ class Player(ABC):
         washout = 0 if joined else stimulus.washout
         values, levels = stimulus.draw(washout + steps, number)
         self.guard.check(levels)
-        plays = [self._play(levels) for _ in range(stimulus.repeats)]
+        repeats = [self._play(levels) for _ in range(stimulus.repeats)]
 
         def by_step(name: str) -> np.ndarray:
             """(repeat, step, slot, …)"""
-            stacked = np.array([getattr(play, name)[washout * self.slots :] for play in plays])
-            return stacked.reshape(len(plays), steps, self.slots, *stacked.shape[2:])
+            stacked = np.array([getattr(repeat, name)[washout * self.slots :] for repeat in repeats])
+            return stacked.reshape(len(repeats), steps, self.slots, *stacked.shape[2:])
 
-        states = by_step("values").transpose(1, 0, 3, 2).reshape(steps, len(plays), -1)
+        states = by_step("values").transpose(1, 0, 3, 2).reshape(steps, len(repeats), -1)
         flags = np.bitwise_or.reduce(by_step("flags")).transpose(0, 2, 1).reshape(steps, -1)
-        holes = ~(np.abs(states) < OVERFLOW)
+        missing = ~(np.abs(states) < OVERFLOW)
         # A step that was held too long stands alone: it is neither its neighbours' past nor their future.
         overheld = np.logical_or.reduce(by_step("overheld"), (0, 2))
         breaks = overheld | np.append(not joined, overheld[:-1])
@@ -84,10 +89,19 @@ class Player(ABC):
         return Block(
             input=drive[:, 0] - stimulus.offset if is_plain else values[washout:],
             drive=drive,
-            states=np.where(holes, np.nan, states).astype(np.float32),
-            flags=(flags | HOLE * holes.any(1)).astype(np.int8),
+            states=np.where(missing, np.nan, states).astype(np.float32),
+            flags=(flags | HOLE * missing.any(1)).astype(np.int8),
             time=by_step("times")[0, :, 0],
             breaks=breaks,
+        )
+
+    def describe_lateness(self) -> str | None:
+        """A warning, if a run ended before its share of late levels could be judged and that is too great."""
+        if self._late < MIN_LATE_LEVELS or self._late <= MAX_LATE * self._levels:
+            return None
+        return (
+            f"{self._late:,} of {self._levels:,} levels came late, and each begins a segment, so few rows "
+            "may be usable. Lower stimulus.rate, or close other programs."
         )
 
     def _lead_in(self, first: float) -> np.ndarray:
@@ -97,7 +111,7 @@ class Player(ABC):
         """Long, since each segment loses its first rows, but no more than about a minute's work."""
         return int(np.clip(60 * self.stimulus.rate / self.stimulus.repeats, 4 * SHORTEST_BLOCK, USUAL_BLOCK))
 
-    def _readings(self, sent: np.ndarray, began: float) -> PlayedBlock:
+    def _fetch_readings(self, sent: np.ndarray, began: float) -> PlayedBlock:
         found = self.digitiser.fetch()
         if isinstance(found, Trace):
             levels = fold_levels(found, sent, self.stimulus.level_rate)
@@ -105,26 +119,29 @@ class Player(ABC):
             times = np.arange(len(sent)) / self.stimulus.level_rate
             overheld = np.zeros(len(sent), bool)
         else:
-            values, times, overheld = found.values, found.times, self._overheld(found.times)
+            values, times, overheld = found.values, found.times, self._find_overheld(found.times)
             flags = np.broadcast_to(COMPLIANCE * found.limited[:, None].astype(np.int8), values.shape)
         return PlayedBlock(sent, values, flags, began + times, overheld)
 
-    def _overheld(self, times: np.ndarray) -> np.ndarray:
+    def _find_overheld(self, times: np.ndarray) -> np.ndarray:
         """A long gap between two readings may have stretched the level of either."""
         gaps = np.diff(times)
         period = float(np.median(gaps)) if len(gaps) else 0.0
         is_long = gaps > (1 + LATE) * period + TIMESTAMP_STEP
-        self._count_levels(len(times), int(is_long.sum()), period)
+        if self._count_levels(len(times), int(is_long.sum()), MAX_LATE):
+            raise self._cannot_keep_up(period)
         return np.append(is_long, False) | np.append(False, is_long)
 
-    def _count_levels(self, levels: int, late: int, period: float) -> None:
-        """A rare late level costs a segment. Many leave segments too short to analyse, and end the run."""
+    def _count_levels(self, levels: int, late: int, max_share: float) -> bool:
+        """A rare late level costs a segment. Returns whether there are now too many to go on."""
         self._levels, self._late = self._levels + levels, self._late + late
-        if late and self._late >= 10 and self._late > MAX_LATE * self._levels:
-            raise InstrumentError(
-                f"The instruments cannot keep up {1 / (period or math.nan):g} levels a second: {self._late} "
-                f"of {self._levels:,} came late. Lower stimulus.rate, stimulus.settle or nplc."
-            )
+        return bool(late) and self._late >= MIN_LATE_LEVELS and self._late > max_share * self._levels
+
+    def _cannot_keep_up(self, period: float, other_remedy: str = "") -> InstrumentError:
+        return InstrumentError(
+            f"The instruments cannot keep up {1 / (period or math.nan):g} levels a second: {self._late:,} of "
+            f"{self._levels:,} came late. Lower stimulus.rate, stimulus.settle or nplc{other_remedy}."
+        )
 
     @abstractmethod
     def _play(self, levels: np.ndarray) -> PlayedBlock: ...
@@ -166,16 +183,12 @@ class ClockedPlayer(Player):
         )
         self.source.halt.sleep(0)
         sent = self.guard.load(whole, self.stimulus.level_rate)
-        # Some sources switch their output themselves, for the length of a play.
-        is_left_on = self.source.has_switch and self.source.is_on()
         self.digitiser.arm(len(sent), self.stimulus.level_rate)
         began = time.monotonic()
         self.source.play()
-        play = self._readings(sent, began)
-        self.source.finish()
-        if is_left_on:
-            self.guard.check_on()
-        return PlayedBlock(*(part[self.ramp_levels :][: len(levels)] for part in vars(play).values()))
+        played = self._fetch_readings(sent, began)
+        self.guard.finish()
+        return PlayedBlock(*(part[self.ramp_levels :][: len(levels)] for part in vars(played).values()))
 
 
 class TimelessPlayer(Player):
@@ -194,7 +207,7 @@ class TimelessPlayer(Player):
     def _play(self, levels: np.ndarray) -> PlayedBlock:
         sent = self.guard.load(levels, self.stimulus.level_rate)
         self.source.play()
-        return self._readings(sent, time.monotonic())
+        return self._fetch_readings(sent, time.monotonic())
 
 
 class SteppedPlayer(Player):
@@ -254,5 +267,7 @@ class SteppedPlayer(Player):
 
     def _is_late(self, lateness: float, period: float, *, levels: int) -> bool:
         is_late = self.paced and lateness > LATE * period
-        self._count_levels(levels, is_late, period)
+        max_share = MAX_LATE_IN_TRIAL if self._levels * period < TRIAL_SECONDS else MAX_LATE
+        if self._count_levels(levels, is_late, max_share):
+            raise self._cannot_keep_up(period, ", or close other programs")
         return is_late

@@ -120,6 +120,8 @@ class Part:
 
 @dataclass(frozen=True)
 class Rig:
+    """A rig file's tables, checked."""
+
     name: str
     text: str
     source: Part

@@ -10,7 +10,7 @@ from typing import Self
 import xarray as xr
 from physrc_drivers.interfaces import Digitiser, Source
 
-from physrc.acquisition.dry_run import describe
+from physrc.acquisition.dry_run import describe_run
 from physrc.acquisition.live_analysis import Analyst, LiveEstimate
 from physrc.acquisition.live_view import LiveView
 from physrc.acquisition.resume import check_same_meaning
@@ -22,7 +22,7 @@ from physrc.acquisition.windows_console import holding_console
 from physrc.acquisition.writer import StreamWriter
 from physrc.core.errors import PhysrcError, check_number
 from physrc.core.messages import tell
-from physrc.core.writing import PathLike, check_not_input, note_inputs
+from physrc.core.writing import NETCDF_SUFFIXES, PathLike, check_not_input, check_suffix, note_inputs
 from physrc.io.stream import read_stream
 
 USUAL_STEPS, USUAL_STEPS_FOR_PRECISION = 10_000, 1_000_000
@@ -41,12 +41,12 @@ class Acquisition:
     ----------
     rig, output, steps, precision, resume, force, source, digitiser
         As for `acquire`.
-    live
+    live : bool, default False
         Keep `estimate` up to date, also without a precision.
 
     Attributes
     ----------
-    status
+    status : str
         "not started", "running", and then how the run ended.
 
     Examples
@@ -73,7 +73,9 @@ class Acquisition:
         if isinstance(rig, str | os.PathLike):
             check_not_input(output, [rig])
             note_inputs([rig])
-        self.goal = _goal(self.station.rig.goal, steps, precision)
+        if not (resume and os.path.exists(output)):
+            check_suffix(output, *NETCDF_SUFFIXES)
+        self.goal = _override_goal(self.station.rig.goal, steps, precision)
         self.target = self.goal.steps or (USUAL_STEPS_FOR_PRECISION if self.goal.precision else USUAL_STEPS)
         self.path, self._resume, self._force = Path(output), resume, force
         self.status = "not started"
@@ -98,7 +100,7 @@ class Acquisition:
 
     def plan(self) -> str:
         """What the run would do."""
-        return describe(self.station, self.goal, self.target)
+        return describe_run(self.station, self.goal, self.target)
 
     def recording(self) -> xr.Dataset:
         """Everything that is stored so far."""
@@ -229,27 +231,52 @@ def acquire(
 
     Parameters
     ----------
-    rig
+    rig : str, path-like or dict
         A rig file, or a dict with the same tables.
-    output
+    output : str or path-like
         The netCDF file. `physrc.load` opens it at any time, also from another process.
-    steps
+    steps : int, optional
         The file's total length. By default the rig's, or else 10,000 (1,000,000 with a precision).
-    precision
+    precision : float, optional
         End sooner, once every detected γ up to the rig's `run.degree` has this standard error, in dB.
-    resume
+    resume : bool, default False
         Continue the file in a new segment, with fresh input.
-    force
+    force : bool, default False
         Replace the file, unless it is resumed.
-    live
+    live : bool, default False
         Print γ as it settles.
-    source, digitiser
+    source, digitiser : physrc_drivers.interfaces.Source, physrc_drivers.interfaces.Digitiser, optional
         Your own instruments, where the rig says `driver = "custom"`. See `physrc_drivers.adapters`.
+
+    Returns
+    -------
+    xarray.Dataset
+        The recording: all that the file holds, also from earlier sessions.
+
+    Raises
+    ------
+    PhysrcError
+        If the rig is wrong, or the run fails. If the source could not be confirmed off, the message says so.
+
+    See Also
+    --------
+    Acquisition : The same run in the background, with its blocks and figures as they come.
+
+    Notes
+    -----
+    No driver has met real hardware. Make a first run with a resistor in place of the sample.
 
     Examples
     --------
-    >>> acquire("drivers/rigs/simulated.toml", "run.nc", steps=5000).sizes["time"]  # doctest: +SKIP
-    5000
+    >>> import pathlib, tempfile, physrc
+    >>> rig = {
+    ...     "source": {"driver": "esn", "nodes": 4},
+    ...     "stimulus": {"range": [-1, 1], "rate": 1000},
+    ...     "limits": {"voltage": 1, "current": 0.01},
+    ... }
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     physrc.acquire(rig, pathlib.Path(folder, "run.nc"), steps=500).states.shape
+    (500, 4)
     """
     run = Acquisition(
         rig,
@@ -292,7 +319,7 @@ def _show_until_ended(run: Acquisition, view: LiveView, live: bool) -> None:
         raise
 
 
-def _goal(goal: Goal, steps: int | None, precision: float | None) -> Goal:
+def _override_goal(goal: Goal, steps: int | None, precision: float | None) -> Goal:
     if steps is not None:
         check_number("steps", steps, 1, MAX_STEPS, whole=True)
         goal = goal.model_copy(update={"steps": int(steps)})

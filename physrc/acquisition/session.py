@@ -31,7 +31,7 @@ def run_session(
     writing: Future[None] | None = None
     # The disk has its own thread, so that a slow write does not hold a level too long.
     with ThreadPoolExecutor(1) as disk, station.in_use(session), suppress(Halted):
-        for block in _blocks(station, target - writer.steps, session, retries):
+        for block in _record_blocks(station, target - writer.steps, session, retries):
             if writing is None:
                 writer.begin(rig=station.rig.text, instruments=station.identities, target=target)
             else:
@@ -39,9 +39,11 @@ def run_session(
             writing = disk.submit(store, block)
     if writing is not None:
         writing.result()
+    if warning := station.player.describe_lateness():
+        tell(warning)
 
 
-def _blocks(station: Station, steps: int, session: int, retries: int) -> Iterator[Block]:
+def _record_blocks(station: Station, steps: int, session: int, retries: int) -> Iterator[Block]:
     # Every attempt at a block, in every session, has a number of its own, and so input of its own.
     numbers = itertools.count(session << 32)
     failures, is_ready = 0, False
@@ -58,7 +60,7 @@ def _blocks(station: Station, steps: int, session: int, retries: int) -> Iterato
                 raise output_went_off() from glitch
             failures += 1
             if failures > retries:
-                raise PhysrcError(f"{glitch}\n{_advice(station, failures)}") from glitch
+                raise PhysrcError(f"{glitch}\n{_advise(station, failures)}") from glitch
             tell(f"{glitch} {'The block is discarded; a new segment begins' if is_ready else 'Retrying'}.")
             is_ready = False
             station.halt.sleep(retry_wait(failures))
@@ -67,7 +69,7 @@ def _blocks(station: Station, steps: int, session: int, retries: int) -> Iterato
             steps, failures = steps - len(block.input), 0
 
 
-def _advice(station: Station, failures: int) -> str:
+def _advise(station: Station, failures: int) -> str:
     if not station.knows_source:
         return "physrc could not look at its output. Check that it is on, its cable, and source.address."
     attempts = f"That was attempt {failures} in a row. " if failures > 1 else ""

@@ -12,6 +12,8 @@ def tell(message: str) -> None:
     logging.getLogger("physrc").warning(message)
 
 
-def progress(items: Iterable[Any] | None, label: str, total: int | None = None, unit: str = "it") -> tqdm:
+def progress(
+    items: Iterable[Any] | None, label: str, total: int | None = None, unit: str = "it", **options: Any
+) -> tqdm:
     """A bar that appears only on a terminal, and only once the work has taken a while."""
-    return tqdm(items, desc=label, total=total, unit=unit, delay=2, leave=False, disable=None)
+    return tqdm(items, desc=label, total=total, unit=unit, delay=2, leave=False, disable=None, **options)

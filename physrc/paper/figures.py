@@ -23,18 +23,18 @@ SYMBOLS = {"spectral_radius": "ρ", "input_scaling": "ι"}
 TENTHS = np.arange(1, 11) / 10
 
 
-def analysed(steps: int, delays: dict[int, int] = WINDOWS, **settings: Any) -> xr.Dataset:
+def _analyze_network(steps: int, delays: dict[int, int] = WINDOWS, **settings: Any) -> xr.Dataset:
     """The network has ρ = 0.5, ι = 1, β = 0.5 and no noise, unless the settings say otherwise."""
     usual = {"spectral_radius": 0.5, "input_scaling": 1.0, "bias_scaling": 0.5, "snr_db": None}
     recording = simulate(NODES, steps, **usual | settings)  # type: ignore[arg-type]
     return analyze(recording, estimator="published", delays=delays, align=False)
 
 
-def spectra(steps: int) -> Figure:
-    figure, (*panels, rank) = _panels(1, 3)
+def draw_spectra(steps: int) -> Figure:
+    figure, (*panels, rank) = _make_panels(1, 3)
     for ax, name, held in zip(panels, SYMBOLS, ("ι = 1", "ρ = 0.5"), strict=True):
         for value, color in zip((0.1, 0.3, 0.5, 0.7, 0.9), _colors(5), strict=True):
-            result = analysed(steps, {1: 1}, bias_scaling=0.0, **{name: value})
+            result = _analyze_network(steps, {1: 1}, bias_scaling=0.0, **{name: value})
             plot.spectrum(result, ax, label=f"{SYMBOLS[name]} = {value:g}", color=color)
         ax.set_xlabel(f"{ax.get_xlabel()}, at {held}")
     common = {"nodes": NODES, "steps": steps // 10, "bias_scaling": 0.0, "snr_db": None, "align": False}
@@ -45,23 +45,23 @@ def spectra(steps: int) -> Figure:
     return figure
 
 
-def projections(steps: int) -> Figure:
-    figure, panels = _panels(3, 3)
+def draw_projections(steps: int) -> Figure:
+    figure, panels = _make_panels(3, 3)
     for column, radius in enumerate((0.1, 0.9, 1.9)):
-        result = analysed(steps, {1: 40}, spectral_radius=radius, bias_scaling=0.0)
+        result = _analyze_network(steps, {1: 40}, spectral_radius=radius, bias_scaling=0.0)
         for draw, ax in zip(
             (plot.memory, plot.cumulative_scores, plot.mode_scores), panels[column::3], strict=True
         ):
             draw(result, ax)
-        _title(panels[column], f"ρ = {radius}")
+        _set_title(panels[column], f"ρ = {radius}")
     return figure
 
 
-def usage(steps: int) -> Figure:
-    figure, panels = _panels(2, 4)
+def draw_usage(steps: int) -> Figure:
+    figure, panels = _make_panels(2, 4)
     for name, (totals, *by_mode) in zip(SYMBOLS, (panels[:4], panels[4:]), strict=True):
         for value, ax in zip((0.1, 0.5, 0.9), by_mode, strict=True):
-            result = analysed(steps, WINDOWS, **{name: value})
+            result = _analyze_network(steps, WINDOWS, **{name: value})
             plot.mode_usage(result, ax)
             ax.set_xlabel(f"{ax.get_xlabel()}, at {SYMBOLS[name]} = {value}")
             capacity, colors = result.capacity.values, [plot.degree_color(degree) for degree in WINDOWS]
@@ -72,29 +72,29 @@ def usage(steps: int) -> Figure:
     return figure
 
 
-def noise(steps: int) -> Figure:
-    figure, panels = _panels(1, 3)
+def draw_noise(steps: int) -> Figure:
+    figure, panels = _make_panels(1, 3)
     for snr_db, color in zip((3, 10, 20, 30), _colors(4), strict=True):
-        result = analysed(steps, snr_db=snr_db)
+        result = _analyze_network(steps, snr_db=snr_db)
         for draw, ax in zip((plot.spectrum, plot.snr, plot.noise_aware_capacity), panels, strict=True):
             draw(result, ax, label=f"{snr_db} dB", color=color)
     return figure
 
 
 FIGURES: dict[str, Callable[[int], Figure]] = {
-    "figure1": spectra,
-    "figure2": projections,
-    "figure3": usage,
-    "figure4": noise,
+    "figure1": draw_spectra,
+    "figure2": draw_projections,
+    "figure3": draw_usage,
+    "figure4": draw_noise,
 }
 
 
-def _panels(rows: int, columns: int) -> tuple[Figure, list[Axes]]:
+def _make_panels(rows: int, columns: int) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(3.1 * columns, 2.5 * rows), layout="constrained")
     return figure, [apply_style(ax) for ax in figure.subplots(rows, columns).flat]
 
 
-def _title(ax: Axes, text: str) -> None:
+def _set_title(ax: Axes, text: str) -> None:
     ax.set_title(text, loc="left", fontsize=FONT_SIZE, fontweight="bold")
 
 

@@ -32,7 +32,7 @@ PRINTED: dict[str, dict[str, list[tuple[float, float | None]]]] = {
 }
 
 
-def entries(ensembles: xr.Dataset) -> Iterator[dict[str, Any]]:
+def list_entries(ensembles: xr.Dataset) -> Iterator[dict[str, Any]]:
     """One for each family, quantity and degree. `apart` is in the paper's standard deviations."""
     for family, printed in PRINTED.items():
         for name, symbol in SYMBOLS.items():
@@ -49,7 +49,7 @@ def entries(ensembles: xr.Dataset) -> Iterator[dict[str, Any]]:
 
 
 def write_csv(ensembles: xr.Dataset, path: Path) -> None:
-    rows = list(entries(ensembles))
+    rows = list(list_entries(ensembles))
     # The byte order mark lets a spreadsheet read the Greek.
     with path.open("w", newline="", encoding="utf-8-sig") as file:
         writer = csv.DictWriter(file, list(rows[0]))
@@ -58,13 +58,14 @@ def write_csv(ensembles: xr.Dataset, path: Path) -> None:
 
 
 def summarize(ensembles: xr.Dataset) -> Summary:
-    found = list(entries(ensembles))
+    """The paper's tables beside those that were computed here."""
+    found = list(list_entries(ensembles))
     rows = [
         [
             entry["family"],
             entry["quantity"],
             *(
-                _cell(entry[f"{whose}_mean"], entry[f"{whose}_std"])
+                _format_cell(entry[f"{whose}_mean"], entry[f"{whose}_std"])
                 for whose in ("paper", "published", "joint")
             ),
             ("" if entry["apart"] is None else f"{entry['apart']:+.1f}") + " *" * (not entry["agrees"]),
@@ -91,7 +92,7 @@ def summarize(ensembles: xr.Dataset) -> Summary:
     return Summary(title, header, rows, facts, [note], {"entries": found})
 
 
-def _cell(mean: float, deviation: float | None) -> str:
+def _format_cell(mean: float, deviation: float | None) -> str:
     if not mean:
         return "0"
     style = ".3f" if mean >= 0.01 else ".1e"

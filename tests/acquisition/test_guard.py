@@ -10,7 +10,7 @@ import pytest
 from acquisition.rig_tables import bench_rig, is_on, wait_for
 from physrc_drivers.adapters import CustomDigitiser, CustomSource
 from physrc_drivers.connection import Link
-from physrc_drivers.interfaces import Digitiser, Halt, InstrumentError, Readings, Source
+from physrc_drivers.interfaces import Digitiser, Glitch, Halt, InstrumentError, Readings, Source
 from physrc_drivers.safety import Guard, OutputMayBeOn
 from physrc_drivers.settings import Limits
 
@@ -230,6 +230,63 @@ def test_a_meter_that_falls_silent_once_it_is_off_is_not_switched_on_again(waits
     digitiser = CustomDigitiser({"x": read}, reconnect=supply.reconnect)
     assert "went off" in drive(custom_rig(), **supply.instruments() | {"digitiser": digitiser})
     assert next(reads) == 8
+
+
+@pytest.mark.parametrize(
+    ("pairing", "role", "method", "call"),
+    [
+        ("2400", "source", "finish", 1),
+        ("2400", "source", "finish", 2),
+        ("2400", "source", "load", 2),
+        ("2400", "player", "record", 1),
+        ("keysight", "player", "record", 1),
+        ("keysight", "digitiser", "arm", 1),
+        ("keysight", "digitiser", "arm", 2),
+    ],
+)
+def test_an_output_switched_off_around_a_play_from_memory_stays_off(pairing, role, method, call, waits):
+    with bench_rig(pairing, stimulus={"block": 100}) as (_, source, rig):
+        station, calls, switched_on = Station(read_rig(rig)), itertools.count(1), []
+        part, switch = getattr(station, role), station.source.switch
+        step = getattr(part, method)
+
+        def press_the_key_after(*arguments):
+            done = step(*arguments)
+            if next(calls) == call:
+                station.source.link.ask("OUTP OFF", "*OPC?")
+                station.source.switch = lambda on: (switched_on.append(on), switch(on))
+            return done
+
+        setattr(part, method, press_the_key_after)
+        writer = SimpleNamespace(steps=0, sessions=[], begin=lambda **_: None, append=lambda _: None)
+        with pytest.raises(physrc.PhysrcError, match="went off during the run"):
+            run_session(station, writer, target=400, retries=3, stored=lambda: None)
+        assert not is_on(source)
+    assert not any(switched_on)
+
+
+def test_a_capture_that_fails_because_the_output_went_off_is_not_retried(waits):
+    class Silenced(Card):
+        has_switch, on, plays = True, False, 0
+
+        def is_on(self):
+            return self.on
+
+        def switch(self, on):
+            self.on = on
+
+        def load(self, levels, rate):
+            self.on = True
+            return levels
+
+        def fetch(self):
+            self.on, self.plays = False, self.plays + 1
+            raise Glitch("No trigger came.")
+
+    rig, source = custom_rig(), Silenced([])
+    del rig["digitiser"]
+    assert "went off" in drive(rig, source=source)
+    assert source.plays == 1
 
 
 def test_a_closed_console_cuts_an_hours_ramp_short_but_keeps_its_steps(path, monkeypatch):

@@ -14,6 +14,7 @@ import physrc
 from physrc.acquisition.live_analysis import LiveEstimate
 from physrc.acquisition.live_view import LiveView
 from physrc.acquisition.run import Acquisition
+from physrc.core.findings import Finding
 
 SIMULATED = Path(__file__).parents[2] / "drivers" / "rigs" / "simulated.toml"
 
@@ -90,7 +91,7 @@ def test_only_detected_degrees_that_were_asked_for_hold_a_run_back():
 
 
 def test_the_view_shows_each_answer_and_says_a_finding_once(caplog):
-    findings = [{"code": "clipping", "message": "CH2 clips."}]
+    findings = [Finding("clipping", "CH2 clips.")]
     with LiveView(0, 9000) as view:
         for estimate in (
             LiveEstimate(10, problem="The record has 10 steps."),

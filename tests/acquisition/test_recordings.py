@@ -1,5 +1,6 @@
 """What is recorded through each driver is what the ESN did."""
 
+import itertools
 import json
 import time
 from types import SimpleNamespace
@@ -193,6 +194,39 @@ def test_a_rate_that_the_instruments_cannot_keep_is_an_error(path, clock):
 
     with pytest.raises(physrc.PhysrcError, match=r"cannot keep up 1 levels a second.*stimulus\.rate"):
         run_custom(path, read, rate=1, steps=1000)
+
+
+@pytest.mark.parametrize(
+    ("is_stalled", "steps", "outcome"),
+    [
+        (lambda read: read < 100 and read % 4 == 0, 3500, "silent"),
+        (lambda read: read % 8 == 0, 500, "warns"),
+        (lambda read: read % 8 == 0, 3500, "ends"),
+    ],
+)
+def test_a_busy_computer_ends_a_run_only_if_it_stays_busy(path, clock, caplog, is_stalled, steps, outcome):
+    reads, rig = itertools.count(), custom_rig(100)
+    rig["stimulus"]["block"] = 500
+
+    def read():
+        clock.seconds += 0.02 * is_stalled(next(reads))
+        return 0.0
+
+    instruments = {"source": CustomSource(set_level=float), "digitiser": CustomDigitiser({"x": read})}
+    if outcome == "ends":
+        with pytest.raises(physrc.PhysrcError, match=r"cannot keep up.* of 3,00\d came late.*other programs"):
+            physrc.acquire(rig, path, steps=steps, **instruments)
+    else:
+        assert physrc.acquire(rig, path, steps=steps, **instruments).sizes["time"] == steps
+        assert (
+            ("63 of 500 levels came late" in caplog.text) == ("late" in caplog.text) == (outcome == "warns")
+        )
+
+
+def test_a_name_that_promises_another_format_is_refused(tmp_path):
+    with pytest.raises(physrc.PhysrcError, match=r"End its name in \.nc"):
+        run_custom(tmp_path / "run.csv", float, rate=1000, steps=20)
+    assert not list(tmp_path.iterdir())
 
 
 def test_an_error_in_ones_own_instrument_still_ends_with_the_source_off(path):

@@ -41,6 +41,8 @@ class Fault(RigTable):
 
 
 class Faults:
+    """A bench's faults, and how often each has had its chance and struck."""
+
     def __init__(self, faults: Sequence[Fault] = ()) -> None:
         self.faults = list(faults)
         self.struck: Counter[str] = Counter()

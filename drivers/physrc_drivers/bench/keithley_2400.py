@@ -5,16 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from physrc_drivers.bench.parsing import (
-    Rejected,
-    choice,
-    command,
-    real,
-    switch,
-    value,
-    word,
-)
-from physrc_drivers.bench.source_meters import MOST, OVERFLOW, RESET_COMPLIANCE, SimulatedSourceMeter
+from physrc_drivers.bench.parsing import Rejected, choice, command, real, switch, value, word
+from physrc_drivers.bench.source_meters import MAX_LEVEL, OVERFLOW, RESET_COMPLIANCE, SimulatedSourceMeter
 
 
 class SimulatedKeithley2400(SimulatedSourceMeter):
@@ -45,14 +37,14 @@ class SimulatedKeithley2400(SimulatedSourceMeter):
 
     @command("SENSe:Q:PROTection[:LEVel]")
     def set_compliance(self, text: str) -> None:
-        limit = real(text, 1e-9, MOST[self.quantity])
+        limit = real(text, 1e-9, MAX_LEVEL[self.quantity])
         if 1.05 * limit < 0.999e-3 * self.sense_ranges[self.quantity]:
             raise Rejected(822, "Too small for sense range")
         self.compliance[self.quantity] = limit
 
     @command("SENSe:Q:RANGe[:UPPer]")
     def set_sense_range(self, text: str) -> None:
-        wanted = self._range_for(real(text, 0, MOST[self.quantity]))
+        wanted = self._range_for(real(text, 0, MAX_LEVEL[self.quantity]))
         if wanted > self._range_for(self.compliance[self.quantity]):
             raise Rejected(824, "Cannot exceed compliance range")
         self.sense_range = self.sense_ranges[self.quantity] = wanted
@@ -104,7 +96,7 @@ class SimulatedKeithley2400(SimulatedSourceMeter):
                 return None
         else:
             levels, times = np.array([self.levels[self.function]]), np.zeros(1)
-            readings, limited = self._measured(self.device.esn.state[:1])
+            readings, limited = self._measure(self.device.esn.state[:1])
         status = 8 * limited + (readings == OVERFLOW) + (1 << 14 if self.function == "VOLT" else 1 << 15)
         columns = {self.function: levels, self.sensed: readings, "TIME": times, "STAT": status}
         unmeasured = np.full(len(levels), 9.91e37)

@@ -20,7 +20,7 @@ from physrc_drivers.bench.parsing import (
     value,
     word,
 )
-from physrc_drivers.bench.source_meters import MOST, SimulatedSourceMeter
+from physrc_drivers.bench.source_meters import MAX_LEVEL, SimulatedSourceMeter
 
 # The manual says only that auto-zero adds time to some readings. These two are guesses.
 ZEROING_SECONDS, READINGS_PER_ZERO = 0.04, 25
@@ -104,7 +104,7 @@ class SimulatedKeithley2450(SimulatedSourceMeter):
 
     @command("READ?")
     def read(self, _: str) -> float:
-        return float(self._measured(self.device.esn.state[:1])[0][0])
+        return float(self._measure(self.device.esn.state[:1])[0][0])
 
     @command("MEASure?")
     def measure(self, text: str) -> float:
@@ -144,5 +144,5 @@ class SimulatedKeithley2450(SimulatedSourceMeter):
         limited = "CURR" if ":ILIM" in header else "VOLT"
         if header.endswith("?"):
             return self.tripped if ":TRIP" in header else self.compliance[limited]
-        self.compliance[limited] = real(argument, 1e-9, MOST[limited])
+        self.compliance[limited] = real(argument, 1e-9, MAX_LEVEL[limited])
         return None

@@ -75,7 +75,7 @@ class SimulatedKeysightScope(SimulatedScope):
         signed = self.codes(
             channel, start, interval, points, self.centre[channel], self.height[channel] / 256
         )
-        # The lowest code is kept for holes.
+        # The lowest code is kept for missing values.
         codes = np.maximum(signed, -127).astype(np.int32) + 128
         if self.strikes("overflow"):
             codes[points // 3 : points // 3 + points // 100] = 0

@@ -29,6 +29,7 @@ def pattern(spelling: str) -> re.Pattern[str]:
 
 
 def real(text: str, low: float = -math.inf, high: float = math.inf) -> float:
+    """A number as SCPI spells it, within its range."""
     if not re.fullmatch(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", text):
         raise Rejected(-104, "Data type error")
     if not low <= float(text) <= high:
@@ -45,10 +46,12 @@ def word(text: str, spellings: Sequence[str]) -> str:
 
 
 def truth(text: str) -> bool:
+    """ON or OFF, or 1 or 0."""
     return word(text, ("ON", "1", "OFF", "0")) in ("ON", "1")
 
 
 def block(payload: bytes, digits: int = 0) -> bytes:
+    """Bytes as a block of definite length."""
     length = str(len(payload)).zfill(digits)
     return f"#{len(length)}{length}".encode() + payload
 
@@ -68,10 +71,12 @@ def choice(spelling: str, *options: str) -> Any:
 
 
 def value(spelling: str, default: float, low: float = -math.inf, high: float = math.inf) -> Any:
+    """A numeric setting."""
     return Setting(spelling, default, partial(real, low=low, high=high))
 
 
 def switch(spelling: str, default: bool = False) -> Any:
+    """A setting that is on or off."""
     return Setting(spelling, default, truth)
 
 
@@ -86,6 +91,8 @@ def command(spelling: str) -> Callable[[Any], Any]:
 
 
 class SimulatedInstrument:
+    """Parses SCPI messages, runs the commands that a model declares, and keeps an error queue."""
+
     identity: ClassVar[str]
     no_error = '+0,"No error"'
 

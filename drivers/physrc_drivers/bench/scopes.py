@@ -12,6 +12,8 @@ FILLING_SECONDS = 0.2
 
 
 class SimulatedScope(SimulatedInstrument):
+    """A scope on the bench, before any maker's commands."""
+
     displayed: dict[int, bool]
 
     def __init__(self, name: str, device: Device) -> None:

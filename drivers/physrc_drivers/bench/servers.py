@@ -19,9 +19,9 @@ from physrc_drivers.bench.parsing import SimulatedInstrument
 from physrc_drivers.bench.rigol_scope import SimulatedRigolMso5074, SimulatedRigolScope
 from physrc_drivers.bench.scanners import SimulatedScanner
 from physrc_drivers.bench.tektronix_scope import (
+    SimulatedTektronixDpo5104,
     SimulatedTektronixMso54,
     SimulatedTektronixScope,
-    TektronixDpo5104,
 )
 
 LOOPBACK = "127.0.0.1"
@@ -36,7 +36,7 @@ MODELS: dict[str, type[SimulatedInstrument]] = {
     "rigol": SimulatedRigolScope,
     "rigol_mso5074": SimulatedRigolMso5074,
     "keysight_daq970a": SimulatedScanner,
-    "tektronix_dpo5104": TektronixDpo5104,
+    "tektronix_dpo5104": SimulatedTektronixDpo5104,
 }
 
 

@@ -21,7 +21,7 @@ from physrc_drivers.bench.parsing import (
 )
 
 QUANTITIES = ("VOLTage[:DC]", "CURRent[:DC]")
-MOST = {"VOLT": 210.0, "CURR": 1.05}
+MAX_LEVEL = {"VOLT": 210.0, "CURR": 1.05}
 RESET_COMPLIANCE = {"VOLT": 21.0, "CURR": 1.05e-4}
 OVERFLOW = 9.9e37
 
@@ -47,7 +47,7 @@ class SimulatedSourceMeter(SimulatedInstrument):
     def reset(self) -> None:
         super().reset()
         self.levels = {"VOLT": 0.0, "CURR": 0.0}
-        self.ranges = dict(MOST)
+        self.ranges = dict(MAX_LEVEL)
         self.compliance = dict(RESET_COMPLIANCE)
         self.points: list[float] = []
         self.tripped, self.busy_until = False, 0.0
@@ -84,7 +84,9 @@ class SimulatedSourceMeter(SimulatedInstrument):
 
     @command("SOURce:Q:RANGe")
     def set_range(self, text: str) -> None:
-        self.ranges[self.quantity] = 1.05 * abs(real(text, -MOST[self.quantity], MOST[self.quantity]))
+        self.ranges[self.quantity] = 1.05 * abs(
+            real(text, -MAX_LEVEL[self.quantity], MAX_LEVEL[self.quantity])
+        )
 
     @command("SOURce:Q[:LEVel]")
     def set_level(self, text: str) -> None:
@@ -97,11 +99,11 @@ class SimulatedSourceMeter(SimulatedInstrument):
 
     @command("SOURce:LIST:Q")
     def set_list(self, text: str) -> None:
-        self.points = self._listed(text, 0)
+        self.points = self._parse_list(text, 0)
 
     @command("SOURce:LIST:Q:APPend")
     def extend_list(self, text: str) -> None:
-        self.points += self._listed(text, len(self.points))
+        self.points += self._parse_list(text, len(self.points))
 
     @command("SOURce:LIST:Q:POINts?")
     def list_length(self, _: str) -> int:
@@ -130,7 +132,7 @@ class SimulatedSourceMeter(SimulatedInstrument):
         """Returns the readings, which of them were in compliance, and their times."""
         self.device.pause()
         self._seen_before = list(self.device.seen)
-        readings, limited = self._measured(self.device.apply(self._volts(levels))[:, 0])
+        readings, limited = self._measure(self.device.apply(self._volts(levels))[:, 0])
         self.tripped = bool(limited.any())
         if self.strikes("overflow"):
             readings[len(readings) // 2] = OVERFLOW
@@ -140,8 +142,8 @@ class SimulatedSourceMeter(SimulatedInstrument):
         self.busy_until = time.monotonic() + self._period * len(levels)
         return readings, limited, period * np.arange(len(levels))
 
-    def _listed(self, text: str, held: int) -> list[float]:
-        values = [real(part, -MOST[self.quantity], MOST[self.quantity]) for part in text.split(",")]
+    def _parse_list(self, text: str, held: int) -> list[float]:
+        values = [real(part, -MAX_LEVEL[self.quantity], MAX_LEVEL[self.quantity]) for part in text.split(",")]
         if len(values) > 100 or held + len(values) > 2500:
             raise Rejected(-223, "Too much data")
         return values
@@ -149,7 +151,7 @@ class SimulatedSourceMeter(SimulatedInstrument):
     def _volts(self, levels: Any) -> Any:
         return levels * (1 if self.function == "VOLT" else self.device.settings.resistance)
 
-    def _measured(self, node: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _measure(self, node: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         free = self.device.read(node) / (self.device.settings.resistance if self.function == "VOLT" else 1)
         limit = self.compliance[self.sensed]
         return np.clip(free, -limit, limit), np.abs(free) >= limit
@@ -158,4 +160,4 @@ class SimulatedSourceMeter(SimulatedInstrument):
         across = self._volts(self.levels[self.function]) * self.output
         if across != self._across or (step and self.output):
             self._across = across
-            self.tripped = bool(self._measured(self.device.apply(across)[:, 0])[1].any())
+            self.tripped = bool(self._measure(self.device.apply(across)[:, 0])[1].any())

@@ -174,7 +174,7 @@ class SimulatedTektronixMso54(SimulatedTektronixScope):
         return self.length / (10 * self.time_scale)
 
 
-class TektronixDpo5104(SimulatedTektronixMso54):
+class SimulatedTektronixDpo5104(SimulatedTektronixMso54):
     identity = "TEKTRONIX,DPO5104,SIMULATED,CF:91.1CT FV:6.8.1 Build 3"
     lacks = (*SimulatedTektronixMso54.lacks, "HORizontal:SCAle", "HORizontal:RECOrdlength")
 

@@ -7,6 +7,8 @@ from physrc_drivers.simulated_esn import SimulatedNetwork
 
 
 class DirectEsn(Source, Digitiser):
+    """An echo state network in this process, as both source and digitiser."""
+
     name = "ESN"
     memory = 1_000_000
     timeless = True

@@ -35,6 +35,7 @@ class Keithley2400(SourceMeter):
         self._bias, self._period = 0.0, 0.0
         self._lead_in: list[float] = []
         self._lead_out: list[float] = []
+        self._was_switched_on = False
 
     def check(self, low: float, high: float, rate: float) -> None:
         super().check(low, high, rate)
@@ -50,8 +51,16 @@ class Keithley2400(SourceMeter):
         super().abort()
         self.errors(f"SOUR:{self._function}:MODE FIX")
 
+    def switch(self, on: bool) -> None:
+        self._was_switched_on = on
+        super().switch(on)
+
     def play(self) -> None:
-        self.switch(True)
+        # It stays on from one sweep to the next, so if it is off now, someone switched it off.
+        if self._was_switched_on:
+            self._check_on()
+        else:
+            self.switch(True)
         self._step_through(self._lead_in)
         self.set_level(self._bias)
         # The sweep itself starts with READ?, which answers when it has ended.

@@ -19,6 +19,8 @@ COMMAND_PORT, DEAD_SOCKET_PORT = 5025, 5030
 
 
 class Keithley2450(SourceMeter):
+    """The driver `keithley_2450`. Its sweep switches the output off when it ends."""
+
     name = "Keithley 2450"
     identities = r"KEITHLEY INSTRUMENTS( INC\.)?,MODEL 2450,"
     compliance_headers: ClassVar = {"CURR": "SOUR:VOLT:ILIM", "VOLT": "SOUR:CURR:VLIM"}

@@ -27,6 +27,8 @@ class GeneratorSettings(Connection):
 
 
 class Keysight33500(ScpiInstrument, Source):
+    """The driver `keysight_33500b`. Its output is off while a waveform is uploaded."""
+
     Settings = GeneratorSettings
     name = "Keysight 33500B"
     identities = r"(Agilent|Keysight) Technologies,33[56]\d\d[AB]"

@@ -20,6 +20,8 @@ class ScannerSettings(Connection):
 
 
 class KeysightDaq970(ScpiInstrument, Digitiser):
+    """The driver `keysight_daq970a`. It reads its channels one after another."""
+
     Settings = ScannerSettings
     name = "Keysight DAQ970A"
     identities = r"(Keysight Technologies|Agilent Technologies|HEWLETT-PACKARD),(DAQ97[03]A|3497[02]A),"

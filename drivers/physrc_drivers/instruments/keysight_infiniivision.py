@@ -14,6 +14,8 @@ SPARE_TIME = 1.02
 
 
 class KeysightInfiniiVision(Scope):
+    """The driver `keysight_infiniivision`."""
+
     name = "Keysight InfiniiVision"
     identities = r"(KEYSIGHT|AGILENT) TECHNOLOGIES,(DSO|MSO|EDU)-?X? ?\d{4}[A-Z]"
     # A DSO-X 2000 is silent for about 10 s after each new socket connection.
@@ -69,4 +71,4 @@ class KeysightInfiniiVision(Scope):
         if form != WORD_FORMAT:
             raise self.link.glitch("would send its data in another format")
         codes = self.ask_array(":WAV:DATA?", dtype=">u2", count=self._points(points))
-        return Capture(codes, y_zero, dy, y0, x0 - x_zero * dx, dx, RAILS, hole=0)
+        return Capture(codes, y_zero, dy, y0, x0 - x_zero * dx, dx, RAILS, missing_code=0)

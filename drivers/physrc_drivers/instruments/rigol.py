@@ -13,6 +13,8 @@ CHUNK = 250_000
 
 
 class Rigol(Scope):
+    """The driver `rigol`."""
+
     name = "Rigol scope"
     identities = r"RIGOL TECHNOLOGIES,((DS|MSO)1\d\d\dZ|MSO5\d\d\d)"
 

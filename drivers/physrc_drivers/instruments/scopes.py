@@ -25,6 +25,8 @@ MAX_SAMPLES = 4_000_000
 
 
 class ScopeSettings(Connection):
+    """A scope's keys in a rig file."""
+
     channels: Annotated[list[Channel], AfterValidator(distinct)]
     drive: Channel | None = None
     trigger: Literal["ext"] | Channel = "ext"
@@ -54,7 +56,7 @@ class Capture:
     start: float
     interval: float
     rails: tuple[int, int]
-    hole: int | None = None
+    missing_code: int | None = None
 
 
 class Scope(ScpiInstrument, Digitiser):
@@ -108,9 +110,9 @@ class Scope(ScpiInstrument, Digitiser):
         for index, record in enumerate(records):
             volts[index] = (record.codes.astype(np.float32) - record.zero) * record.gain + record.offset
             clipped[index] = (record.codes <= record.rails[0]) | (record.codes >= record.rails[1])
-            if record.hole is not None:
-                holes = record.codes == record.hole
-                volts[index, holes], clipped[index, holes] = np.nan, False
+            if record.missing_code is not None:
+                missing = record.codes == record.missing_code
+                volts[index, missing], clipped[index, missing] = np.nan, False
         settings = self.settings
         drive = volts[nodes] if settings.drive else None
         timing = first.start, first.interval, settings.delay, settings.guard, settings.shares_clock

@@ -17,6 +17,8 @@ SHORTEST_DELAY = 50e-6
 
 
 class SourceMeterSettings(Connection):
+    """A source meter's keys in a rig file."""
+
     quantity: Literal["voltage", "current"] = "voltage"
     nplc: float = Field(default=1.0, ge=0.01, le=10)
     terminals: Literal["front", "rear"] = "front"
@@ -25,6 +27,8 @@ class SourceMeterSettings(Connection):
 
 
 class SourceMeter(ScpiInstrument, Source, Digitiser):
+    """A source that is also its own digitiser. A model adds its sense and sweep commands."""
+
     Settings = SourceMeterSettings
     # This model's header for the limit on each quantity that it can measure.
     compliance_headers: ClassVar[dict[str, str]]

@@ -39,6 +39,8 @@ FAMILIES = (
 
 
 class Tektronix(Scope):
+    """The driver `tektronix`."""
+
     name = "Tektronix scope"
     identities = rf"TEKTRONIX,({'|'.join(family.models for family in FAMILIES)})(?!\d)"
 
