@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -140,7 +141,8 @@ def _open_result(files: tuple[str, ...], loading: Keywords, analysis: Keywords) 
     """The stored result that FILES name, or else the analysis of the recording that they do."""
     from physrc.io.stored import open_stored
 
-    stored = open_stored(files[0]) if len(files) == 1 and Path(files[0]).is_file() else None
+    path = Path(os.path.expanduser(files[0]))
+    stored = open_stored(path) if len(files) == 1 and path.is_file() else None
     if stored is None:
         return _analyze_files(files, loading, analysis)
     refuse_options([*loading, *analysis], f"on {files[0]}, which is a stored result and not a recording")

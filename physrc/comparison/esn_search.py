@@ -38,7 +38,7 @@ class Rival:
     spread: Mapping[str, np.ndarray]
 
 
-def sketch_of(result: xr.Dataset) -> Sketch:
+def sketch_result(result: xr.Dataset) -> Sketch:
     by_degree = result[["capacity", "snr"]].reindex(degree=DEGREES, fill_value=0)
     memory = result.memory.reindex(delay=np.arange(MEMORY), fill_value=0)
     return Sketch(by_degree.capacity.values, by_degree.snr.values, memory.values)
@@ -57,7 +57,7 @@ class Contest:
 
     def __init__(self, bench: Conditions, device: xr.Dataset, analysis: Mapping[str, Any], seed: int) -> None:
         self.bench, self._analysis = bench, analysis
-        self._device = sketch_of(device)
+        self._device = sketch_result(device)
         self._looked_at = np.isin(DEGREES, list(analysis.get("delays") or DEGREES))
         self._sketcher = Sketcher(bench, device)
         self._population = Population(self._sketcher, bench.nodes, np.random.default_rng(seed))
@@ -83,7 +83,7 @@ class Contest:
         finalists: dict[Candidate, float] = {}
         for _ in range(FINALISTS):
             network = next(n for n in population.ranked(self._twin_loss) if n not in finalists)
-            measured, sketched = sketch_of(self.analysed(network)), population.tried[network]
+            measured, sketched = sketch_result(self.analysed(network)), population.tried[network]
             finalists[network] = distance_between(measured, device)
             # Where the sketch differs from the analysis, it will for like networks too: aim off by that much.
             aim = replace(
@@ -102,7 +102,9 @@ class Contest:
         self._evolve(loss)
         # Networks that were analysed already, such as the twin, compete too.
         finalists = [self._population.ranked(loss)[0], *self._results]
-        return self._rival(max(finalists, key=lambda network: float(measure.of(self.analysed(network))[0])))
+        return self._rival(
+            max(finalists, key=lambda network: float(measure.evaluate(self.analysed(network))[0]))
+        )
 
     def smallest(self) -> tuple[Candidate, xr.Dataset] | None:
         """The smallest network found, up to the device's size, whose total capacity reaches the device's."""

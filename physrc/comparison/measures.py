@@ -24,7 +24,7 @@ class Measure:
     def covers(self, degrees: np.ndarray) -> np.ndarray:
         return (degrees >= self.lowest) & (degrees <= self.highest)
 
-    def of(self, results: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
+    def evaluate(self, results: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
         """The measure and its standard error."""
         if self == Measure():
             return results.total_capacity, results.total_capacity_stderr
@@ -32,6 +32,8 @@ class Measure:
         analysed = results.total_capacity.notnull()
         errors = (chosen[f"{self.variable}_stderr"] ** 2).sum("degree") ** 0.5
         return chosen[self.variable].sum("degree").where(analysed), errors.where(analysed)
+
+    of = evaluate
 
 
 MEASURES = {

@@ -50,13 +50,17 @@ class Option:
             check_choice(name, value, self.choices)
         elif self.type in (int, float):
             check_number(name, value, self.low, self.high, whole=self.type is int)
-        elif self.type is bool and (getattr(value, "ndim", 0) or value not in (True, False)):
+        elif self.type is bool and (_is_array(value) or value not in (True, False)):
             raise PhysrcError(f"{name} is {value!r}; it must be True or False.")
 
     def is_default(self, value: Any) -> bool:
-        if self.default is None or getattr(value, "ndim", 0):
+        if self.default is None or _is_array(value):
             return value is self.default
         return bool(value == self.default)
+
+
+def _is_array(value: Any) -> bool:
+    return len(getattr(value, "shape", ())) > 0
 
 
 def option(default: Any, help: str, *details: Any, **more: Any) -> Any:

@@ -45,11 +45,11 @@ class ESN(ESNOptions):
     nodes : int, default 50
         The length of x, at most 5,000.
     spectral_radius : float, default 0.5
-        ρ, the scale of the recurrent weights.
+        The scale ρ of the recurrent weights.
     input_scaling : float, default 1
-        ι, the scale of the input weights.
+        The scale ι of the input weights.
     bias_scaling : float, default 0.5
-        β, the scale of the bias.
+        The scale β of the bias.
     activation : {"tanh", "sin2", "linear"}, default "tanh"
         The function f. "sin2" is sin² − ½.
     leak_rate : float, default 1

@@ -57,11 +57,11 @@ def simulate(
     steps : int, default 10,000
         The length of the input, which is drawn from U(−1, 1). A given `input` has its own length.
     spectral_radius : float, default 0.5
-        ρ, the scale of the recurrent weights.
+        The scale ρ of the recurrent weights.
     input_scaling : float, default 1
-        ι, the scale of the input weights.
+        The scale ι of the input weights.
     bias_scaling : float, default 0.5
-        β, the scale of the bias.
+        The scale β of the bias.
     activation : {"tanh", "sin2", "linear"}, default "tanh"
         The function f. "sin2" is sin² − ½.
     leak_rate : float, default 1

@@ -48,6 +48,8 @@ def sweep(
 ) -> xr.Dataset:
     """Analyse many recordings, or many simulated networks, and find the best operating point.
 
+    Each point is analysed with its own noise, on one thread, so the numbers do not depend on the workers.
+
     Parameters
     ----------
     files : str, path-like, list of them, or list of xarray.Dataset, optional
@@ -172,7 +174,7 @@ def _settings_text(columns: Columns, index: int) -> str:
 
 
 def _scored(found: xr.Dataset, measure: Measure) -> xr.Dataset:
-    score, error = measure.of(found)
+    score, error = measure.evaluate(found)
     first = int(np.nanargmax(score.values))
     tied = score[first] - score <= CLEAR_DIFFERENCE * np.hypot(error, error[first])
     best = ("point", np.arange(len(score)) == first)

@@ -45,17 +45,28 @@ def test_a_twin_has_the_shape_of_the_memory_as_well_as_its_sum():
     assert distance_between(device, alike) < distance_between(device, long_and_faint)
 
 
-def test_plausible_networks_are_those_that_fit_as_the_twins_usual_siblings_do(monkeypatch):
+@pytest.fixture
+def contest():
     recording = physrc.simulate(3, 300)
     result = physrc.analyze(recording, delays={1: 4})
     contest = Contest(Conditions.of(recording, result, Noise(0.01)), result, {}, seed=0)
+    contest._device, contest._twin_loss = sketch(10), lambda other: distance_between(other, sketch(10))
+    return contest
+
+
+def test_a_setting_that_does_not_matter_is_found_open_although_the_search_stood_on_one_spot(contest):
+    contest._population.tried = {network(0.5, seed): sketch(10) for seed in range(5)}
+    contest._population.sketcher = lambda networks: [sketch(10)] * len(networks)
+    assert setting_ranges(contest.plausible(Rival(network(0.5), None, {}))).setting_open.all()
+
+
+def test_plausible_networks_are_those_that_fit_as_the_twins_usual_siblings_do(contest, monkeypatch):
     monkeypatch.setattr(Population, "explore", lambda *_: None)
     twin, near, far = network(0.5), network(0.6), network(0.7)
     # Nineteen siblings are 0.2 from the device, and one unlucky draw is 2 from it.
     siblings = {network(0.5, seed): sketch(8 if seed == 1 else 9.8) for seed in range(1, 21)}
     contest._population.tried = {twin: sketch(10), near: sketch(9.7), far: sketch(9), **siblings}
-    contest._device, contest._twin_loss = sketch(10), lambda other: distance_between(other, sketch(10))
-    plausible = contest.plausible(Rival(twin, result, {}))
+    plausible = contest.plausible(Rival(twin, None, {}))
     assert near in plausible
     assert far not in plausible
 
