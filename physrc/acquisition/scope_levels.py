@@ -7,18 +7,21 @@ from physrc_drivers.interfaces import Glitch, InstrumentError, Trace
 
 from physrc.numerics.offsets import find_offset
 from physrc.preprocessing.folding.averaging import Slots, nearest_means
-from physrc.preprocessing.folding.clock import finite, lock_clock
+from physrc.preprocessing.folding.clock import lock_clock
+from physrc.preprocessing.folding.missing import zero_missing
+from physrc.preprocessing.folding.thresholds import CLOCK_TOLERANCE
 
 MIN_SAMPLES = 3
-WORST_CLOCK_ERROR = 1e-4
 MIN_GAIN, MAX_GAIN = 0.8, 1.1
 MIN_AGREEMENT = 0.9
-# So many jumps find the play in a capture: enough to be sure, and too few for a clock's error to blur.
+# So many jumps find the waveform in a capture: enough to be sure, and too few for a clock's error to blur.
 _SOUGHT_JUMPS = 500
 
 
 @dataclass(frozen=True)
 class Levels:
+    """Each node's reading for each level, and whether any of its samples was clipped."""
+
     values: np.ndarray  # (level, node)
     clipped: np.ndarray  # (level, node)
 
@@ -33,16 +36,16 @@ def fold_levels(trace: Trace, sent: np.ndarray, rate: float) -> Levels:
         )
     # The end of a level is left out too, so that a small error of timing lets in nothing of the next.
     slots = Slots(0.95 * period - 0.5, 1, trace.guard)
-    starts = _measured_period(trace, period, len(sent)) * np.arange(len(sent))
+    starts = _measure_period(trace, period, len(sent)) * np.arange(len(sent))
     if trace.drive is None:
         # Sample i covers i to i + 1.
         starts += 0.5 - trace.start / trace.interval
     else:
-        starts = _found_in_drive(trace.drive, sent, starts)
+        starts = _find_in_drive(trace.drive, sent, starts)
         _check_drive(nearest_means(trace.drive[:, None], starts, slots).ravel(), sent)
     starts += trace.delay / trace.interval
     if not slots.fit_in(starts, len(trace.values) - 1).all():
-        raise Glitch("The scope's capture does not span the whole play. Check the trigger's cable.")
+        raise Glitch("The scope's capture does not span the whole waveform. Check the trigger's cable.")
     values = _means(trace.values, starts, slots)
     clipped = _means(trace.clipped.astype(np.float32), starts, slots) if trace.clipped.any() else 0 * values
     return Levels(values, clipped > 0)
@@ -55,8 +58,8 @@ def _means(signal: np.ndarray, starts: np.ndarray, slots: Slots) -> np.ndarray:
     return early + share[:, None] * (late - early)
 
 
-def _measured_period(trace: Trace, period: float, count: int) -> float:
-    worst_drift = count * WORST_CLOCK_ERROR
+def _measure_period(trace: Trace, period: float, count: int) -> float:
+    worst_drift = count * CLOCK_TOLERANCE
     if trace.shares_clock or worst_drift < 0.05:
         return period
     if clock := lock_clock(trace.values if trace.drive is None else trace.drive[:, None], period, 1):
@@ -69,10 +72,10 @@ def _measured_period(trace: Trace, period: float, count: int) -> float:
     return period
 
 
-def _found_in_drive(drive: np.ndarray, sent: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def _find_in_drive(drive: np.ndarray, sent: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """The levels are known exactly, so their jumps are simply looked for."""
     # changes[i] is the jump at position i, between samples i - 1 and i.
-    changes, jumps = finite(np.diff(drive, prepend=drive[0])), np.diff(sent, prepend=sent[0])
+    changes, jumps = zero_missing(np.diff(drive, prepend=drive[0])), np.diff(sent, prepend=sent[0])
     sought = np.flatnonzero(jumps)[:_SOUGHT_JUMPS]
     # Each jump is spread over its neighbours, since it may fall on either side of a sample.
     first = np.convolve(np.bincount(np.rint(starts[sought]).astype(int), jumps[sought]), [1, 2, 1])[1:]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from physrc.core.errors import check_number
+from physrc.core.options import MAX_SEED
 
 # The keys fix what a seed gives, and stored stimuli and resumed runs depend on that: only ever add to them.
 _KEYS = {
@@ -17,8 +18,6 @@ _KEYS = {
     "stimulus": (0,),  # Always with a block, which sets it apart from "weights".
     "mask": (1, 0),
 }
-# Larger seeds would not survive in a file's attributes.
-MAX_SEED = 2**53
 
 
 def random_stream(seed: int, purpose: str, block: int | None = None) -> np.random.Generator:

@@ -49,15 +49,18 @@ def past_values(values: np.ndarray, order: int) -> np.ndarray:
     return windows.transpose(0, 2, 1).reshape(len(windows), -1)
 
 
-def prewhiten(values: np.ndarray, order: int) -> np.ndarray:
+def prewhiten(values: np.ndarray, order: int, *, ridge: float = 0.0) -> np.ndarray:
     """The innovations of finite (time[, column]) values of zero mean: what an autoregression leaves.
 
     Each column is predicted from the last `order` rows of all columns. The first `order` rows are zero.
-    The innovations keep the values' scale, so their size says how predictable the values are.
+    The innovations keep the values' scale, so their size says how predictable the values are. `ridge` is
+    the variance of an imagined white noise, below which the spectrum is not lifted.
     """
     columns = values.reshape(len(values), -1).astype(np.float64, copy=False)
     innovations = np.zeros_like(columns)
     if len(columns) > order:
         past, present = past_values(columns, order), columns[order:]
-        innovations[order:] = present - past @ np.linalg.lstsq(past, present)[0]
+        penalty = np.sqrt(ridge * len(past)) * np.eye(past.shape[1])
+        weights = np.linalg.lstsq(np.vstack([past, penalty]), np.pad(present, ((0, len(penalty)), (0, 0))))[0]
+        innovations[order:] = present - past @ weights
     return innovations.reshape(values.shape)

@@ -20,7 +20,7 @@ def count_steps(holds: np.ndarray) -> np.ndarray:
 
 
 def find_hold(values: np.ndarray) -> float | None:
-    """For how many rows an input keeps each value, if it moves in regular steps that stand out of its noise."""
+    """For how many rows an input keeps each value, if it moves in regular steps that exceed its noise."""
     changes = np.abs(np.nan_to_num(np.diff(values)))
     if not len(changes):
         return None

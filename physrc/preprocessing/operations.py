@@ -1,7 +1,5 @@
 """Small changes to a recording. Each returns a new one and adds a line to its history."""
 
-import re
-from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -9,11 +7,10 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError, check_choice, check_number
-from physrc.core.metadata import with_history
+from physrc.core.metadata import sample_interval, with_history, with_operation
+from physrc.core.patterns import Names, match_all
 from physrc.core.recording import check_recording, real_array
 from physrc.preprocessing.held_input import count_steps
-
-Names = str | Sequence[str]
 
 
 def select(recording: xr.Dataset, nodes: Names = "*", *, exclude: Names = ()) -> xr.Dataset:
@@ -21,16 +18,28 @@ def select(recording: xr.Dataset, nodes: Names = "*", *, exclude: Names = ()) ->
 
     Parameters
     ----------
-    recording
+    recording : xarray.Dataset
         What `load` or `recording` returned.
-    nodes, exclude
-        A name, a pattern in which `*` is the only wildcard, or a list of them.
+    nodes, exclude : str or list of str
+        A name, a pattern in which `*` is the only wildcard, or a list of them. They select as in `load`.
+
+    Returns
+    -------
+    xarray.Dataset
+        The recording with those nodes, in the order of the patterns.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> rec = physrc.recording([[1, 2, 3], [4, 5, 6]], [0, 1], nodes=["CH1", "CH2", "probe"])
+    >>> physrc.select(rec, "CH*", exclude="CH1").node.values.tolist()
+    ['CH2']
     """
     recording = check_recording(recording)
     names = [str(name) for name in recording.node.values]
-    dropped = set(matching(names, exclude))
+    dropped = set(match_all(exclude, names))
     position = {name: index for index, name in enumerate(names)}
-    kept = [position[name] for name in matching(names, nodes) if name not in dropped]
+    kept = [position[name] for name in match_all(nodes, names) if name not in dropped]
     if not kept:
         raise PhysrcError("That leaves no nodes. Select more, or exclude fewer.")
     note = f"select: {len(kept)} of {len(names)} nodes, {nodes!r}" + (
@@ -39,29 +48,31 @@ def select(recording: xr.Dataset, nodes: Names = "*", *, exclude: Names = ()) ->
     return with_history(recording.isel(node=kept), note)
 
 
-def matching(names: Sequence[str], patterns: Names) -> list[str]:
-    """The names that fit any of the patterns, in the patterns' order. A pattern that fits none is refused."""
-    found: dict[str, None] = {}
-    known = set(names)
-    for pattern in map(str, np.atleast_1d(np.asarray(patterns, dtype=object))):
-        expression = re.compile(".*".join(map(re.escape, re.split(r"\*+", pattern))), re.DOTALL)
-        fits = [pattern] if pattern in known else list(filter(expression.fullmatch, names))
-        if not fits:
-            shown = ", ".join(names[:12]) + (", …" if len(names) > 12 else "")
-            raise PhysrcError(f"Nothing is called {pattern!r}. The names are {shown}.")
-        found |= dict.fromkeys(fits)
-    return list(found)
+def matching(names: list[str], patterns: Names) -> list[str]:
+    return match_all(patterns, names)
 
 
 def crop(recording: xr.Dataset, start: int | None = None, stop: int | None = None) -> xr.Dataset:
-    """Keep a stretch of the steps.
+    """Keep a range of the steps.
 
     Parameters
     ----------
-    recording
+    recording : xarray.Dataset
         What `load` or `recording` returned.
-    start, stop
+    start, stop : int, optional
         As in a slice: step `stop` is left out, and a negative number counts from the end.
+
+    Returns
+    -------
+    xarray.Dataset
+        The recording with those steps.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> rec = physrc.recording([1.0, 2.0, 3.0, 4.0], [0, 1, 0, 1])
+    >>> physrc.crop(rec, 1, -1).states.values.tolist()
+    [[2.0], [3.0]]
     """
     recording = check_recording(recording)
     for name, end in (("start", start), ("stop", stop)):
@@ -88,17 +99,29 @@ def resample(
     """Put states that were sampled on a clock of their own onto the input's steps.
 
     A step takes only the samples from its own start to the next step's, so no row sees a later input.
-    A step with no sample is a hole.
+    A step with no sample is missing.
 
     Parameters
     ----------
-    recording
+    recording : xarray.Dataset
         States at their own rate.
-    input, time
+    input, time : array_like, optional
         The input's values, and the time in seconds at which each began. Without them the recording's own
         input must hold each value exactly, as a logged set point does, and its changes give the steps.
-    method
-        "mean" of each step's samples, or the "last" of them.
+    method : {"mean", "last"}
+        The mean of each step's samples, or the last of them.
+
+    Returns
+    -------
+    xarray.Dataset
+        A recording with one row for each step of the input.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> logged = physrc.recording([1.0, 3.0, 5.0, 7.0], [0, 0, 1, 1], time=[0.0, 0.5, 1.0, 1.5])
+    >>> physrc.resample(logged, input=[0.2, 0.8], time=[0.0, 1.0]).states.values.tolist()
+    [[2.0], [6.0]]
     """
     recording = check_recording(recording)
     check_choice("method", method, ("mean", "last"))
@@ -133,6 +156,11 @@ def resample(
         with np.errstate(invalid="ignore"):
             states[..., filled, :] = sums / np.add.reduceat(known, firsts, axis=-2, dtype=np.int32)
     note = f"resample: {method} of each step's samples, {recording.sizes['time']} rows to {len(filled)} steps"
+    # Noise falls with the number of samples in each mean, so it is their harmonic mean that counts.
+    count = float(1 / np.mean(1 / (stops - firsts)))
+    result = with_operation(
+        result, "resample", method=method, samples=count, interval=sample_interval(recording)
+    )
     return _with_states(result, states, note)
 
 
@@ -141,18 +169,31 @@ def detrend(recording: xr.Dataset, degree: int = 1) -> xr.Dataset:
 
     Parameters
     ----------
-    recording
+    recording : xarray.Dataset
         What `load` or `recording` returned.
-    degree
+    degree : int
         Of the polynomial in time that is fitted. 0 only levels the segments and the repeats.
+
+    Returns
+    -------
+    xarray.Dataset
+        The recording without its trends. Missing values stay missing.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> drifting = physrc.recording([1.0, 2.0, 3.0, 4.0], [0, 1, 0, 1])
+    >>> physrc.detrend(drifting).states.values.round(6).ravel().tolist()
+    [2.5, 2.5, 2.5, 2.5]
     """
     recording = check_recording(recording)
     check_number("degree", degree, 0, 20, whole=True)
     states = recording.states.values.astype(np.float64)
     means = _node_statistics(recording)[0]
-    for play in states.reshape(-1, *states.shape[-2:]) if states.ndim == 2 else states:
+    for repeat in states.reshape(-1, *states.shape[-2:]) if states.ndim == 2 else states:
         for start, stop in pairwise(segment_edges(recording)):
-            play[start:stop] = _without_trend(play[start:stop], degree)
+            repeat[start:stop] = _remove_trend(repeat[start:stop], degree)
+    recording = with_operation(recording, "detrend", degree=int(degree))
     return _with_states(recording, states + means, f"detrend: polynomial of degree {degree}")
 
 
@@ -163,32 +204,63 @@ def standardize(recording: xr.Dataset) -> xr.Dataset:
 
     Parameters
     ----------
-    recording
+    recording : xarray.Dataset
         What `load` or `recording` returned. All its repeats and segments share one scale.
+
+    Returns
+    -------
+    xarray.Dataset
+        The recording without units. It keeps the scales, so that a noise recording can be scaled alike.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> rec = physrc.recording([[1.0, 100.0], [3.0, 500.0]], [0, 1])
+    >>> physrc.standardize(rec).states.values.tolist()
+    [[-1.0, -1.0], [1.0, 1.0]]
     """
     recording = check_recording(recording)
     means, deviations = _node_statistics(recording)
     # Rounding leaves a constant node a tiny deviation, which must not be blown up into a signal.
     scales = np.where(deviations > 1e-13 * np.abs(means), deviations, np.inf)
     result = _with_states(recording, (recording.states.values - means) / scales, "standardize")
+    divisors = dict(
+        zip(map(str, recording.node.values), np.nan_to_num(scales, posinf=0).tolist(), strict=True)
+    )
+    result = with_operation(
+        result, "standardize", scales=divisors, units=recording.states.attrs.get("units", "")
+    )
     return result.assign(states=result.states.assign_attrs(units=""))
 
 
 def average_repeats(recording: xr.Dataset) -> xr.Dataset:
-    """Average the plays of one input into one. A hole in one repeat is filled from the others.
+    """Average the repeats of one input into one. A value missing in one repeat is filled from the others.
 
-    A result then describes the average, no longer a single play.
+    A result then describes the average, no longer a single repeat.
 
     Parameters
     ----------
-    recording
+    recording : xarray.Dataset
         A recording with repeats.
+
+    Returns
+    -------
+    xarray.Dataset
+        The recording without its `repeat` dimension.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> rec = physrc.recording([[[1.0], [2.0]], [[3.0], [6.0]]], [0, 1])
+    >>> physrc.average_repeats(rec).states.values.tolist()
+    [[2.0], [4.0]]
     """
     recording = check_recording(recording)
     if "repeat" not in recording.states.dims:
-        raise PhysrcError("The recording holds one play of its input, so there are no repeats to average.")
+        raise PhysrcError("The recording holds its input once, so there are no repeats to average.")
     states = _finite(recording.states).mean("repeat", keep_attrs=True)
-    note = f"average_repeats: {recording.sizes['repeat']} plays"
+    note = f"average_repeats: {recording.sizes['repeat']} repeats"
+    recording = with_operation(recording, "average_repeats", repeats=recording.sizes["repeat"])
     return with_history(recording.assign(states=states).drop_dims("repeat", errors="ignore"), note)
 
 
@@ -209,14 +281,14 @@ def _finite(states: xr.DataArray) -> xr.DataArray:
 
 
 def _node_statistics(recording: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's mean and deviation, over everything but its holes."""
+    """Each node's mean and deviation, over everything but its missing values."""
     rows = np.ma.masked_invalid(
         recording.states.values.reshape(-1, recording.sizes["node"]).astype(np.float64)
     )
     return rows.mean(0).filled(0), rows.std(0).filled(0)
 
 
-def _without_trend(rows: np.ndarray, degree: int) -> np.ndarray:
+def _remove_trend(rows: np.ndarray, degree: int) -> np.ndarray:
     basis = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(rows)), degree)
     known = np.isfinite(rows)
     whole = known.all(0)

@@ -26,7 +26,7 @@ def test_each_step_notes_itself_and_leaves_its_argument(name, tmp_path):
 def test_select_takes_brackets_literally():
     assert physrc.select(made(), "*[V]", exclude="a*").node.values.tolist() == ["b[V]"]
     np.testing.assert_array_equal(physrc.select(made(), ["c[A]", "a[V]"]).states, STATES[..., [2, 0]])
-    with pytest.raises(PhysrcError, match="Nothing is called 'aV'"):
+    with pytest.raises(PhysrcError, match="No node is called 'aV'"):
         physrc.select(made(), "aV")
     with pytest.raises(PhysrcError, match="no nodes"):
         physrc.select(made(), exclude="*")

@@ -13,12 +13,8 @@ import numpy as np
 from scipy import fft
 
 from physrc.core.errors import PhysrcError
-
-# Far wider than any pair of crystals, so that a rounded samples_per_step locks too.
-RATE_RANGE = 2e-3
-STRETCH = 2**19
-_PIECES = 96
-_OVERSAMPLING = 16
+from physrc.preprocessing.folding import thresholds as tuned
+from physrc.preprocessing.folding.missing import centre, zero_missing
 
 
 @dataclass(frozen=True)
@@ -31,47 +27,38 @@ class Clock:
     wander: np.ndarray = field(default_factory=lambda: np.zeros(1))
 
     def starts(self, steps: np.ndarray) -> np.ndarray:
+        """The position at which each of these steps begins."""
         line = self.origin + self.period * steps
         return line + np.interp(line, self.wander_at, self.wander)
 
     def shifted(self, samples: float) -> "Clock":
+        """The same clock, later by some samples."""
         return replace(self, origin=self.origin + samples)
 
     def starting_at(self, position: float) -> "Clock":
+        """The same clock, with step 0 at this position."""
         return replace(self, origin=position - float(np.interp(position, self.wander_at, self.wander)))
 
-    def steps_in(self, stretch: slice) -> np.ndarray:
-        """The steps that lie in a stretch of samples, wholly or but for a sliver."""
-        first, last = ((end - self.origin) / self.period for end in (stretch.start, stretch.stop))
-        spare = math.ceil(np.abs(self.wander).max() / self.period) + 1
-        steps = np.arange(math.floor(first) - spare, math.ceil(last) + spare)
-        starts, sliver = self.starts(steps), max(0.5, 0.02 * self.period)
-        return steps[(starts >= stretch.start - sliver) & (starts + self.period <= stretch.stop + sliver)]
+    def steps_in(self, span: slice) -> np.ndarray:
+        """The steps that lie in a span of samples, wholly or but for a sliver."""
+        first, last = ((end - self.origin) / self.period for end in (span.start, span.stop))
+        margin = math.ceil(np.abs(self.wander).max() / self.period) + 1
+        steps = np.arange(math.floor(first) - margin, math.ceil(last) + margin)
+        starts, sliver = self.starts(steps), max(0.5, tuned.SLIVER * self.period)
+        return steps[(starts >= span.start - sliver) & (starts + self.period <= span.stop + sliver)]
 
 
-def busiest(signal: np.ndarray, period: float) -> slice:
-    """A stretch of a (sample, channel) signal, long enough to measure on, that avoids idle parts."""
-    length = max(STRETCH, round(256 * period))
+def find_busiest(signal: np.ndarray, period: float) -> slice:
+    """A span of a (sample, channel) signal, long enough to measure on, that avoids idle parts."""
+    length = max(tuned.EXAMINED_SAMPLES, round(256 * period))
     if len(signal) <= length:
         return slice(0, len(signal))
     probes = np.linspace(0, len(signal) - length, 33).astype(int)
     picks = probes[:, None] + np.random.default_rng(0).integers(0, length - round(period), 2048)
-    change = np.abs(finite(signal[picks + round(period)] - signal[picks])).mean((1, 2))
-    busy = probes[change >= 0.9 * change.max()]
+    change = np.abs(zero_missing(signal[picks + round(period)] - signal[picks])).mean((1, 2))
+    busy = probes[change >= tuned.ACTIVE * change.max()]
     first = int(busy[len(busy) // 2])
     return slice(first, first + length)
-
-
-def finite(values: np.ndarray) -> np.ndarray:
-    """Holes as zeros, for sums to which they should add nothing."""
-    return np.where(np.isfinite(values), values, 0.0).astype(np.float64, copy=False)
-
-
-def centred(values: np.ndarray) -> np.ndarray:
-    """Each column less its mean, with holes as zeros."""
-    known = np.isfinite(values)
-    values = finite(values)
-    return (values - values.sum(0) / np.maximum(known.sum(0), 1)) * known
 
 
 def values_at(signal: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -87,44 +74,48 @@ def lock_clock(signal: np.ndarray, period: float, slots: int, is_drive: bool = F
     The clock's origin is arbitrary: the rhythm does not say which of a step's edges is its first.
     """
     # Wide slots are thinned, which saves time and lifts slow edges out of the noise.
-    thinning = max(1, int(period / max(8 * slots, 64)))
-    stretch = busiest(signal, period)
-    rough = _strongest_period(_changes(signal, stretch, thinning)[1], period / thinning)
+    thinning = max(1, int(period / (tuned.CHANGES_PER_SLOT * max(slots, 8))))
+    span = find_busiest(signal, period)
+    rough = _strongest_period(_changes(signal, span, thinning)[1], period / thinning)
     if rough is None:
         return None
     rough *= thinning
     harmonics = _harmonic_count(period / thinning)
-    template = _rhythm(*_changes(signal, stretch, thinning), rough, harmonics)
+    template = _rhythm(*_changes(signal, span, thinning), rough, harmonics)
 
-    count = int(np.clip(len(signal) / (24 * period), 2, _PIECES))
+    count = int(np.clip(len(signal) / (tuned.PIECE_STEPS * period), 2, tuned.MAX_PIECES))
     length = min(len(signal) // count, max(2**15, round(32 * period)))
     firsts = np.linspace(0, len(signal) - length, count).astype(int)
     pieces = [_changes(signal, slice(first, first + length), thinning) for first in firsts]
     rhythms = np.array([_rhythm(*piece, rough, harmonics) for piece in pieces])
     middles = firsts + length / 2
-    anchor = int(np.abs(middles - (stretch.start + stretch.stop) / 2).argmin())
+    anchor = int(np.abs(middles - (span.start + span.stop) / 2).argmin())
     offsets, strengths = _track(rhythms * template.conj(), anchor)
-    if harmonics >= 4:
-        # A response has edges in every slot, so its rhythm is less sure of its place than a drive's.
+    if harmonics >= tuned.MIN_JUMP_HARMONICS:
         used = strengths > 0
-        _check_unbroken(middles[used], rhythms[used], rough / thinning, 0.65 if is_drive else 0.2)
-    clock = _fit(middles, offsets * rough, strengths, rough, thinning)
+        _check_unbroken(
+            middles[used],
+            rhythms[used],
+            rough / thinning,
+            tuned.DRIVE_JUMP if is_drive else tuned.RESPONSE_JUMP,
+        )
+    clock = _fit_clock(middles, offsets * rough, strengths, rough, thinning)
     error = abs(clock.period / period - 1)
-    if error > 1.1 * RATE_RANGE + 1 / len(signal):
+    if error > 1.1 * tuned.RATE_RANGE + 1 / len(signal):
         return None
-    return replace(clock, period=period) if error * len(signal) < 0.05 else clock
+    return replace(clock, period=period) if error * len(signal) < tuned.NEGLIGIBLE_DRIFT else clock
 
 
 def _harmonic_count(period: float) -> int:
     return max(1, math.ceil(0.49 * period) - 1)
 
 
-def _changes(signal: np.ndarray, stretch: slice, thinning: int) -> tuple[np.ndarray, np.ndarray]:
+def _changes(signal: np.ndarray, span: slice, thinning: int) -> tuple[np.ndarray, np.ndarray]:
     """Where the signal changes, and by how much more than on average."""
-    piece = signal[stretch]
+    piece = signal[span]
     piece = piece[: len(piece) // thinning * thinning].reshape(-1, thinning, signal.shape[1]).mean(1)
-    sizes = centred(np.abs(np.diff(piece, axis=0)).sum(1))
-    return stretch.start + thinning * np.arange(1.0, len(piece)), sizes
+    sizes = centre(np.abs(np.diff(piece, axis=0)).sum(1))
+    return span.start + thinning * np.arange(1.0, len(piece)), sizes
 
 
 def _strongest_period(sizes: np.ndarray, period: float) -> float | None:
@@ -139,21 +130,21 @@ def _strongest_period(sizes: np.ndarray, period: float) -> float | None:
 
     beside = lines[:, None] + length / period * np.linspace(-0.45, -0.05, 33)
     background = np.median(power_at(beside), axis=1) / math.log(2) + 1e-9 * power.max() + 1e-30
-    reach = math.ceil(RATE_RANGE * lines[-1])
+    reach = math.ceil(tuned.RATE_RANGE * lines[-1])
     rates = 1 + np.arange(-reach, reach + 1) / lines[-1]
     scores = np.zeros(len(rates))
     for line, level in zip(lines, background, strict=True):
         scores += power_at(line * rates) / level
-    best = int((scores * (1 - 0.1 * np.abs(rates - 1))).argmax())
-    # Chance gives a sum of one unit exponential for each harmonic.
-    if scores[best] < 1.1 * len(orders) + 6 * math.sqrt(len(orders)) + 12:
+    best = int((scores * (1 - tuned.NOMINAL_PREFERENCE * np.abs(rates - 1))).argmax())
+    # Noise alone gives a sum of one unit exponential for each harmonic.
+    if scores[best] < np.dot(tuned.RHYTHM_MARGIN, [len(orders), math.sqrt(len(orders)), 1]):
         return None
     return period / rates[best]
 
 
 def _rhythm(positions: np.ndarray, sizes: np.ndarray, period: float, harmonics: int) -> np.ndarray:
     """The harmonics of the changes, folded onto one period."""
-    bins = fft.next_fast_len(_OVERSAMPLING * 2 * harmonics, real=True)
+    bins = fft.next_fast_len(tuned.OVERSAMPLING * 2 * harmonics, real=True)
     place = positions / period % 1 * bins
     left = place.astype(np.intp)
     right_share = sizes * (place - left)
@@ -170,7 +161,7 @@ def _track(products: np.ndarray, anchor: int) -> tuple[np.ndarray, np.ndarray]:
     """
     matches = _matches(products)
     strengths = matches.max(1)
-    strengths[strengths < 0.4 * np.quantile(strengths, 0.98)] = 0
+    strengths[strengths < tuned.IDLE_PIECE * np.quantile(strengths, 0.98)] = 0
     offsets = np.zeros(len(matches))
     for order in (range(anchor, len(matches)), range(anchor - 1, -1, -1)):
         place = round(offsets[anchor])
@@ -184,40 +175,42 @@ def _track(products: np.ndarray, anchor: int) -> tuple[np.ndarray, np.ndarray]:
     return offsets / matches.shape[1], strengths
 
 
-def _check_unbroken(middles: np.ndarray, rhythms: np.ndarray, period: float, least: float) -> None:
+def _check_unbroken(middles: np.ndarray, rhythms: np.ndarray, period: float, min_match: float) -> None:
     """Refuse a rhythm that jumps, as where samples were lost or a generator paused between bursts."""
     rhythms = rhythms / np.linalg.norm(rhythms, axis=1, keepdims=True)
     # The piece that holds the jump resembles both its neighbours, so compare across it.
     matches = _matches(rhythms[2:] * rhythms[:-2].conj())
-    near = np.abs(fft.fftfreq(matches.shape[1])) * period < 1.3
+    near = np.abs(fft.fftfreq(matches.shape[1])) * period < tuned.JUMP_SAMPLES
     best = matches.max(1)
-    jumps = (best > 0.85) & (matches[:, near].max(1) < least * best)
+    jumps = (best > tuned.SAME_RHYTHM) & (matches[:, near].max(1) < min_match * best)
     if jumps.any():
         raise PhysrcError(
             f"Cannot lock: the steps' timing jumps near sample {middles[1:-1][jumps][0]:,.0f}. "
-            "Crop the trace to one unbroken play, or mark its segments."
+            "Crop the trace to one unbroken run, or mark its segments."
         )
 
 
 def _matches(products: np.ndarray) -> np.ndarray:
     """From products of two rhythms' harmonics to their correlation at every offset."""
-    bins = fft.next_fast_len(_OVERSAMPLING * 2 * products.shape[1], real=True)
+    bins = fft.next_fast_len(tuned.OVERSAMPLING * 2 * products.shape[1], real=True)
     return fft.irfft(np.pad(products, ((0, 0), (1, 0))), bins) * bins / 2
 
 
-def _fit(middles: np.ndarray, offsets: np.ndarray, strengths: np.ndarray, period: float, grain: int) -> Clock:
+def _fit_clock(
+    middles: np.ndarray, offsets: np.ndarray, strengths: np.ndarray, period: float, grain: int
+) -> Clock:
     middles, offsets = middles[strengths > 0], offsets[strengths > 0]
     if len(middles) < 2:
         return Clock(0.0, period)
     slope, origin = np.polyfit(middles, offsets, 1)
     left_over = offsets - origin - slope * middles
     period /= 1 - slope
-    if len(middles) < 8:
+    if len(middles) < tuned.MIN_WANDER_PIECES:
         return Clock(origin, period)
     padded = np.pad(left_over, 1, "reflect", reflect_type="odd")
     smooth = np.convolve(padded, [0.25, 0.5, 0.25], "valid")
     # Sharp edges jump by whole samples about the true line, so only more than that is wander.
-    if np.abs(smooth).max() < max(0.6 * grain, 8 * np.std(left_over - smooth)):
+    if np.abs(smooth).max() < max(tuned.MIN_WANDER * grain, tuned.WANDER_SIGMAS * np.std(left_over - smooth)):
         return Clock(origin, period)
     ends = np.pad(middles, 1, "reflect", reflect_type="odd"), np.pad(smooth, 1, "reflect", reflect_type="odd")
     return Clock(origin, period, *ends)

@@ -1,6 +1,5 @@
 """Folding: the raw trace of a time-multiplexed reservoir becomes one row of virtual nodes for each step."""
 
-import json
 import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -11,27 +10,30 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError, check_number
+from physrc.core.findings import add_findings, read_findings
+from physrc.core.formatting import format_list
 from physrc.core.messages import progress, tell
-from physrc.core.metadata import findings_of, with_history
+from physrc.core.metadata import operations_of, sample_interval, with_history, with_operation
+from physrc.core.options import FoldOptions
 from physrc.core.recording import check_recording, real_array
 from physrc.core.recording import recording as make_recording
-from physrc.preprocessing.folding.averaging import Slots, slot_means
-from physrc.preprocessing.folding.log import account_of, excerpt_of, with_clipping
-from physrc.preprocessing.folding.repeat_offset import find_offset
+from physrc.preprocessing.folding import thresholds as tuned
+from physrc.preprocessing.folding.averaging import Slots, average_slots, slot_means
+from physrc.preprocessing.folding.lag import find_lags
+from physrc.preprocessing.folding.log import describe_folding, describe_outliers, find_clipping, make_excerpt
+from physrc.preprocessing.folding.missing import find_outliers, mask_outliers
+from physrc.preprocessing.folding.repeat_offset import find_repeat_offset
+from physrc.preprocessing.folding.slot_weights import SlotWeights
 from physrc.preprocessing.folding.sync import (
     MIN_STEPS,
     Known,
     Lock,
-    find_lag,
+    fills_trace,
     lock_on_drive,
     lock_on_response,
 )
 from physrc.preprocessing.operations import segment_edges
 from physrc.preprocessing.stimulus import check_mask
-
-GUARD = 0.25
-# Up to this many channels each has its own cable, and so its own lag. More are the pixels of one detector.
-_DETECTORS = 8
 
 
 @dataclass(frozen=True)
@@ -61,45 +63,57 @@ def fold(
 
     Parameters
     ----------
-    recording
+    recording : xarray.Dataset
         One row for each sample. Its input is the recorded drive: the held input, or offset + mask × input.
-    samples_per_step
+    samples_per_step : float
         As set on the instruments. It need not be whole, and may be up to 0.2% off.
-    virtual_nodes
+    virtual_nodes : int, optional
         Slots in each step. By default as many as the mask has weights, or else one for each sample.
-    mask
+    mask : array_like, optional
         The weight of each slot in the drive. Without it, it is estimated.
-    guard
+    guard : float, optional
         The share of each slot, at its start, that is left out while the signal settles; 0.25 by default.
-    lag
-        The samples by which the response trails the drive. By default it is measured.
-    start
+    lag : float, optional
+        The samples by which the response trails the drive. By default it is measured, and kept small enough
+        that no node sees the next step's input.
+    start : float, optional
         The sample at which the first step begins, where that is known.
-    input
+    input : array_like, optional
         The value played in each step, where that is known. It replaces what the drive shows.
+
+    Returns
+    -------
+    xarray.Dataset
+        A recording with one row for each step. Its history says what was found, and attributes such as
+        `samples_per_step`, `start_sample` and `lag_samples` hold the numbers.
+
+    Raises
+    ------
+    PhysrcError
+        If the drive shows no steps of that length, or is not one value times one mask in each.
+
+    See Also
+    --------
+    load : Takes the same options, and also folds a trace whose drive was not recorded.
+    resample : For states that were logged on a clock of their own.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import physrc
     >>> held = np.repeat(np.random.default_rng(0).random(200), 10)
-    >>> fold(make_recording(held**2, held), samples_per_step=10, virtual_nodes=5).states.shape
+    >>> trace = physrc.recording(held**2, held)
+    >>> physrc.fold(trace, samples_per_step=10, virtual_nodes=5).states.shape
     (200, 5)
     """
+    options = FoldOptions.changed(locals())
     recording = check_recording(recording)
-    folded = fold_channels(
-        recording.states,
-        recording.input,
-        samples_per_step=samples_per_step,
-        virtual_nodes=virtual_nodes,
-        mask=mask,
-        guard=guard,
-        lag=lag,
-        start=start,
-        input=input,
-    )
-    ours = {name: value for name, value in folded.attrs.items() if name not in ("source", "history")}
-    if "findings" in ours:
-        ours["findings"] = json.dumps(findings_of(recording) + findings_of(folded))
-    return with_history(folded.assign_attrs(recording.attrs | ours), folded.attrs["history"])
+    folded = fold_channels(recording.states, recording.input, input=input, **options)
+    theirs = ("source", "history", "findings", "operations")
+    ours = {name: value for name, value in folded.attrs.items() if name not in theirs}
+    result = folded.drop_attrs(deep=False).assign_attrs({"source": folded.source} | recording.attrs | ours)
+    result = with_operation(add_findings(result, *read_findings(folded)), **operations_of(folded)[0])
+    return with_history(result, folded.attrs["history"])
 
 
 def fold_trace(
@@ -107,16 +121,8 @@ def fold_trace(
 ) -> xr.Dataset:
     """Fold a trace that is held in arrays, with its drive, its known input, or both.
 
-    Parameters
-    ----------
-    trace
-        (sample,), (sample, channel) or (repeat, sample, channel).
-    input
-        The value played in each step. With no drive, it is found in the response.
-    drive
-        (sample,), or (repeat, sample).
-    **options
-        As for `fold`.
+    `trace` is ([repeat,] sample[, channel]) and `drive` ([repeat,] sample). `input` has one value for each
+    step; with no drive, it is found in the response. `options` are those of `fold`.
     """
     values = real_array(trace, "trace")
     values = values[:, None] if values.ndim == 1 else values
@@ -134,65 +140,79 @@ def fold_channels(
     states: xr.DataArray,
     drive: xr.DataArray | None,
     *,
-    samples_per_step: float,
-    virtual_nodes: int | None = None,
-    mask: ArrayLike | None = None,
-    guard: float | None = None,
-    lag: float | None = None,
-    start: float | None = None,
     input: ArrayLike | None = None,
     cycle: int | None = None,
+    **options: Any,
 ) -> xr.Dataset:
     """`fold` for states([repeat,] time, node) and a drive([repeat,] time) that may be absent.
 
-    `cycle` is the number of steps after which a looping generator begins the known input again.
+    `cycle` is the number of steps after which a looping generator begins the known input again. `options`
+    are the fields of `FoldOptions`.
     """
-    weights = None if mask is None else check_mask(mask)
-    slots = _check_slots(samples_per_step, virtual_nodes, weights, guard, states.sizes["time"])
-    for name, value in (("lag", lag), ("start", start)):
-        if value is not None:
-            check_number(name, value, -states.sizes["time"], states.sizes["time"])
-    plan = _Plan(slots, weights, lag, start, _check_known(input, cycle))
+    plan = _make_plan(FoldOptions(**options), _check_known(input, cycle), states.sizes["time"])
     _check_drive(states, drive, plan)
 
     edges = segment_edges(states)
     if len(edges) == 2:
         return _fold_segment(states, drive, plan)
-    if drive is None or plan.known is not None or start is not None:
+    if drive is None or plan.known is not None or plan.start is not None:
         raise PhysrcError(
             "Each segment of this trace needs its own start. Fold it on its recorded drive alone."
         )
     parts: list[xr.Dataset] = []
     for number, (first, stop) in enumerate(pairwise(edges)):
         rows = {"time": slice(first, stop)}
-        part = _fold_segment(states.isel(rows), drive.isel(rows), plan)
+        part = _fold_segment(states.isel(rows), drive.isel(rows), plan, sum(p.sizes["time"] for p in parts))
         # One mask for all, or an estimate's sign could differ between segments.
         plan = replace(plan, mask=part.attrs.get("mask"))
         parts.append(part.assign_coords(segment=("time", np.full(part.sizes["time"], number, np.int32))))
-    joined = xr.concat(parts, "time")
-    joined.attrs |= next((part.attrs for part in parts if findings_of(part)), {}) | joined.attrs
+    # Of each kind of finding, the first segment's that has one.
+    findings = {each.code: each for part in reversed(parts) for each in read_findings(part)}
+    joined = add_findings(xr.concat(parts, "time"), *findings.values())
     return joined.assign_attrs(history="\n".join(part.attrs["history"] for part in parts))
 
 
-def _check_slots(
-    period: float, count: int | None, mask: np.ndarray | None, guard: float | None, samples: int
-) -> Slots:
-    check_number("samples_per_step", period, 2)
+def fold_noise(trace: np.ndarray, operation: dict[str, Any], channels: list[str] | None = None) -> np.ndarray:
+    """Fold a (sample, channel) trace under a constant drive as another was folded, into (step, node).
+
+    `operation` is the record that folding left, and `channels` names the columns, if they are not all of
+    its channels in their order. The slots and their weights are the same, and nothing is locked.
+    """
+    slots = Slots(operation["samples_per_step"], operation["virtual_nodes"], operation["guard"])
+    starts = slots.period * np.arange(len(trace) / slots.period)
+    starts = starts[slots.fit_in(starts, len(trace))]
+    means = np.empty((len(starts), trace.shape[1], slots.count))
+    stored = [SlotWeights.from_json(slots.used, each) for each in operation["weights"]]
+    if len(stored) == 1:
+        average_slots(trace, starts, slots, stored[0], means)
+    else:
+        for column, name in enumerate(channels or operation["channels"]):
+            weights = stored[operation["channels"].index(name)]
+            average_slots(trace[:, [column]], starts, slots, weights, means[:, column : column + 1])
+    return means.reshape(len(starts), trace.shape[1] * slots.count)
+
+
+def _make_plan(options: FoldOptions, known: Known | None, samples: int) -> _Plan:
+    if (period := options.samples_per_step) is None:
+        raise PhysrcError("Folding needs samples_per_step, the length of a step as set on the instruments.")
     if samples < MIN_STEPS * period:
         raise PhysrcError(
             f"The trace has {samples:,} samples, fewer than {MIN_STEPS} steps of {period:g}. "
             "Check samples_per_step."
         )
-    count = (math.floor(period + 0.01) if mask is None else len(mask)) if count is None else count
-    check_number("virtual_nodes", count, 1, whole=True)
-    if (most := max(count, 0 if mask is None else len(mask))) > period * 1.002:
+    for name, value in (("lag", options.lag), ("start", options.start)):
+        if value is not None:
+            check_number(name, value, -samples, samples)
+    mask = None if options.mask is None else check_mask(options.mask)
+    # A time base's rounding must not cost a node: 24.9999 samples a step are 25.
+    count = options.virtual_nodes or (math.floor(round(period, 2)) if mask is None else len(mask))
+    if (most := max(count, 0 if mask is None else len(mask))) > period * (1 + tuned.RATE_RANGE):
         raise PhysrcError(
             f"{most} slots do not fit in a step of {period:g} samples. "
             "Use fewer virtual nodes, or sample faster."
         )
-    guard = GUARD if guard is None else guard
-    check_number("guard", guard, 0, 0.99)
-    return Slots(float(period), int(count), float(guard))
+    guard = tuned.GUARD if options.guard is None else options.guard
+    return _Plan(Slots(float(period), int(count), float(guard)), mask, options.lag, options.start, known)
 
 
 def _check_known(input: ArrayLike | None, cycle: int | None) -> Known | None:
@@ -217,40 +237,46 @@ def _check_drive(states: xr.DataArray, drive: xr.DataArray | None, plan: _Plan) 
         )
 
 
-@np.errstate(invalid="ignore")  # An overflowed sample is a hole like any other.
-def _fold_segment(states: xr.DataArray, drive: xr.DataArray | None, plan: _Plan) -> xr.Dataset:
+@np.errstate(invalid="ignore")  # An overflowed sample is missing like any other.
+def _fold_segment(
+    states: xr.DataArray, drive: xr.DataArray | None, plan: _Plan, first_row: int = 0
+) -> xr.Dataset:
     traces = states.transpose(..., "time", "node").values
     traces = traces[None] if traces.ndim == 2 else traces
-    drives = None if drive is None else np.atleast_2d(drive.transpose(..., "time").values)
+    recorded = [] if drive is None else np.atleast_2d(drive.transpose(..., "time").values)
+    drives = [mask_outliers(each, plan.slots.period) for each in recorded]
     channels = traces.shape[-1]
-    sampled = slice(None, None, math.ceil(channels / _DETECTORS))
-    if drives is not None:
+    sampled = slice(None, None, math.ceil(channels / tuned.MAX_DETECTORS))
+    if drives:
         lock = lock_on_drive(drives[0], plan.slots, plan.mask, plan.start, plan.known)
     else:
         assert plan.known is not None
         lock = lock_on_response(traces[0, :, sampled], plan.slots, plan.start, plan.known)
     slots = replace(plan.slots, period=lock.clock.period)
 
-    each_has_drive = drives is not None and len(drives) > 1
-    guides = np.asarray(drives)[..., None] if each_has_drive else traces[..., sampled]
-    starts, alignment = _aligned_starts(guides, lock, must_match=each_has_drive)
-    plays = [trace for trace in traces for _ in lock.steps]
-    groups = (
-        [slice(index, index + 1) for index in range(channels)] if channels <= _DETECTORS else [slice(None)]
-    )
+    each_has_drive = len(drives) > 1
+    guides = [each[:, None] for each in drives] if each_has_drive else list(traces[..., sampled])
+    starts, notes = _align_repeats(guides, lock, must_match=each_has_drive)
+    own_cables = channels <= tuned.MAX_DETECTORS
+    groups = [slice(index, index + 1) for index in range(channels)] if own_cables else [slice(None)]
     if plan.lag is None:
-        lags = [
-            find_lag(traces[0, :, group if channels <= _DETECTORS else sampled], lock, slots)
-            for group in groups
-        ]
+        responses = [traces[0, :, group if own_cables else sampled] for group in groups]
+        lags = find_lags(responses, *lock.longest_run(), slots)
     else:
         lags = [float(plan.lag)] * len(groups)
     inside = np.all([slots.fit_in(starts + lag, traces.shape[1]) for lag in lags], axis=(0, 1))
     if inside.sum() < MIN_STEPS:
         raise PhysrcError("Too few steps lie inside every repeat of the trace. Check lag, and the trigger.")
-    starts, rows = starts[:, inside], lock.rows[inside]
+    # Labels and targets are as long as the input, so a slot that a lag moves out is only left missing.
+    inside |= fills_trace(len(inside), plan.slots.period, traces.shape[1]) and inside[1:-1].all()
+    starts, rows, input = starts[:, inside], lock.rows[inside], lock.input[inside]
+    wild = np.zeros(0, np.intp)
+    if drives and plan.known is None:
+        wild = _rows_holding(find_outliers(recorded[0], plan.slots.period), starts[0], slots.period)
+        input[wild] = np.nan
+    repeats = [trace for trace in traces for _ in lock.steps]
     averaged = [
-        slot_means([play[:, group] for play in plays], starts + lag, slots)
+        slot_means([repeat[:, group] for repeat in repeats], starts + lag, slots)
         for group, lag in progress(list(zip(groups, lags, strict=True)), "Folding", unit="channel")
     ]
     means = averaged[0][0] if len(groups) == 1 else np.concatenate([values for values, _ in averaged], 2)
@@ -260,7 +286,7 @@ def _fold_segment(states: xr.DataArray, drive: xr.DataArray | None, plan: _Plan)
     shown = drive if drive is not None and plan.known is None else xr.DataArray()
     folded = make_recording(
         means if len(means) > 1 or "repeat" in states.dims else means[0],
-        lock.input[inside],
+        input,
         nodes=[f"{name}_{slot + 1}" for name in names for slot in range(slots.count)],
         time=_step_times(states, starts[0, 0], rows, slots),
         segment=np.cumsum(np.diff(rows, prepend=rows[0]) > 1) if np.ptp(rows) >= len(rows) else None,
@@ -277,19 +303,39 @@ def _fold_segment(states: xr.DataArray, drive: xr.DataArray | None, plan: _Plan)
         "guard": slots.guard,
         **({} if lock.mask is None else {"mask": lock.mask}),
         **({} if len(traces) == 1 else {"repeat_offsets": starts[:: len(lock.steps), 0] - starts[0, 0]}),
-        "folding": excerpt_of(names[0], traces[0, :, 0], drives, starts[0], lags[0], slots, means[0]),
+        "folding": make_excerpt(names[0], traces[0, :, 0], drives, starts[0], lags[0], slots, means[0]),
     }
-    account = account_of(folded, lock, lags, [*alignment, *dict.fromkeys(method for _, method in averaged)])
-    tell(f"Folded into {account}.")
+    notes += dict.fromkeys(weights.name for _, weights in averaged if weights)
+    description = describe_folding(folded, lock, lags, notes)
+    tell(f"Folded into {description}.")
     played = slice(max(0, int(starts.min())), int(starts.max() + slots.period))
-    return with_history(with_clipping(folded, traces[:, played], names), f"fold: {account}")
+    folded = add_findings(
+        folded, *find_clipping(traces[:, played], names), *describe_outliers(first_row + wild)
+    )
+    folded = with_operation(
+        folded,
+        "fold",
+        channels=names,
+        samples_per_step=slots.period,
+        virtual_nodes=slots.count,
+        guard=slots.guard,
+        interval=sample_interval(states),
+        weights=[(weights or SlotWeights(slots.used)).to_json() for _, weights in averaged],
+    )
+    return with_history(folded, f"fold: {description}")
 
 
-def _aligned_starts(guides: np.ndarray, lock: Lock, must_match: bool) -> tuple[np.ndarray, list[str]]:
-    """The start of each (play, row), with every capture moved onto the first, and what to say of it."""
+def _rows_holding(samples: np.ndarray, starts: np.ndarray, period: float) -> np.ndarray:
+    rows = np.searchsorted(starts, samples + 0.5) - 1
+    return np.unique(rows[(rows >= 0) & (samples < starts[rows] + period)])
+
+
+def _align_repeats(guides: list[np.ndarray], lock: Lock, must_match: bool) -> tuple[np.ndarray, list[str]]:
+    """The start of each (repeat, row), with every capture moved onto the first, and what to say of it."""
     starts = lock.clock.starts(lock.steps)
-    offsets = [find_offset(guides[0], guide, lock.clock.period, 0.6 * must_match) for guide in guides[1:]]
-    lost = ", ".join(str(number) for number, offset in enumerate(offsets, 1) if offset is None)
+    least = tuned.MIN_DRIVE_CORRELATION * must_match
+    offsets = [find_repeat_offset(guides[0], guide, lock.clock.period, least) for guide in guides[1:]]
+    lost = format_list(number for number, offset in enumerate(offsets, 1) if offset is None)
     if lost and must_match:
         raise PhysrcError(
             f"The drive in repeat {lost} is not the one in repeat 0. Repeats must play one input."

@@ -1,156 +1,188 @@
 """Where a known input lies in a trace, and when the response to each step begins."""
 
 import math
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
+from scipy.special import chdtri
 
+from physrc.numerics.offsets import cross_correlate, prewhiten
+from physrc.preprocessing.folding import thresholds as tuned
 from physrc.preprocessing.folding.averaging import Slots, nearest_means
-from physrc.preprocessing.folding.clock import centred, finite
+from physrc.preprocessing.folding.innovations import count_distinct_steps, split_input, standard_powers
+from physrc.preprocessing.folding.missing import centre, zero_missing
 
-_PAST = 6
-_STEPS = 4000
+
+class Edge(NamedTuple):
+    """A signal's edges, in samples after each slot's start: their middle, and where they begin to rise."""
+
+    position: float
+    foot: float
+    # Whether the signal comes to rest between edges. If not, they are turns of its slope, and seem late.
+    settles: bool
 
 
 class Onset(NamedTuple):
-    """The first slot that answers, and the strongest answer before slot 0 as a share of the strongest of all.
-
-    An input that its own past foretells blurs the onset.
-    """
+    """The first slot that responds, and the strongest response before slot 0 as a share of the strongest."""
 
     slot: int
     early: float
-    is_sharp: bool
 
 
-def find_plays(columns: np.ndarray, input: np.ndarray, cycle: int) -> list[int]:
-    """The rows of (step, column) averages at which the input's first step shows, earliest first.
+@dataclass(frozen=True)
+class Probe:
+    """A run of steps on which to time a response. The bases are those of `split_input`."""
 
-    A looping generator plays it again every `cycle` steps. A play that the capture cuts may begin before
-    row 0. There are none if no shift fits better than chance would.
-    """
-    steps, rows = len(input), len(columns)
-    length = fft.next_fast_len(rows + steps, real=True)
-    shifts = np.arange(-steps + 1, rows)
-    first, stop = np.maximum(shifts, 0), np.minimum(shifts + steps, rows)
-    spectra = fft.rfft(_surprises(input), length, axis=0).conj().T
+    starts: np.ndarray
+    past: np.ndarray
+    innovations: np.ndarray
+
+    def read(self, signal: np.ndarray, slots: Slots, lag: float, steps: range) -> np.ndarray:
+        """The slots of the steps around each of the probe's, as (channel, row, step × slot)."""
+        around = np.arange(steps.start, len(self.starts) + steps.stop)
+        inside = np.clip(around, 0, len(self.starts) - 1)
+        means = nearest_means(signal, self.starts[inside] + slots.period * (around - inside) + lag, slots)
+        rows = len(self.past)
+        shifted = [means[len(self.starts) - rows + shift :][:rows] for shift in range(len(steps))]
+        return np.concatenate(shifted, 2).transpose(1, 0, 2)
+
+    def remove_past(self, columns: np.ndarray) -> np.ndarray:
+        """What earlier inputs leave unexplained, which shows a faint onset despite a long memory."""
+        columns = centre(columns)
+        return columns - self.past @ (self.past.T @ columns)
+
+
+def make_probe(starts: np.ndarray, input: np.ndarray, columns: int) -> Probe | None:
+    """A probe on the middle of consecutive steps of `columns` averages each; None if they are too few."""
+    count = int(np.clip(tuned.PROBE_VALUES // columns, *tuned.PROBE_STEPS))
+    count = min(count, count_distinct_steps(input))
+    if count < tuned.MIN_PROBE_STEPS:
+        return None
+    middle = slice((len(starts) - count) // 2, (len(starts) + count) // 2)
+    return Probe(starts[middle], *split_input(input[middle]))
+
+
+class Matches(NamedTuple):
+    """How well an input fits a capture if it begins at each of its rows, in standard deviations."""
+
+    shifts: np.ndarray
+    scores: np.ndarray
+    overlaps: np.ndarray
+    is_significant: bool
+
+    def loops(self, cycle: int) -> list[int]:
+        """The rows at which the input begins, earliest first, if it is played every `cycle` steps.
+
+        A loop that the capture cuts may begin before row 0.
+        """
+        if not self.is_significant:
+            return []
+        peak = int(self.scores.argmax())
+        expected = self.scores[peak] * np.sqrt(self.overlaps / self.overlaps[peak])
+        loops = np.arange(peak % cycle, len(self.shifts), cycle)
+        played = self.scores[loops] > np.maximum(tuned.LOOP_MATCH * expected[loops], tuned.LOOP_SIGMAS)
+        return self.shifts[loops[played]].tolist()
+
+    def fit_from_start(self) -> bool:
+        """Whether the input fits best from the capture's first rows, and clearly worse from distant ones."""
+        near = self.scores[(self.shifts >= 0) & (self.shifts < tuned.MAX_LATENCY)].max()
+        far = self.scores[np.abs(self.shifts) > 2 * tuned.MAX_LATENCY].max(initial=0)
+        return self.is_significant and far < tuned.TIED_MATCH * self.scores.max() <= near
+
+
+def match_input(columns: np.ndarray, input: np.ndarray) -> Matches:
+    """Seek an input's innovations in the changes of (step, column) averages, at every shift."""
+    shifts = np.arange(-len(input) + 1, len(columns))
+    first, stop = np.maximum(shifts, 0), np.minimum(shifts + len(input), len(columns))
+    innovations = prewhiten(standard_powers(input), tuned.PAST_STEPS, ridge=tuned.PREWHITENING_RIDGE)
+    innovations /= innovations.std(0) + 1e-300
     best = np.zeros(len(shifts))
     for column in columns.T:
-        changes = centred(np.diff(column, prepend=column[0]))
+        changes = centre(np.diff(column, prepend=column[0]))
         energy = np.append(0, np.cumsum(changes**2))
+        # The share of the whole keeps rounding errors in an idle overlap from becoming scores.
         scale = np.sqrt(energy[stop] - energy[first] + 1e-6 * energy[-1] + 1e-300)
-        scores = np.abs(fft.irfft(fft.rfft(changes, length) * spectra, length)[:, shifts]) / scale
+        scores = np.abs(cross_correlate(innovations, changes[:, None], shifts)).T / scale
         best = max(best, *scores, key=np.max)
-    peak = int(best.argmax())
-    if best[peak] < math.sqrt(2 * math.log(len(shifts) * columns.shape[1] * len(spectra))) + 1.2:
-        return []
-    overlaps = stop - first
-    expected = best[peak] * np.sqrt(overlaps / overlaps[peak])
-    loops = np.arange(peak % cycle, len(shifts), cycle)
-    return shifts[loops[best[loops] > np.maximum(0.7 * expected[loops], 3)]].tolist()
+    highest_of_noise = math.sqrt(2 * math.log(len(shifts) * columns.shape[1] * innovations.shape[1]))
+    return Matches(shifts, best, stop - first, best.max() >= highest_of_noise + tuned.MATCH_SIGMAS)
 
 
-def find_edge(signal: np.ndarray, starts: np.ndarray, slots: Slots) -> float | None:
-    """How far after each slot's start a (sample, channel) signal's own edges lie, if it has any."""
-    if slots.length < 1.9:
+def find_edge(signal: np.ndarray, starts: np.ndarray, slots: Slots) -> Edge | None:
+    """A (sample, channel) signal's own edges, within half a slot of the slots' starts, if it has any."""
+    if slots.length < tuned.MIN_EDGE_SAMPLES:
         return None
-    count, gap = 32, max(1, round(slots.length / 16))
-    grid = np.arange(count) * slots.length / count
-    total = len(starts) * slots.count
-    step, slot = np.divmod(
-        np.random.default_rng(0).choice(total, min(total, 2**14), replace=False), slots.count
-    )
-    edges = starts[step] + slots.length * slot
-    rows = np.clip(np.floor(edges[:, None] + grid - gap / 2).astype(np.intp), 0, len(signal) - gap - 1)
-    sizes = np.abs(finite(signal[rows + gap] - signal[rows])).sum(-1)
+    spacing = slots.length / tuned.EDGE_GRID
+    gap, total = max(1, round(2 * spacing)), len(starts) * slots.count
+    picks = np.random.default_rng(0).choice(total, min(total, tuned.EXAMINED_ROWS), replace=False)
+    edges = starts[picks // slots.count] + slots.length * (picks % slots.count)
+    rows = np.floor(edges[:, None] + spacing * np.arange(tuned.EDGE_GRID) - gap / 2).astype(np.intp)
+    rows = np.clip(rows, 0, len(signal) - gap - 1)
+    sizes = np.abs(zero_missing(signal[rows + gap] - signal[rows])).sum(-1)
     profile = sizes.mean(0)
     peak, trough = int(profile.argmax()), int(profile.argmin())
     error = np.std(sizes[:, peak] - sizes[:, trough]) / math.sqrt(len(sizes))
-    if np.ptp(profile) <= max(6 * error, 0.1 * profile[peak]):
+    if np.ptp(profile) <= max(tuned.EDGE_SIGMAS * error, tuned.MIN_EDGE_CONTRAST * profile[peak]):
         return None
-    # From the trough, through the half-way rise, to the peak.
+    # From the trough, through the foot and the half-way rise, to the peak.
     heights = (np.roll(profile, -trough) - profile[trough]) / np.ptp(profile)
     rise = int(np.argmax(heights >= 0.5))
     rise_at = rise - (heights[rise] - 0.5) / (heights[rise] - heights[rise - 1])
-    top = np.flatnonzero(heights > 0.9).mean()
+    top = np.flatnonzero(heights > 1 - tuned.EDGE_MARGIN).mean()
+    foot = np.flatnonzero(heights[:rise] < tuned.EDGE_MARGIN)[-1]
     # A slow tail drags the peak late and a soft edge pulls the rise early.
-    edge = (trough + (rise_at + top) / 2) * slots.length / count + gap / 4
-    return (edge + slots.length / 2) % slots.length - slots.length / 2
+    middle = (trough + (rise_at + top) / 2) * spacing + gap / 4
+    position = (middle + slots.length / 2) % slots.length - slots.length / 2
+    # A difference sees an edge as soon as its later sample does.
+    foot_at = (trough + foot) * spacing + (gap + 1) / 2 + position - middle
+    return Edge(position, foot_at, bool(profile[trough] < tuned.SETTLED * profile[peak]))
 
 
-def find_onset(
-    signal: np.ndarray, starts: np.ndarray, input: np.ndarray, slots: Slots, steps: range
-) -> Onset | None:
-    """When, within `steps` of `starts`, a (sample, channel) signal first answers each step's input.
-
-    Each slot is judged by what the slots and inputs before it leave unexplained, which shows a faint
-    beginning even in a device with a long memory.
-    """
-    reach = min(_STEPS, max(200, 2**20 // (slots.count * signal.shape[1])))
-    first = max(0, (len(starts) - reach) // 2)
-    starts, powers = starts[first : first + reach], _powers(input[first : first + reach])
-    rows = len(starts) - _PAST
-    if rows < 20:
-        return None
-    past = np.hstack([powers[_PAST - delay : len(powers) - delay] for delay in range(1, _PAST + 1)])
-    past = np.linalg.qr(past[:, : rows // 5])[0]
-    news = powers[_PAST:] - past @ (past.T @ powers[_PAST:])
-    surprises = np.linalg.norm(news, axis=0) / math.sqrt(rows)
-    news = np.linalg.qr(news[:, surprises > 0.02])[0]
-
-    is_sharp = bool(surprises[0] > 0.5)
-
-    around = np.arange(steps.start - 1, len(starts) + steps.stop)
-    extended = np.interp(around, np.arange(len(starts)), starts - slots.period * np.arange(len(starts)))
-    onsets = []
-    for means in nearest_means(signal, extended + slots.period * around, slots).transpose(1, 0, 2):
-        columns = centred(np.hstack([means[_PAST + shift :][:rows] for shift in range(len(steps) + 1)]))
-        columns -= past @ (past.T @ columns)
-        strengths = np.linalg.norm(news.T @ columns, axis=0)
-        found = _first_answer(columns, news, slots.count, 0.01 * strengths.max())
+def find_onset(signal: np.ndarray, probe: Probe, slots: Slots, lag: float, steps: range) -> Onset | None:
+    """When, within `steps` of the probe's starts plus `lag`, a (sample, channel) signal first responds."""
+    onsets, zero = [], (1 - steps.start) * slots.count
+    for means in probe.read(signal, slots, lag, range(steps.start - 1, steps.stop)):
+        columns = probe.remove_past(means)
+        strengths = np.linalg.norm(probe.innovations.T @ columns, axis=0)
+        found = _first_response(columns, probe, slots.count, tuned.FAINT_RESPONSE * strengths.max())
         if found is not None:
-            # With one slot, the foot of a soft edge would move the start by a whole step.
-            found += (
-                is_sharp and slots.count == 1 and strengths[found] < 0.1 * strengths[found : found + 2].max()
-            )
-            zero = (1 - steps.start) * slots.count
-            early = strengths[found:zero].max(initial=0) / strengths.max()
-            onsets.append(Onset(int(found - zero), early, is_sharp))
+            if slots.count == 1:
+                # The foot of a soft edge would move the start by a whole step.
+                found += strengths[found] < tuned.EDGE_MARGIN * strengths[found : found + 2].max()
+            onsets.append(Onset(int(found - zero), strengths[found:zero].max(initial=0) / strengths.max()))
     return min(onsets, default=None)
 
 
-def _first_answer(columns: np.ndarray, news: np.ndarray, begin: int, faintest: float) -> int | None:
-    """Crosstalk and the tail of a filter reach back too, so an effect below `faintest` is no answer."""
+def holds_next_input(signal: np.ndarray, probe: Probe, slots: Slots, lag: float) -> bool:
+    """Whether the last slots of each step, taken together, show anything new in the next step's input."""
+    count = min(tuned.LEAK_SLOTS, len(probe.past) // 10)
+    # Averaging may round a window up by twice STEADY_PHASE.
+    ends = probe.starts[-len(probe.past) :] + lag + 2 * tuned.STEADY_PHASE
+    last = replace(slots, period=count * slots.length, count=count)
+    # The tip of the last window shows a leak that the rest of it dilutes.
+    tip = Slots(math.ceil(tuned.LEAK_TIP * slots.used), 1, 0)
+    tips = nearest_means(signal, ends - slots.length + slots.lead + slots.used - tip.used, tip)
+    for means in np.concatenate([nearest_means(signal, ends - last.period, last), tips], 2).swapaxes(0, 1):
+        directions, sizes, _ = np.linalg.svd(probe.remove_past(means), full_matrices=False)
+        shares = probe.innovations.T @ directions[:, sizes > tuned.MIN_LEAK * sizes[0]]
+        dof = len(probe.past) - probe.past.shape[1]
+        if shares.size and dof * np.sum(shares**2) > chdtri(shares.size, tuned.LEAK_P_VALUE):
+            return True
+    return False
+
+
+def _first_response(columns: np.ndarray, probe: Probe, begin: int, faintest: float) -> int | None:
+    """The first column whose part that the columns before leave unexplained follows the innovations."""
     rows, count = columns.shape
-    batch = min(32, rows // 10)
-    chance = (math.sqrt(2 * math.log(count)) + 2.5) / math.sqrt(rows - min(2 * _PAST, rows // 5) - 2 * batch)
+    batch = min(tuned.SLOT_BATCH, rows // 10)
+    dof = rows - probe.past.shape[1] - 2 * batch
+    limit = (math.sqrt(2 * math.log(count)) + tuned.ONSET_SIGMAS) / math.sqrt(dof)
     for first in range(begin, count, batch):
         earlier = min(first, batch)
         directions, sizes = np.linalg.qr(columns[:, first - earlier : first + batch])
-        shares = np.linalg.norm(news.T @ directions, axis=0)[earlier:]
-        answers = np.flatnonzero((shares > chance) & (shares * np.abs(np.diag(sizes))[earlier:] > faintest))
-        if len(answers):
-            return first + int(answers[0])
+        shares = np.linalg.norm(probe.innovations.T @ directions, axis=0)[earlier:]
+        found = np.flatnonzero((shares > limit) & (shares * np.abs(np.diag(sizes))[earlier:] > faintest))
+        if len(found):
+            return first + int(found[0])
     return None
-
-
-def _powers(input: np.ndarray) -> np.ndarray:
-    """The input and, unless it is binary, its square: a photodiode may answer only that."""
-    first = centred(input)
-    first /= first.std() or 1
-    second = centred(first**2)
-    second -= first * np.mean(first * second)
-    return np.column_stack([first, second / second.std()] if second.std() > 0.05 else [first])
-
-
-def _surprises(input: np.ndarray) -> np.ndarray:
-    """What each step's powers hold that the steps before do not foretell, at unit variance."""
-    columns = []
-    for power in _powers(input).T:
-        past = np.column_stack([np.pad(power, (delay, 0))[: len(power)] for delay in range(1, _PAST + 1)])
-        ridge = 1e-4 * len(power) * np.eye(_PAST) + 1e-300
-        surprise = power - past @ np.linalg.solve(past.T @ past + ridge, past.T @ power)
-        surprise[:_PAST] = 0
-        columns.append(surprise / (surprise.std() or 1))
-    return np.column_stack(columns)
