@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import netCDF4
+import numpy as np
 import xarray as xr
 from xarray.backends import CachingFileManager, NetCDF4DataStore
 
@@ -48,7 +49,13 @@ def open_dataset(path: PathLike) -> xr.Dataset:
 
 def write_dataset(dataset: xr.Dataset, path: PathLike) -> None:
     """`Dataset.to_netcdf`, for any path. It overwrites, so give it a scratch file."""
-    dataset = dataset.compute()
+    texts = {
+        name: variable.copy(data=np.vectorize(_storable, otypes=[object])(variable.values))
+        for name, variable in dataset.data_vars.items()
+        if variable.dtype.kind in "OU"
+    }
+    attrs = {name: _storable(value) for name, value in dataset.attrs.items()}
+    dataset = dataset.assign(texts).assign_attrs(attrs).compute()
     with OPENING, open_netcdf(path, "w") as file:
         dataset.dump_to_store(NetCDF4DataStore(file))
 
@@ -59,6 +66,11 @@ def check_netcdf_name(path: PathLike) -> None:
     if not _can_encode(str(path)):
         with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", suffix=path.name) as trial:
             _library_name(Path(trial.name), shown=path)
+
+
+def _storable(value: Any) -> Any:
+    """A file name in another encoding than the system's holds lone surrogates, which netCDF cannot store."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
 class _File(netCDF4.Dataset):

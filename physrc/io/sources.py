@@ -27,6 +27,7 @@ from physrc.io.reading import read_channels
 from physrc.io.selection import UnclearRoles, choose_input, could_be_node
 from physrc.io.stored import open_own
 from physrc.io.suggestions import describe_pool
+from physrc.io.timeline import find_counter
 
 
 @dataclass
@@ -38,6 +39,15 @@ class Sources:
     history: dict[str, None] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     text_columns: dict[str, None] = field(default_factory=dict)
+
+    def add(self, path: Path, dataset: xr.Dataset) -> None:
+        """Take in the channels of one more file."""
+        if "segment" in dataset.coords:
+            dataset = dataset.reset_coords("segment")
+        self.pools[path] = _with_clock(channels_of(dataset))
+        self.history |= dict.fromkeys(str(dataset.attrs.get("history", "")).splitlines())
+        self.findings += [found for found in read_findings(dataset) if found not in self.findings]
+        self.text_columns |= dict.fromkeys(dataset.attrs.get("text_columns", "").splitlines())
 
 
 def read_sources(paths: Sequence[Path], frame_options: dict[str, Any]) -> Sources:
@@ -55,12 +65,15 @@ def read_sources(paths: Sequence[Path], frame_options: dict[str, Any]) -> Source
             raise PhysrcError(f"{path} holds a {kind}, not a recording. Give the file that it was made from.")
         else:
             sources.stored[path] = dataset
-        if "segment" in dataset.coords:
-            dataset = dataset.reset_coords("segment")
-        sources.pools[path] = _with_clock(channels_of(dataset))
-        sources.history |= dict.fromkeys(str(dataset.attrs.get("history", "")).splitlines())
-        sources.findings += [found for found in read_findings(dataset) if found not in sources.findings]
-        sources.text_columns |= dict.fromkeys(dataset.attrs.get("text_columns", "").splitlines())
+        sources.add(path, dataset)
+    return sources
+
+
+def read_tables(tables: Sequence[Any]) -> Sources:
+    """DataFrames, as if each were a file."""
+    sources = Sources()
+    for number, table in enumerate(tables, 1):
+        sources.add(Path("DataFrame" if len(tables) == 1 else f"DataFrame {number}"), read_channels(table))
     return sources
 
 
@@ -105,7 +118,8 @@ def input_file(input: object, paths: Sequence[Path]) -> tuple[Path, list[str]] |
 def read_input(path: Path, patterns: Sequence[str], pool: list[Channel] | None = None) -> xr.DataArray:
     """(time, channel) from a file: the named channels, the one called input, or the only one there is.
 
-    `pool` holds the file's channels, if it has been read already.
+    `pool` holds the file's channels, if it has been read already. A column that numbers the rows becomes the
+    coordinate `counter`.
     """
     pool = pool or read_sources([path], {}).pools[path]
     signals = [channel for channel in pool if could_be_node(channel, None)] or pool
@@ -117,6 +131,11 @@ def read_input(path: Path, patterns: Sequence[str], pool: list[Channel] | None =
         raise PhysrcError(
             f"{path} holds {describe_pool(pool)}. Say which is meant, as in {path}:{signals[0].name}"
         ) from error
+    if (
+        "time" not in drive.coords
+        and (counter := find_counter(pool, drive, set(drive.channel.values))) is not None
+    ):
+        drive = drive.assign_coords(counter=("time", counter))
     unnamed = drive.sizes["channel"] == 1 and str(drive.channel.values[0]).startswith("column_")
     return drive.assign_coords(channel=[path.stem]) if unnamed else drive
 

@@ -46,6 +46,8 @@ def open_own(path: Path) -> xr.Dataset | None:
         if states.size <= EAGER_VALUES:
             result.load()
         result = check_recording(result[list(dataset.data_vars)].drop_encoding())
+        if states.size > EAGER_VALUES:
+            result.states.encoding["source"] = str(path)
         return result.assign_coords(node=result.node.values.astype(str))
 
 

@@ -14,8 +14,9 @@ from physrc.core.formatting import format_count
 from physrc.core.messages import tell
 from physrc.core.recording import recording
 from physrc.core.units import common_unit, conversion
+from physrc.io.channel import Channel
 from physrc.io.columns import Columns, side_by_side
-from physrc.io.gaps import MIN_SEGMENT, match_clocks
+from physrc.io.gaps import MIN_SEGMENT, in_seconds, is_even, match_clocks, runs_backwards, runs_one_way
 from physrc.io.rows import find_steps, take_steps
 
 # A measured drive is never quite the same twice. This is how far it may differ, as a share of its rms.
@@ -68,6 +69,26 @@ def on_one_clock(parts: Sequence[Columns], dim: str, source: Path) -> xr.DataArr
     units = common_unit([array.units for array in arrays])
     scaled = [array * (conversion(array.units, units) if units else 1) for array in arrays]
     return xr.concat(scaled, dim).isel(time=shared).assign_attrs(units=units or "")
+
+
+def find_counter(pool: Sequence[Channel], states: xr.DataArray, used: set[str]) -> np.ndarray | None:
+    """The values of a channel that numbers or times the rows, and plays no other role."""
+    for channel in pool:
+        if channel.is_array or channel.name in used or channel.length != states.sizes["time"]:
+            continue
+        if not channel.keeps_time or not runs_one_way(start := channel.start()):
+            continue
+        # A number that holds for many rows counts trials or steps, not rows.
+        if np.mean(np.diff(start) == 0) > 0.5:
+            continue
+        values = channel.start(channel.length).astype(float)
+        known = np.isfinite(values)
+        if "time" not in states.coords or (values[known] % 1 == 0).all():
+            # A counter of 8, 12 or 16 bits that overflows has not started again.
+            if (period := values[known].max() + 1) in (2**8, 2**12, 2**16):
+                values[known] = np.unwrap(values[known], period=period, discont=0.9 * period)
+            return values
+    return None
 
 
 def follow_clock(
@@ -126,6 +147,28 @@ def join_clocks(timeline: Timeline) -> Timeline:
         (*timeline.notes, note),
         timeline.findings,
     )
+
+
+def join_counters(timeline: Timeline, counter: np.ndarray | None, min_segment: float) -> Timeline:
+    """`follow_clock` for a drive from another file, which numbers its rows in the coordinate `counter`."""
+    assert timeline.drive is not None
+    states, drive, own = timeline.states, timeline.drive.drop_vars("counter"), timeline.drive.counter.values
+    same_length, timed = len(own) == states.sizes["time"], "time" in states.coords
+    if not timed and counter is None and same_length:
+        counter = own
+    elif not timed and counter is not None and not (same_length and is_even(own) and is_even(counter)):
+        states, drive = (
+            states.assign_coords(time=in_seconds(counter, "s")),
+            drive.assign_coords(time=in_seconds(own, "s")),
+        )
+        joined = join_clocks(follow_clock(replace(timeline, states=states, drive=drive), None, min_segment))
+        assert joined.drive is not None
+        return replace(joined, states=joined.states.drop_vars("time"), drive=joined.drive.drop_vars("time"))
+    else:
+        drive = follow_clock(Timeline(drive, None), own).states
+        if len(own) != drive.sizes["time"] or runs_backwards(own):
+            return replace(follow_clock(replace(timeline, drive=None), counter, min_segment), drive=drive)
+    return follow_clock(replace(timeline, drive=drive), counter, min_segment)
 
 
 def join_timelines(timelines: Sequence[Timeline], each: str, names: Sequence[str], trim: bool) -> Timeline:

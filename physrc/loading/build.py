@@ -10,17 +10,25 @@ from physrc.core.formatting import format_list
 from physrc.core.messages import tell
 from physrc.core.options import refuse_options
 from physrc.core.patterns import leaf, match
-from physrc.io.assemble import assemble, step_segments
+from physrc.io.assemble import arrange, step_segments
 from physrc.io.channel import Channel
 from physrc.io.columns import Columns
 from physrc.io.companion import Companion, find_drive
-from physrc.io.gaps import MIN_SEGMENT, runs_one_way
-from physrc.io.selection import Selection, choose_input, choose_nodes, could_be_node
+from physrc.io.gaps import MIN_SEGMENT
+from physrc.io.selection import Selection, choose_input, choose_nodes
 from physrc.io.sources import Sources
-from physrc.io.timeline import Timeline, follow_clock, join_clocks, join_timelines, on_one_clock
+from physrc.io.timeline import (
+    Timeline,
+    find_counter,
+    follow_clock,
+    join_clocks,
+    join_counters,
+    join_timelines,
+    on_one_clock,
+)
 
-# In a raw trace, pauses that come more often than this many rows lie between the steps, not between runs.
-MIN_TRACE_SEGMENT = 2000
+# A raw trace may pause between its steps. Where their length is not given, it is taken as this many rows.
+UNKNOWN_STEP_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -48,12 +56,14 @@ def build_timeline(sources: Sources, request: Request) -> Timeline:
     """The states and the drive, in the order of time, with repeats and segments joined."""
     paths = list(sources.pools)
     steps = None if request.drive is None else request.drive.sizes["time"]
-    each, pools = assemble(sources.pools, request.each, request.input, steps)
+    each, pools, names, input, selection = arrange(
+        sources.pools, request.each, request.input, steps, request.selection
+    )
+    request = replace(request, input=input, selection=selection)
     check_time_axis(pools[0], request.selection)
     if request.companion and not request.input:
         drive = find_drive(pools[0], request.companion, request.selection, request.samples_per_step)
         request = replace(request, input=[drive] if drive else [])
-    names = [path.name for path in paths][: len(pools)]
     timelines = [_timeline(pool, paths[0], request, each, bool(sources.stored)) for pool in pools]
     timeline = join_timelines(timelines, each, names, trim=request.folds)
     if each == "step":
@@ -86,25 +96,6 @@ def check_time_axis(pool: list[Channel], selection: Selection) -> None:
         refuse_options(["time_axis"], "where no array leaves its time axis open")
 
 
-def find_counter(pool: list[Channel], states: xr.DataArray, used: set[str]) -> np.ndarray | None:
-    """The values of a channel that numbers or times the rows, and plays no other role."""
-    for channel in pool:
-        if channel.is_array or channel.name in used or channel.length != states.sizes["time"]:
-            continue
-        start = channel.start()
-        # A number that holds for many rows counts trials or steps, not rows.
-        if could_be_node(channel, None) or not runs_one_way(start) or np.mean(np.diff(start) == 0) > 0.5:
-            continue
-        values = channel.start(channel.length).astype(float)
-        known = np.isfinite(values)
-        if "time" not in states.coords or (values[known] % 1 == 0).all():
-            # A counter of 8, 12 or 16 bits that overflows has not started again.
-            if (period := values[known].max() + 1) in (2**8, 2**12, 2**16):
-                values[known] = np.unwrap(values[known], period=period, discont=0.9 * period)
-            return values
-    return None
-
-
 def _positions(parts: list[Columns]) -> list[int]:
     return [index for part in parts for index in (part.kept or range(len(part.all_names)))]
 
@@ -126,10 +117,14 @@ def _timeline(pool: list[Channel], path: Path, request: Request, each: str, stor
     if stored or each == "step":
         return timeline
     counter = find_counter(pool, states, {part.channel.name for part in [*inputs, *parts]})
-    min_segment = MIN_TRACE_SEGMENT if request.changes_rate else MIN_SEGMENT
+    min_segment = MIN_SEGMENT * (
+        request.samples_per_step or (UNKNOWN_STEP_ROWS if request.changes_rate else 1)
+    )
     if request.drive is not None and each == "segment":
         # That input runs through all the segments.
         return replace(follow_clock(replace(timeline, drive=None), counter, min_segment), drive=drive)
+    if drive is not None and "counter" in drive.coords:
+        return join_counters(timeline, counter, min_segment)
     timeline = follow_clock(timeline, counter, min_segment)
     return timeline if request.resamples else join_clocks(timeline)
 

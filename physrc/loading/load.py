@@ -20,8 +20,17 @@ from physrc.io.companion import find_companion, read_stimulus
 from physrc.io.discovery import Files, abridged, as_names, describe_files, find_files
 from physrc.io.inputs import files_in_options
 from physrc.io.names import is_called_input
+from physrc.io.reading import is_dataframe
 from physrc.io.selection import Selection, UnclearRoles
-from physrc.io.sources import Sources, given_input, input_file, is_numbers, read_input, read_sources
+from physrc.io.sources import (
+    Sources,
+    given_input,
+    input_file,
+    is_numbers,
+    read_input,
+    read_sources,
+    read_tables,
+)
 from physrc.io.suggestions import command_line, describe_pool, likely_roles
 from physrc.loading.build import Request, build_timeline, select_stored
 from physrc.loading.prepare import apply_operations, make_steps
@@ -74,15 +83,16 @@ def load(
 
     Parameters
     ----------
-    files : str, path or list of them
-        A file, a folder, a pattern with `*`, or a list of them. They are taken in natural order.
+    files : str, path, DataFrame or list of them
+        A file, a folder, a pattern with `*`, or a list of them, which are taken in natural order. Or
+        pandas or polars DataFrames, each read as a table in a file would be.
     input : str, list of str, path or array_like, optional
         The input's name or names; another file that holds it, as "FILE" or "FILE:NAME"; or its values.
     nodes, exclude : str or list of str, optional
         A name, a pattern in which `*` is the only wildcard, or a list of them. The columns of an array
         are called `name[3]`, or `name[3,1]`.
     each : {"channel", "repeat", "step", "segment"}, optional
-        What each of several files holds.
+        What each of several files, or of several trials in one file, holds.
     time_axis : int, optional
         Which axis of a bare array is time, where the input's length does not settle it.
     samples_per_step : float, optional
@@ -145,18 +155,25 @@ def load(
 
 def load_files(files: Files, options: LoadOptions) -> Loaded:
     """`load`, for callers that go on to read more from the same files."""
-    given, names = LoadOptions.changed(vars(options)), as_names(files)
-    paths = find_files(names)
-    note_inputs([*paths, *files_in_options(given)])
-    elsewhere = input_file(options.input, paths)
-    paths = [path for path in paths if not elsewhere or path.resolve() != elsewhere[0].resolve()] or paths
-    if elsewhere or is_numbers(options.input):
-        paths = [path for path in paths if path.is_dir() or not is_called_input(path.stem)] or paths
-    sources = read_sources(paths, _frame_options(given))
+    given = LoadOptions.changed(vars(options))
+    tables = files if isinstance(files, list | tuple) and files else [files]
+    if all(map(is_dataframe, tables)):
+        refuse_options([name for name in given if name in FRAME_OPTIONS], "without camera frames")
+        note_inputs(files_in_options(given))
+        sources, elsewhere, names = read_tables(tables), input_file(options.input, []), []
+        paths = list(sources.pools)
+    else:
+        paths = find_files(names := as_names(files))
+        note_inputs([*paths, *files_in_options(given)])
+        elsewhere = input_file(options.input, paths)
+        paths = [path for path in paths if not elsewhere or path.resolve() != elsewhere[0].resolve()] or paths
+        if elsewhere or is_numbers(options.input):
+            paths = [path for path in paths if path.is_dir() or not is_called_input(path.stem)] or paths
+        sources = read_sources(paths, _frame_options(given))
     drive = read_input(*elsewhere) if elsewhere else None
     if is_numbers(options.input):
         drive = given_input(options.input)
-    request = _make_request(options, drive, None if sources.stored else paths[0])
+    request = _make_request(options, drive, paths[0] if names and not sources.stored else None)
 
     rows = None
     try:
@@ -170,9 +187,9 @@ def load_files(files: Files, options: LoadOptions) -> Loaded:
     except UnclearRoles as error:
         raise _with_advice(error, names, given, sources, drive is not None) from None
 
-    recording = apply_operations(steps, options).assign_attrs(
-        source=describe_files(paths), source_files=json.dumps(names), load_options=json.dumps(_plain(given))
-    )
+    recording = apply_operations(steps, options).assign_attrs(source=describe_files(paths))
+    if names:
+        recording.attrs |= {"source_files": json.dumps(names), "load_options": json.dumps(_plain(given))}
     return Loaded(with_fingerprint(recording), steps, rows, sources)
 
 
@@ -230,7 +247,8 @@ def _with_advice(
         "Name the nodes with --nodes." if elsewhere else "An input in another file is given as --input FILE."
     )
     if (guess := likely_roles(error.pool, given, elsewhere)) is not None:
-        advice = f"Try: {command_line(abridged(files), _plain(guess | kept))}"
+        keywords = ", ".join(f"{name}={value!r}" for name, value in guess.items())
+        advice = f"Try: {command_line(abridged(files), _plain(guess | kept)) if files else keywords}"
     return PhysrcError(f"{error} The channels are {describe_pool(error.pool)}{text}.\n{advice}")
 
 

@@ -45,11 +45,12 @@ def prepare_noise(noise: Noise, recording: xr.Dataset) -> np.ndarray:
     `noise` is a file, a recording or an array, as the instrument gave it. What a recording says to have been
     done to it already is not done again.
     """
-    nodes, wanted = list(map(str, recording.node.values)), operations_of(recording)
+    _check_recorded(recording, "The recording")
+    nodes, wanted = list(map(str, recording["node"].values)), operations_of(recording)
     fold = next((operation for operation in wanted if operation["name"] == "fold"), None)
     channels = list(dict.fromkeys(node.rpartition("_")[0] for node in nodes)) if fold else []
     if isinstance(noise, str | PathLike):
-        trace = _read(Path(noise), [*nodes, *channels], _load_options(recording))
+        trace = _read(Path(noise), [*nodes, *channels], _frame_options(recording))
     else:
         trace = _from_arrays(noise)
     trace, pending = _unscaled(trace), list(wanted)
@@ -82,18 +83,31 @@ def prepare_noise(noise: Noise, recording: xr.Dataset) -> np.ndarray:
     return values
 
 
-def _load_options(recording: xr.Dataset) -> dict[str, Any]:
+def _check_recorded(recording: xr.Dataset, name: str) -> None:
+    """Files of earlier versions have a history, but not the numbers that went into it."""
+    lines = str(recording.attrs.get("history", "")).splitlines()
+    done = {line.partition(":")[0] for line in lines} & {"standardize", "resample", "average_repeats"}
+    if lost := done - {operation["name"] for operation in operations_of(recording)}:
+        raise PhysrcError(
+            f"{name} went through {format_list(sorted(lost))}, and does not say with what numbers, so the "
+            "noise cannot be matched to the states. Load it again from its raw files."
+        )
+
+
+def _frame_options(recording: xr.Dataset) -> dict[str, Any]:
+    """The region and the binning. A dark frame moves each pixel's mean, and leaves its noise alone."""
     return next((step["options"] for step in operations_of(recording) if step["name"] == "frames"), {})
 
 
 def _read(path: Path, names: list[str], frame_options: dict[str, Any]) -> _Trace:
     from physrc.io.columns import side_by_side
+    from physrc.io.formats import FRAMES, readers_for
     from physrc.io.selection import Selection, UnclearRoles, choose_nodes
     from physrc.io.sources import read_sources
     from physrc.io.suggestions import describe_pool
     from physrc.io.timeline import Timeline, follow_clock
 
-    # A dark frame moves each pixel's mean, and leaves its noise alone.
+    frame_options = frame_options if path.exists() and FRAMES in readers_for(path) else {}
     sources = read_sources([path], frame_options)
     if path in sources.stored:
         return replace(_from_arrays(sources.stored[path]), source=str(path))
@@ -113,6 +127,7 @@ def _read(path: Path, names: list[str], frame_options: dict[str, Any]) -> _Trace
 def _from_arrays(noise: Any) -> _Trace:
     done = operations_of(noise) if isinstance(noise, xr.Dataset) else []
     if isinstance(noise, xr.Dataset):
+        _check_recorded(noise, "The noise")
         noise = noise.get("states", np.empty(0))
     names = list(map(str, noise.columns)) if hasattr(noise, "columns") else None
     units, interval = [split_unit(name)[1] for name in names or ()], None

@@ -50,7 +50,8 @@ def _on_steps(columns: xr.DataArray, loaded: Loaded, beside: bool) -> xr.DataArr
             if loaded.rows is None or len(columns) > loaded.rows.max()
             else columns
         )
-    columns = follow_clock(Timeline(columns, None)).states
+    counter = columns.counter.values if "counter" in columns.coords else None
+    columns = follow_clock(Timeline(columns, None), counter).states
     if "time" in columns.coords and "time" in loaded.steps.coords:
         rows = match_clocks(columns.time.values, loaded.steps.time.values)
         return take_steps(columns, rows)
