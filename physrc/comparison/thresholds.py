@@ -8,8 +8,8 @@ MORE_DISTORTION = 2
 # The weight of the memory curve in a twin's distance. Capacities by degree alone cannot tell a short, strong
 # memory from a long, faint one; a full weight would count degree 1 twice over.
 MEMORY_WEIGHT = 0.5
-# A share of the total capacity. The quick score is only this accurate, so a network that is this much further
-# from the device is still as plausible.
+# A share of the total capacity. The search comes about this close to a hidden ESN, so it stops here, and a
+# network that is this much further from the device is still as plausible.
 CLOSE_SHARE = 0.03
 # A network is plausible if it fits as well as this share of the twin's siblings: the rest are unlucky draws.
 PLAUSIBLE_QUANTILE = 0.9

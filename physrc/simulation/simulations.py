@@ -1,5 +1,6 @@
 """Recordings from simulated echo state networks."""
 
+import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
@@ -10,7 +11,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError, check_choice, check_number
-from physrc.core.metadata import with_history
+from physrc.core.metadata import with_fingerprint, with_history
 from physrc.core.options import MAX_STEPS, ESNOptions, SimulationOptions, refuse_options
 from physrc.core.recording import recording
 from physrc.core.seeds import random_stream
@@ -139,6 +140,8 @@ def simulate_many(settings: Iterable[Mapping[str, Any]], **common: Any) -> Itera
     shared = SimulationOptions.pick(common)
     repeats, drive = shared.repeats, _make_input(common.get("input"), shared.steps, shared.seed)
     check_number("steps × repeats", len(drive) * repeats, 1, MAX_STEPS, whole=True)
+    # The seed that drew the input. Only a network of that seed can be made again from its settings alone.
+    input_seed = shared.seed if common.get("input") is None else None
     batch: list[tuple[ESN, ReadoutNoise]] = []
     held = 0
     for own in settings:
@@ -152,10 +155,10 @@ def simulate_many(settings: Iterable[Mapping[str, Any]], **common: Any) -> Itera
         batch.append((network, readout))
         held += (len(drive) * repeats + network.nodes) * network.nodes
         if held >= HELD_VALUES:
-            yield from _record(batch, drive, repeats)
+            yield from _record(batch, drive, repeats, input_seed)
             batch, held = [], 0
     if batch:
-        yield from _record(batch, drive, repeats)
+        yield from _record(batch, drive, repeats, input_seed)
 
 
 def _make_input(given: ArrayLike | None, steps: int, seed: int) -> np.ndarray:
@@ -170,7 +173,7 @@ def _make_input(given: ArrayLike | None, steps: int, seed: int) -> np.ndarray:
 
 
 def _record(
-    batch: Sequence[tuple[ESN, ReadoutNoise]], drive: np.ndarray, repeats: int
+    batch: Sequence[tuple[ESN, ReadoutNoise]], drive: np.ndarray, repeats: int, input_seed: int | None
 ) -> Iterator[xr.Dataset]:
     networks = [network for network, _ in batch]
     known = np.isfinite(drive)
@@ -185,7 +188,11 @@ def _record(
         chosen = asdict(network) | asdict(readout) | {"steps": len(drive), "repeats": repeats}
         attrs = {name: value for name, value in chosen.items() if value is not None}
         made = recording(states if repeats > 1 else states[0], drive.copy(), source="simulated ESN")
-        yield with_history(made.assign_attrs(attrs), "simulated")
+        made = with_history(made.assign_attrs(attrs), "simulated")
+        if network.seed == input_seed:
+            changed = json.dumps(SimulationOptions.changed(chosen), default=lambda number: number.item())
+            made = with_fingerprint(made.assign_attrs(simulate_options=changed))
+        yield made
 
 
 def _run_repeat(networks: Sequence[ESN], drive: np.ndarray) -> list[np.ndarray]:

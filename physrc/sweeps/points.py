@@ -24,7 +24,8 @@ from physrc.core.options import (
     SimulationOptions,
     refuse_options,
 )
-from physrc.io.inputs import files_in_options, files_named, paths_in
+from physrc.io.discovery import describe_files
+from physrc.io.inputs import files_in_options, files_named, split_file_name
 from physrc.io.stored import open_stored
 from physrc.loading.load import load
 from physrc.simulation.noise import CORRELATED_NOISES
@@ -34,7 +35,8 @@ from physrc.sweeps.checkpoint import key_of
 MAX_POINTS = 100_000
 ON_STORED_RESULTS = "on stored results, which are loaded and analysed already"
 
-Source = Path | xr.Dataset
+# A tuple is one capture that was saved as a file for each channel.
+Source = Path | tuple[Path, ...] | xr.Dataset
 Columns = dict[str, list[Any]]
 
 
@@ -50,6 +52,8 @@ class Point:
         source = self.source
         if source is None:
             made = simulate(**self.making)
+        elif isinstance(source, tuple):
+            made = load(source, **self.making)
         else:
             made = open_source(source, self.making) if isinstance(source, Path) else source
         if kind_of(made) != "result":
@@ -59,7 +63,7 @@ class Point:
 
     def files(self) -> list[Path]:
         """Every file that the point may read."""
-        own = sorted(files_named([self.source])) if isinstance(self.source, Path) else []
+        own = sorted(files_named(_paths_of(self.source)))
         return [*own, *files_in_options({**self.making, **self.analysis})]
 
     def key(self) -> str:
@@ -70,8 +74,14 @@ class Point:
             for file in self.files()
             for stat in [file.stat()]
         ]
-        source = str(self.source) if isinstance(self.source, Path) else self.source
+        source = str(self.source) if _paths_of(self.source) else self.source
         return key_of(__version__, source, {**self.making, **self.analysis}, versions)
+
+
+def name_source(source: Source) -> str:
+    if isinstance(source, xr.Dataset):
+        return str(source.attrs.get("source", ""))
+    return str(source) if isinstance(source, Path) else describe_files(list(source))
 
 
 def open_source(path: str | Path, loading: Mapping[str, Any]) -> xr.Dataset:
@@ -85,11 +95,11 @@ def file_points(sources: Sequence[Source], options: Mapping[str, Any]) -> list[P
     # A worker elsewhere has another working folder.
     options = {name: _absolute(value) if name in FILE_OPTIONS else value for name, value in options.items()}
     loading, analysis = _route(options, list(LoadOptions.declared()), "on files, only on simulated networks")
-    if not all(isinstance(source, Path) for source in sources):
+    if not all(map(_paths_of, sources)):
         refuse_options(LoadOptions.changed(loading), "on recordings in memory, which are loaded already")
     elif LoadOptions.changed(loading) and all(map(_is_stored_result, sources)):
         refuse_options(LoadOptions.changed(loading), ON_STORED_RESULTS)
-    return [Point(s.absolute() if isinstance(s, Path) else s, loading, analysis) for s in sources]
+    return [Point(_absolute_source(source), loading, analysis) for source in sources]
 
 
 def network_points(
@@ -145,6 +155,16 @@ def _route(
     return {name: value for name, value in options.items() if name in making}, analysis
 
 
+def _paths_of(source: Source | None) -> tuple[Path, ...]:
+    return (source,) if isinstance(source, Path) else source if isinstance(source, tuple) else ()
+
+
+def _absolute_source(source: Source) -> Source:
+    if isinstance(source, tuple):
+        return tuple(path.absolute() for path in source)
+    return source.absolute() if isinstance(source, Path) else source
+
+
 def _is_stored_result(source: Source) -> bool:
     try:
         return isinstance(source, Path) and source.is_file() and open_stored(source) is not None
@@ -182,7 +202,7 @@ def _absolute(option: Any) -> Any:
     if isinstance(option, list | tuple):
         return [_absolute(part) for part in option]
     # A stray file called CH1 must not stand in for the channel CH1.
-    if any(path.suffix or isinstance(option, os.PathLike) for path in paths_in(option)):
+    if split_file_name(option):
         absolute = os.path.join(os.getcwd(), os.path.expanduser(option))
         return Path(absolute) if isinstance(option, os.PathLike) else absolute
     return option

@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from physrc.io.discovery import Files
 from physrc.io.inputs import files_in_options
 from physrc.sweeps.checkpoint import Checkpoint
 from physrc.sweeps.coordinates import Table, placed_sources
-from physrc.sweeps.points import Columns, Point, file_points, network_points
+from physrc.sweeps.points import Columns, Point, file_points, name_source, network_points
 from physrc.sweeps.workers import run_jobs
 
 MAX_WORKERS = 1024
@@ -125,7 +124,7 @@ def sweep(
     else:
         sources, columns, strays = placed_sources(files, pattern, table, files_in_options(options))
         points = file_points(sources, options | ({"seed": seed} if seed else {}))
-        names = [str(s if isinstance(s, Path) else s.attrs.get("source", "")) for s in sources]
+        names = list(map(name_source, sources))
 
     if strays:
         tell(f"Left out {strays}.")

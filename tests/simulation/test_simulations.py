@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -122,6 +124,13 @@ def test_many_are_what_each_would_be_alone(monkeypatch):
 def test_bad_settings_are_refused(settings, cause):
     with pytest.raises(PhysrcError, match=cause):
         simulate(**settings)
+
+
+def test_a_recording_holds_the_arguments_that_make_it_again_unless_its_input_came_from_elsewhere():
+    made = simulate(np.int64(4), 99, snr_db=None, bits=8, seed=3)
+    xr.testing.assert_equal(simulate(**json.loads(made.attrs["simulate_options"])), made)
+    assert "simulate_options" not in simulate(4, input=made.input).attrs
+    assert "simulate_options" not in next(simulate_many([{"seed": 1}], nodes=4, steps=99)).attrs
 
 
 def test_the_command_saves_the_recording_with_its_settings_and_does_not_overwrite(cli, tmp_path):
