@@ -36,19 +36,36 @@ def write_stimulus(
 
     Parameters
     ----------
-    path
+    path : str or pathlib.Path
         Its suffix chooses the format: .csv (volts), .arb (Keysight) or .txt (±1, with two markers).
-    input
+    input : array_like
         The value of each step, in volts.
-    mask
+    mask : array_like
         The weight of each virtual node.
-    rate
+    rate : float
         Steps per second.
-    samples_per_node, offset, washout
-        The generator's samples in each slot, the volts added to all, and the steps played before the first
-        (by default 100, or half of a shorter input).
-    force
+    samples_per_node : int
+        The generator's samples in each slot.
+    offset : float
+        The volts that are added to every sample.
+    washout : int, optional
+        The steps played before the first: by default 100, or half of a shorter input.
+    force : bool
         Whether to replace files that exist.
+
+    Returns
+    -------
+    Waveform
+        The `samples` that were written, in volts, and `start`, the first of them that is analysed.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from physrc.io.waveforms import write_stimulus
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     waveform = write_stimulus(f"{folder}/wave.csv", [0.1, 0.4, 0.2], [1, -1], rate=1000)
+    >>> waveform.samples[waveform.start :].tolist()
+    [0.1, -0.1, 0.4, -0.4, 0.2, -0.2]
     """
     path, companion = Path(path), Path(path).with_suffix(".json")
     if (write := _WRITERS.get(path.suffix.lower())) is None:
@@ -115,7 +132,7 @@ def make_stimulus(
         f"Wrote {path} ({len(values):,} steps × {len(weights)} virtual nodes, {len(samples):,} samples) "
         f"and {companion}.\n"
         f"Play it at {sample_rate:,.10g} samples/s, from {samples.min():.6g} V to {samples.max():.6g} V. "
-        f"One play lasts {len(samples) / sample_rate:.4g} s.\n"
+        f"It lasts {len(samples) / sample_rate:.4g} s.\n"
         f"Capture the response, and the drive if you can, at {4 * rate * len(weights):,.10g} samples/s "
         "or more.\n"
         f"Then: physrc analyze CAPTURE --stimulus {quote(str(companion))}"
@@ -141,17 +158,17 @@ def _write_keysight(file: TextIO, waveform: Waveform, sample_rate: float) -> Non
         "Data": "",
     }
     file.writelines(f"{name}:{value}\n" for name, value in header.items())
-    _write_lines(file, "{}\n", np.rint(_normalised(waveform) * _FULL_SCALE).astype(int))
+    _write_lines(file, "{}\n", np.rint(_normalise(waveform) * _FULL_SCALE).astype(int))
 
 
 def _write_marked(file: TextIO, waveform: Waveform, sample_rate: float) -> None:
     """Marker 1 is high during the sync steps, and marker 2 during the steps that count."""
-    parts = np.split(_normalised(waveform), [waveform.sync_steps * waveform.samples_per_step, waveform.start])
+    parts = np.split(_normalise(waveform), [waveform.sync_steps * waveform.samples_per_step, waveform.start])
     for part, markers in zip(parts, ("1,0", "0,0", "0,1"), strict=True):
         _write_lines(file, f"{{:.6f}},{markers}\n", part)
 
 
-def _normalised(waveform: Waveform) -> np.ndarray:
+def _normalise(waveform: Waveform) -> np.ndarray:
     return 2 * (waveform.samples - waveform.samples.min()) / np.ptp(waveform.samples) - 1
 
 

@@ -48,10 +48,6 @@ def select(recording: xr.Dataset, nodes: Names = "*", *, exclude: Names = ()) ->
     return with_history(recording.isel(node=kept), note)
 
 
-def matching(names: list[str], patterns: Names) -> list[str]:
-    return match_all(patterns, names)
-
-
 def crop(recording: xr.Dataset, start: int | None = None, stop: int | None = None) -> xr.Dataset:
     """Keep a range of the steps.
 

@@ -12,7 +12,7 @@ from physrc.core.seeds import random_stream
 LAWS = ("uniform", "gaussian", "binary", "levels")
 MASKS = ("binary", "uniform", "none")
 MAX_SAMPLES = 200_000_000
-# A Gaussian input is cut off this many deviations from its mean, so that it stays within its range.
+# A Gaussian input is cut off this many standard deviations from its mean, so that it stays within its range.
 GAUSSIAN_REACH = 4
 SYNC_STEPS = 8
 
@@ -46,16 +46,21 @@ def draw_input(
 
     Parameters
     ----------
-    steps
+    steps : int
         How many values. A longer draw begins with the values of a shorter one.
-    law
-        "uniform", "gaussian" (the range spans eight deviations), "binary" or "levels".
-    low, high
+    law : {"uniform", "gaussian", "binary", "levels"}
+        The distribution. The range spans eight standard deviations of a Gaussian.
+    low, high : float
         The range.
-    levels
-        How many evenly spaced values the law "levels" has.
-    seed, block
-        Each pair gives a stream of its own. Count `block` up for every fresh stretch of one run.
+    levels : int
+        How many evenly spaced values the distribution "levels" has.
+    seed, block : int
+        Each pair gives a stream of its own. Count `block` up for every fresh block of one run.
+
+    Returns
+    -------
+    numpy.ndarray
+        One value for each step.
     """
     check_number("steps", steps, 1, MAX_SAMPLES, whole=True)
     check_choice("law", law, LAWS)
@@ -80,12 +85,17 @@ def make_mask(nodes: int, *, kind: str = "binary", seed: int = 0) -> np.ndarray:
 
     Parameters
     ----------
-    nodes
+    nodes : int
         How many virtual nodes.
-    kind
+    kind : {"binary", "uniform", "none"}
         "binary" (as many +1 as −1, shuffled), "uniform" (its largest weight is 1), or "none" (all 1).
-    seed
+    seed : int
         The mask is independent of any input that is drawn with the same seed.
+
+    Returns
+    -------
+    numpy.ndarray
+        The weights.
     """
     check_number("virtual_nodes", nodes, 1, 1_000_000, whole=True)
     check_choice("mask", kind, MASKS)
@@ -119,20 +129,25 @@ def masked_waveform(
 
     Parameters
     ----------
-    input
+    input : array_like
         One value for each step.
-    mask
+    mask : array_like
         One weight for each virtual node.
-    samples_per_node
+    samples_per_node : int
         The generator's samples in each slot.
-    offset
+    offset : float
         Added to every sample.
-    washout
+    washout : int
         How many of the input's last steps are also played before its first. The device then starts in the
         state that a looping generator would leave it in, and every step that counts has a known past.
-    sync
+    sync : bool
         Whether to begin with a marker: four unmasked steps at the waveform's highest value and four at its
         lowest. A pulse-width trigger finds it, and it never leaves the range of the other samples.
+
+    Returns
+    -------
+    Waveform
+        The samples, and where the steps that count begin.
     """
     values, weights = real_array(input, "input"), check_mask(mask)
     if values.ndim != 1 or not values.size or not np.isfinite(values).all():

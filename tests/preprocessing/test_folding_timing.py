@@ -107,6 +107,15 @@ def test_crosstalk_ahead_of_a_delayed_response_stays_out_of_the_step_before():
     )
 
 
+@pytest.mark.parametrize("name", ["smooth", "white"])
+def test_a_response_that_leads_the_drive_is_moved_earlier(name):
+    input = PREDICTABLE.get(name, WHITE[:STEPS])
+    states, drive = network(input, 10, 1), capture(np.outer(input, MASK), 40, -20)
+    trace = noisy(capture(states, 40, -29, len(drive)))
+    folded = fold_trace(trace, drive=drive, samples_per_step=40, mask=MASK)
+    np.testing.assert_allclose(folded.states, states[1:], atol=0.004)
+
+
 @predictable
 def test_inputs_that_their_past_predicts_are_told_from_independent_ones(name):
     assert classify_input(PREDICTABLE[name]) is (

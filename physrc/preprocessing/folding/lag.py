@@ -20,32 +20,41 @@ def find_lags(
 ) -> list[float]:
     """The lag of each (sample, channel) response, from consecutive steps and their input."""
     probe = make_probe(starts, input, slots.count * responses[0].shape[1])
-    edges = [find_edge(response, starts, slots) for response in responses]
-    if probe is None or classify_input(input) is not InputKind.INDEPENDENT:
-        return [_lag_from_edge(edge) for edge in edges]
-    return [_lag_from_onset(*pair, probe, slots) for pair in zip(responses, edges, strict=True)]
+    kind = classify_input(input) if probe else InputKind.DETERMINISTIC
+    lags = []
+    for response in responses:
+        edge = find_edge(response, starts, slots)
+        lag = _lag_at_foot(edge)
+        if probe and kind is InputKind.INDEPENDENT:
+            fraction = edge.position if edge else 0.0
+            lag = fraction + _count_whole_slots(response, edge, probe, slots) * slots.length
+            # Crosstalk from the drive comes before a delayed response: only the drive's timing escapes it.
+            lag = _avoid_next_input(response, probe, slots, [lag, min(lag, fraction)])
+        elif probe and kind is InputKind.SMOOTH:
+            # Such an input blurs the onset, which therefore counts only as the way out of a leak.
+            early = min(_count_whole_slots(response, edge, probe, slots), 0) * slots.length
+            lag = _avoid_next_input(response, probe, slots, [lag, lag + early])
+        lags.append(lag)
+    return lags
 
 
-def _lag_from_edge(edge: Edge | None) -> float:
-    """A predictable input cannot show a leak, so slots move later only as far as a clear edge's foot."""
+def _lag_at_foot(edge: Edge | None) -> float:
+    """The lag that needs no input to confirm it: slots move later only as far as a clear edge's foot."""
     if edge is None:
         return 0.0
     return min(edge.position, max(edge.foot, 0.0) if edge.settles else 0.0)
 
 
-def _lag_from_onset(response: np.ndarray, edge: Edge | None, probe: Probe, slots: Slots) -> float:
-    """The edges give a fraction of a slot and the onset the whole slots, less what lets the next input in."""
-    fraction = edge.position if edge else 0.0
-    lag = fraction + _count_whole_slots(response, edge, probe, slots) * slots.length
-    reach = max(fraction, min(slots.length, tuned.MAX_RETREAT * slots.period))
-    retreats = np.arange(0, reach + 1, max(tuned.MIN_RETREAT, slots.length / tuned.EDGE_GRID))
-    # Crosstalk from the drive arrives before a delayed response, and is escaped only on the drive's timing.
-    for base in dict.fromkeys([lag, min(lag, fraction)]):
-        for retreat in retreats:
-            if not holds_next_input(response, probe, slots, found := float(base - retreat)):
+def _avoid_next_input(response: np.ndarray, probe: Probe, slots: Slots, lags: list[float]) -> float:
+    """The first of these lags that keeps the next input out, if need be a little earlier; else the first."""
+    reach = min(slots.length, tuned.MAX_RETREAT * slots.period)
+    grain = max(tuned.MIN_RETREAT, slots.length / tuned.EDGE_GRID)
+    for lag in dict.fromkeys(lags):
+        for retreat in np.arange(0, max(reach, min(lag, slots.length / 2)) + grain, grain):
+            if not holds_next_input(response, probe, slots, found := float(lag - retreat)):
                 # A leak shows a little after it begins, so a retreat that ends near the drive goes on to it.
                 return 0.0 if retreat and 0 < found < max(1, tuned.IN_STEP * slots.length) else found
-    return lag
+    return lags[0]
 
 
 def _count_whole_slots(response: np.ndarray, edge: Edge | None, probe: Probe, slots: Slots) -> int:

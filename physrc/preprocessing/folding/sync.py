@@ -180,7 +180,10 @@ def _search_response(
         )
     # In a trace that was cut to its input, a late response is the device's own, and an early one is a lag.
     first = steps[0] + min(shifts, key=abs) + onset.slot / slots.count
-    if (is_cut and -1 < first < tuned.MAX_LATENCY) or (kind is InputKind.SMOOTH and abs(first) <= 1):
+    if is_cut and -1 < first < tuned.MAX_LATENCY:
+        return None
+    # A smooth input may put the onset a whole step out, but not the steps' boundaries in the wrong place.
+    if kind is InputKind.SMOOTH and abs(abs(first) - 1) * slots.count < 0.5:
         return None
     clock = clock.shifted(onset.slot * slots.length)
     whole = _whole_steps(clock, len(response), None)
