@@ -6,11 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from physrc.core.conventions import CLEAR_DIFFERENCE
 from physrc.core.errors import PhysrcError
 from physrc.numerics.polynomials import MAX_POWER
-
-CLEAR = CLEAR_DIFFERENCE
 
 
 @dataclass(frozen=True)

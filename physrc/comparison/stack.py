@@ -8,8 +8,6 @@ import xarray as xr
 
 from physrc.core.options import AnalysisOptions
 
-# The keywords that every result of a stack is analysed with.
-ANALYSIS = list(AnalysisOptions.declared())
 SHAPES = ((), ("degree",), ("delay",), ("mode",))
 SHAPES_WITH_MODES = (*SHAPES, ("mode", "degree"))
 INTERNAL = ("degree_targets", "degree_variance")

@@ -109,6 +109,8 @@ def lab(originals, tmp_path):
         ("predict run1.nc --onset-threshold 0.1", "--onset-threshold"),
         ("compare res1.nc res2.nc --delays 1:2", "--delays"),
         ("compare res1.nc --control res2.nc --standardize", "--standardize"),
+        ("compare run1.nc run2.nc --measure linear_capacity", "--measure"),
+        ("compare run1.nc run2.nc --snr-db 5", "--snr-db"),
         ("analyze run1.nc --seed 1", "--seed"),
         ("analyze run1.nc --estimator published --delays 1:4 --max-targets 9", "--max-targets"),
         ("analyze run1.nc --estimator published --noise run2.nc", "noise"),
