@@ -5,6 +5,7 @@ import pytest
 import xarray as xr
 
 import physrc
+from physrc.analysis.arrays import diagnose_recording
 from physrc.comparison.conditions import Conditions, Noise
 from physrc.comparison.esn_search import Contest, Rival, distance_between, setting_ranges
 from physrc.comparison.evolution import Candidate, Population
@@ -49,7 +50,7 @@ def test_a_twin_has_the_shape_of_the_memory_as_well_as_its_sum():
 def contest():
     recording = physrc.simulate(3, 300)
     result = physrc.analyze(recording, delays={1: 4})
-    contest = Contest(Conditions.of(recording, result, Noise(0.01)), result, {}, seed=0)
+    contest = Contest(Conditions.of(diagnose_recording(recording, True), Noise(0.01)), result, {}, seed=0)
     contest._device, contest._twin_loss = sketch(10), lambda other: distance_between(other, sketch(10))
     return contest
 
