@@ -229,7 +229,7 @@ def _in_seconds(time: Any) -> np.ndarray:
     """Dates count from the first of them."""
     array = np.asanyarray(time)
     if array.dtype.hasobject and array.ndim == 1 and array.size and hasattr(array[0], "timestamp"):
-        array = array - array[0]
+        array = np.array([date - array[0] for date in array], object)
     if array.dtype.hasobject and array.size and hasattr(array.flat[0], "total_seconds"):
         array = array.astype("timedelta64[us]")
     if array.dtype.kind == "M":

@@ -11,11 +11,12 @@ import numpy as np
 import xarray as xr
 
 from physrc.core.errors import PhysrcError, check_choice
+from physrc.core.formatting import format_list
 from physrc.core.messages import tell
 from physrc.core.options import LoadOptions
 from physrc.core.patterns import leaf, match
 from physrc.io.channel import Channel
-from physrc.io.names import is_called_input, listed
+from physrc.io.names import is_called_input
 from physrc.io.selection import Selection, choose_input, could_be_node
 from physrc.io.series import (
     LONG_SERIES,
@@ -54,15 +55,6 @@ class UnclearTrials(PhysrcError):
     def __init__(self, message: str, likely: str | None = None) -> None:
         super().__init__(message)
         self.likely = likely
-
-
-def assemble(
-    pools: Pools, each: str | None, input: Sequence[str], steps: int | None
-) -> tuple[str, list[Pool]]:
-    """`arrange`, for callers that pass no selection."""
-    if each is not None:
-        check_choice("each", each, LoadOptions.declared()["each"].choices)
-    return _arrange_files(pools, each, input, steps, Selection())[:2]
 
 
 def arrange(
@@ -111,7 +103,7 @@ def _arrange_trials(found: Mapping[Path, Trials], each: str | None, named: bool)
         for path, trials in found.items()
         for trial, pool in trials.pools.items()
     }
-    what = f"{len(pools)} trials ({listed(list(pools), 4)})"
+    what = f"{len(pools)} trials ({format_list(list(pools), 4)})"
     if each is None and first.own_inputs:
         if not _share_input(list(pools.values()), first):
             raise UnclearTrials(
@@ -127,7 +119,7 @@ def _arrange_trials(found: Mapping[Path, Trials], each: str | None, named: bool)
         each = _hinted(list(first.pools)) or ("channel" if one_vector else None)
         if each is None:
             raise UnclearTrials(
-                f"{listed(list(pools), 4)} are laid out alike. Add --each repeat if they are trials "
+                f"{format_list(list(pools), 4)} are laid out alike. Add --each repeat if they are trials "
                 "under one input, or --each channel if they are parts of one device, recorded together."
             )
         if each == "channel":
@@ -159,7 +151,16 @@ def _arrange_files(
         return assembly("channel", list(pools.values()))
     what = f"{len(pools)} files"
     named = any(match(pattern, [path.stem for path in pools]) for pattern in input if "*" not in pattern)
-    if each != "channel" and not named and (captures := _pair_captures(pools, asked=bool(each))):
+    captures = None if named or each == "channel" else _pair_captures(pools, asked=bool(each))
+    if captures and len(captures) == 1:
+        # The channels of a lone capture keep their files' names, unless they are asked for as in ch1.
+        lone, usual = [channel.name for channel in next(iter(captures.values()))], _as_channels(pools)
+        asked = [
+            pattern for pattern in (*input, *selection.nodes, *selection.exclude) if match(pattern, lone)
+        ]
+        if each is None and not all(match(pattern, [c.name for c in usual]) for pattern in asked):
+            return assembly("channel", list(captures.values()))
+    elif captures:
         what = f"{what}, which are {len(captures)} captures of {len(pools) // len(captures)} channels,"
         pools = captures
     alike = {path: _with_common_names(path, pool) for path, pool in pools.items()}
@@ -183,7 +184,7 @@ def _pair_captures(pools: Pools, asked: bool) -> dict[Path, Pool] | None:
         return None
     for capture, lacking in find_incomplete(captures).items():
         raise PhysrcError(
-            f"The capture {capture.name} has no {listed(lacking)}. Add it, or leave the capture out."
+            f"The capture {capture.name} has no {format_list(lacking)}. Add it, or leave the capture out."
         )
     paired: dict[Path, Pool] = {}
     for capture, files in captures.items():
@@ -231,7 +232,7 @@ def _what_each_holds(pools: Pools, input: Sequence[str], steps: int | None) -> s
         if len(series) >= LONG_SERIES:
             names = [path.name for path in odd]
             raise PhysrcError(
-                f"{listed(names)}: not laid out like the other {len(series)} files. Leave them out."
+                f"{format_list(names)}: not laid out like the other {len(series)} files. Leave them out."
             )
         if (
             min(Counter(layouts.values()).values()) > 1
@@ -328,7 +329,7 @@ def step_segments(paths: Sequence[Path]) -> np.ndarray | None:
         changes = np.diff(column)
         if np.median(changes) == 1 and (changes != 1).any():
             gaps = [paths[index].name for index in np.flatnonzero(changes != 1).tolist()]
-            tell(f"The files' numbers jump after {listed(gaps, 4)}, so a new segment starts there.")
+            tell(f"The files' numbers jump after {format_list(gaps, 4)}, so a new segment starts there.")
             return np.append(0, np.cumsum(changes != 1))
         if changes.any():
             return None

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from physrc.core.errors import PhysrcError
+from physrc.core.formatting import format_list
 from physrc.core.messages import tell
 from physrc.core.writing import PathLike
 from physrc.io.formats import IMAGES, is_known_format
-from physrc.io.names import common_start, is_called_input, listed, natural_key
+from physrc.io.names import common_start, is_called_input, natural_key
 from physrc.io.reading import check_readable
 from physrc.io.series import LONG_SERIES, series_name, split_strays
 
@@ -38,6 +39,14 @@ def find_files(names: Sequence[str]) -> list[Path]:
         check_readable(path)
     distinct = {path.resolve(): path for path in paths}
     return sorted(distinct.values(), key=lambda path: natural_key(str(path)))
+
+
+def find_input_beside(paths: Sequence[Path]) -> Path | None:
+    """The one file called input in the first file's folder, if it is not among the files."""
+    beside = [
+        path for path in paths[0].parent.iterdir() if is_called_input(path.stem) and is_known_format(path)
+    ]
+    return beside[0] if len(beside) == 1 and beside[0] not in paths else None
 
 
 def describe_files(paths: Sequence[Path]) -> str:
@@ -69,6 +78,6 @@ def _inside(folder: Path) -> list[Path]:
     strays = [path for path in others if not is_called_input(path.stem)]
     if len(series) < LONG_SERIES or not strays:
         return data
-    names = listed(sorted(path.name for path in strays))
+    names = format_list(sorted(path.name for path in strays))
     tell(f"Left out, as they are not of the series {series_name(series[0])}: {names}.")
     return [path for path in data if path not in strays]

@@ -1,25 +1,18 @@
-"""A first look at a file: its channels, what is wrong with them, and the command that would probably fit."""
+"""A first look at channels that have no roles yet: their ranges, and what is plainly wrong with them."""
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from physrc.core.errors import PhysrcError
-from physrc.io.assemble import assemble
+from physrc.core.formatting import format_list
 from physrc.io.channel import Channel, is_in_file
 from physrc.io.columns import EAGER_VALUES
-from physrc.io.discovery import Files, abridged, as_names, describe_files, find_files
-from physrc.io.names import fitting, is_called_input, listed
 from physrc.io.rows import clock_problems
 from physrc.io.selection import by_units, could_be_node
-from physrc.io.sources import read_sources
-from physrc.io.suggestions import command_line, likely_roles
+from physrc.io.sources import Sources
 from physrc.preprocessing.clipping import clipped_share
-
-# An input that changes this little from row to row is probably sampled several times a step.
-OVERSAMPLED = 0.9
 
 
 @dataclass(frozen=True)
@@ -37,49 +30,25 @@ class ChannelFacts:
     clipped: float
 
 
-@dataclass(frozen=True)
-class Inspection:
-    source: str
-    channels: list[ChannelFacts]
-    problems: list[str]
-    command: str | None
+def describe_channels(pool: list[Channel]) -> list[ChannelFacts]:
+    """Each channel's facts. Of arrays that stay in their file, only the start is read."""
+    return [_facts(channel, EAGER_VALUES // len(pool)) for channel in pool]
 
 
-def inspect_files(files: Files) -> Inspection:
-    names = as_names(files)
-    paths = find_files(names)
-    sources = read_sources(paths, {})
-    pool = assemble(sources.pools, None, [], None)[1][0]
-    channels = [_facts(channel, EAGER_VALUES // len(pool)) for channel in pool]
+def find_problems(
+    pool: list[Channel], facts: list[ChannelFacts], sources: Sources, clock: bool = True
+) -> list[str]:
+    """What can be said of channels before they have roles."""
     problems = [finding.message for finding in sources.findings]
     if sources.text_columns:
-        problems.append(f"Text, not numbers: {listed(list(sources.text_columns))}.")
-    problems += _value_problems(channels) + _clock_problems(pool)
+        problems.append(f"Text, not numbers: {format_list(list(sources.text_columns))}.")
+    problems += _value_problems(facts) + (_clock_problems(pool) if clock else [])
+    if clocks := [channel.name for channel in pool if clock and channel.keeps_time]:
+        problems.append(f"A clock or a counter, not a node: {format_list(clocks)}.")
     if len(groups := by_units([channel for channel in pool if could_be_node(channel, None)])) > 1:
-        kinds = listed([units or "none" for units in groups])
+        kinds = format_list([units or "none" for units in groups])
         problems.append(f"The channels have different units ({kinds}). Nodes need one, or --standardize.")
-
-    options = {} if sources.stored else likely_roles(pool)
-    if options is None:
-        options = {"input": Path("INPUT_FILE")} if any(could_be_node(c, None) for c in pool) else None
-        problems.append(
-            "An input and its response were not both found here. The input may be in another file."
-        )
-    elif "samples_per_step" in options:
-        problems.append(
-            f"The input holds each value for {options['samples_per_step']:g} rows. If it is masked, that is "
-            "one slot: give the samples in a whole step, and the mask."
-        )
-    elif not sources.stored:
-        named = fitting(options.get("input", ""), [channel.name for channel in pool])
-        drives = [c for c in pool if (c.name in named or is_called_input(c.name)) and not c.is_array]
-        if drives and _smoothness(drives[0].start()) > OVERSAMPLED:
-            problems.append(
-                f"{drives[0].name} changes little from row to row. If a step lasts several rows, fold the "
-                "trace with --samples-per-step and --virtual-nodes."
-            )
-    command = None if options is None else command_line(abridged(names), options)
-    return Inspection(describe_files(paths), channels, problems, command)
+    return problems
 
 
 def _facts(channel: Channel, budget: int) -> ChannelFacts:
@@ -124,15 +93,9 @@ def _value_problems(channels: list[ChannelFacts]) -> list[str]:
         "Piled at a limit, as by clipping": [f"{c.name} ({c.clipped:.1%})" for c in filled if c.clipped],
         "Only the start was examined": [c.name for c in channels if c.examined < math.prod(c.shape)],
     }
-    return [f"{kind}: {listed(names)}." for kind, names in kinds.items() if names]
+    return [f"{kind}: {format_list(names)}." for kind, names in kinds.items() if names]
 
 
 def _clock_problems(pool: list[Channel]) -> list[str]:
     time = next((channel.time for channel in pool if channel.time is not None), None)
     return [] if time is None else clock_problems(time)
-
-
-def _smoothness(values: np.ndarray) -> float:
-    """The correlation of each value with the next."""
-    known = values[np.isfinite(values)].astype(float)
-    return 1 - np.var(np.diff(known)) / (2 * np.var(known)) if len(known) > 2 and np.var(known) else 0.0

@@ -4,13 +4,8 @@ import os
 import re
 from collections.abc import Sequence
 
-from physrc.core.patterns import leaf as leaf
-from physrc.core.patterns import match as fitting  # noqa: F401
-from physrc.core.units import SECONDS_IN as SECONDS_IN
-from physrc.core.units import is_unit as is_unit
-from physrc.core.units import plain_unit as plain_unit
-from physrc.core.units import seconds_in as seconds_in
-from physrc.core.units import split_unit as split_unit
+from physrc.core.patterns import leaf
+from physrc.core.units import split_unit
 
 _CLOCK = re.compile(r"t|x-axis|x_value|seconds?|(?:(?:elapsed|relative|rel|abs)[ _.]?)?time(?:[ _]?stamps?)?")
 _COUNTER = (
@@ -53,13 +48,6 @@ def natural_key(name: str) -> list[str | int]:
     return [
         int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name.casefold()))
     ]
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    """Names for a message, with the middle of a long list left out."""
-    if len(names) > most:
-        return f"{', '.join(names[: most - 2])}, … {names[-1]}"
-    return ", ".join(names)
 
 
 def common_start(names: Sequence[str]) -> str:

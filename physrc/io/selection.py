@@ -10,13 +10,14 @@ from functools import partial
 import numpy as np
 
 from physrc.core.errors import PhysrcError
+from physrc.core.formatting import format_list
 from physrc.core.messages import tell
 from physrc.core.patterns import leaf, match, split_list
 from physrc.core.units import common_unit, split_prefix
 from physrc.io.channel import Channel
 from physrc.io.clocks import SCREENED_ROWS, behaves_as_clock, may_be_clocks
 from physrc.io.columns import EAGER_VALUES, Columns, orient
-from physrc.io.names import is_bookkeeping, is_called_input, listed, sounds_like_drive
+from physrc.io.names import is_bookkeeping, is_called_input, sounds_like_drive
 
 Orienter = Callable[[Channel], Columns]
 # A vector or a sheet with at most this share of the input's steps holds settings, not a node.
@@ -64,7 +65,7 @@ def choose_input(pool: Sequence[Channel], patterns: Sequence[str], time_axis: in
     parts = _pick(pool, patterns, oriented)
     for pattern in patterns:
         if "*" not in pattern and len(found := match(pattern, [channel.name for channel in pool])) > 1:
-            raise UnclearRoles(f"The input {pattern!r} could be {listed(found)}.", pool)
+            raise UnclearRoles(f"The input {pattern!r} could be {format_list(found)}.", pool)
     return parts
 
 
@@ -91,7 +92,7 @@ def choose_nodes(
     clocks = [name for part in parts for name in _clocks_inside(part) if name.casefold() not in named]
     parts = [part.without(clocks) if clocks else part for part in parts if part.channel.name not in empty]
     if not (parts := [part for part in parts if part.names]):
-        cause = f"{listed(empty)} holds no values." if empty else "No channel is left for the nodes."
+        cause = f"{format_list(empty)} holds no values." if empty else "No channel is left for the nodes."
         raise UnclearRoles(cause, pool)
     _check_units([part.channel for part in parts], pool, selection)
 
@@ -107,7 +108,7 @@ def choose_nodes(
     ):
         if names:
             remedy = "" if names is empty else " To keep one, name it in --nodes."
-            selection.tell_once(f"Left out{reason}: {listed(names)}.{remedy}")
+            selection.tell_once(f"Left out{reason}: {format_list(names)}.{remedy}")
     return parts
 
 
@@ -141,7 +142,9 @@ def _clocks_inside(part: Columns) -> list[str]:
 
 def _check_units(nodes: Sequence[Channel], pool: Sequence[Channel], selection: Selection) -> None:
     if len(groups := by_units(nodes)) > 1 and not selection.any_units:
-        kinds = "; ".join(f"{listed(names, 3)} in {units or 'no unit'}" for units, names in groups.items())
+        kinds = "; ".join(
+            f"{format_list(names, 3)} in {units or 'no unit'}" for units, names in groups.items()
+        )
         raise UnclearRoles(
             f"Nodes in different units have no common energy ({kinds}). "
             "Choose one kind with --nodes, or add --standardize.",
@@ -149,7 +152,7 @@ def _check_units(nodes: Sequence[Channel], pool: Sequence[Channel], selection: S
         )
     units = [channel.units for channel in nodes]
     if (usual := common_unit(units)) and (others := [c.name for c in nodes if c.units != usual]):
-        selection.tell_once(f"Converted to {usual}: {listed(others)}.")
+        selection.tell_once(f"Converted to {usual}: {format_list(others)}.")
 
 
 def could_be_node(channel: Channel, steps: int | None) -> bool:
@@ -195,7 +198,9 @@ def _beyond_doubt(
     if drives := [
         channel.name for channel in left if not channel.is_array and measures_drive(channel.name, input)
     ]:
-        raise UnclearRoles(f"{listed(drives, 4)} may be a drive, so choose the nodes with --nodes.", pool)
+        raise UnclearRoles(
+            f"{format_list(drives, 4)} may be a drive, so choose the nodes with --nodes.", pool
+        )
     if len(left) > 1 and any(channel.is_array for channel in left):
         raise UnclearRoles("Several arrays could hold the states, so choose with --nodes.", pool)
     return left

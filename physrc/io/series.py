@@ -63,13 +63,13 @@ def split_words(path: Path) -> tuple[Path, str] | None:
 def group_captures(
     paths: Sequence[Path], split: Callable[[Path], tuple[Path, str] | None] = split_channel
 ) -> dict[Path, dict[str, Path]] | None:
-    """Each capture's file for each channel. None unless there are several of both, and no other file."""
+    """Each capture's file for each channel. None unless every file has a place, and some pair up."""
     captures: dict[Path, dict[str, Path]] = defaultdict(dict)
     for path in paths:
         if (place := split(path)) is None or place[1] in captures[place[0]]:
             return None
         captures[place[0]][place[1]] = path
-    return captures if 1 < len(captures) < len(paths) else None
+    return captures if len(captures) < len(paths) else None
 
 
 def find_incomplete(captures: dict[Path, dict[str, Path]]) -> dict[Path, list[str]]:

@@ -1,37 +1,45 @@
-"""The command that would probably fit a file, and the one that made a recording."""
+"""The command that a file's contents support, and the one that made a recording."""
 
 import json
 import re
 import shlex
 import sys
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from physrc.core.errors import PhysrcError
+from physrc.core.formatting import format_list
+from physrc.core.options import LoadOptions
+from physrc.core.patterns import leaf, match
 from physrc.io.channel import Channel
+from physrc.io.clocks import behaves_as_clock
 from physrc.io.columns import orient
 from physrc.io.discovery import abridged
-from physrc.io.names import common_start, fitting, is_called_input, leaf, listed, sounds_like_drive
+from physrc.io.drive_evidence import find_drive, holds_independent_values
+from physrc.io.names import common_start, is_called_input, sounds_like_drive
 from physrc.io.selection import by_units, could_be_node, is_empty, measures_drive
+from physrc.preprocessing.held_input import find_hold
+
+# How much is read to look for a drive. These bound the time that a first look takes, and decide nothing.
+MAX_COLUMNS, EXAMINED_VALUES, HELD_ROWS = 2000, 1_000_000, 100_000
+MAX_VIRTUAL_NODES = 50
+# Two logs of one quantity correlate better than this, even when rounded to three digits.
+PROPORTIONAL = 0.999
+# The plainest first.
+RESPONSE_WORDS = ("states", "node|response|reservoir", r"output|(?:^|[/.])y(?:$|\{)", r"(?:^|[/.])x(?:$|\{)")
+NO_INPUT = (
+    "No input was found: nothing here is named as one, or behaves as a drive does. If it is in another file, "
+    "give that with --input FILE. If it is here, name it with --input NAME."
+)
 
 
 def command_line(files: Sequence[str], options: Mapping[str, Any], command: str = "analyze") -> str:
     """The command that does what `load(files, **options)` does."""
-    words = ["physrc", command, *files]
-    for name, value in options.items():
-        flag = f"--{name.replace('_', '-')}"
-        if name == "crop":
-            value = ":".join("" if end is None else str(end) for end in value)
-        elif name == "mask" and isinstance(value, list):
-            value = ",".join(map(str, value))
-        for item in value if isinstance(value, list | tuple) else [value]:
-            words += (
-                [flag] if item is True else [f"{flag}={item}"] if str(item)[:1] == "-" else [flag, str(item)]
-            )
-    return " ".join(map(quote, words))
+    return " ".join(map(quote, ["physrc", command, *files, *LoadOptions.command_words(options)]))
 
 
 def quote(word: str) -> str:
@@ -53,78 +61,163 @@ def command_for(attrs: Mapping[str, Any], command: str = "analyze") -> str | Non
 
 
 def describe_pool(pool: Sequence[Channel]) -> str:
+    """The channels' names for a message, with the shapes of arrays."""
     shapes = ["×".join(map(str, channel.values.shape)) for channel in pool]
     names = [f"{c.name} ({shape})" if c.is_array else c.name for c, shape in zip(pool, shapes, strict=True)]
-    return listed(names, 40)
+    return format_list(names, 40)
+
+
+class Suggestion(NamedTuple):
+    """`load`'s keywords and the evidence for them; or None, and what is missing."""
+
+    options: dict[str, Any] | None
+    evidence: list[str]
+    missing: str
 
 
 def likely_roles(
     pool: Sequence[Channel], input: str | None = None, elsewhere: bool = False
 ) -> dict[str, Any] | None:
-    """A guess at `load`'s keywords. `elsewhere` says that the input is in another file."""
+    """The keywords of `suggest_roles` alone."""
+    return suggest_roles(pool, input, elsewhere).options
+
+
+def suggest_roles(pool: Sequence[Channel], input: str | None = None, elsewhere: bool = False) -> Suggestion:
+    """What the names and values show of the roles. `elsewhere` says that the input is in another file."""
     signals = [c for c in pool if (could_be_node(c, None) or is_called_input(c.name)) and not is_empty(c)]
-    named = fitting(input, [channel.name for channel in pool]) if input else []
-    drive = next((c for c in pool if c.name in named), None) or (
-        None if elsewhere else _likely_input(signals)
-    )
-    others = [c for c in signals if c is not drive and could_be_node(c, drive.length if drive else None)]
-    if not others or (drive is None and not elsewhere):
-        return None if elsewhere else _within_one_array(signals)
-    options: dict[str, Any] = {"input": drive.name} if drive and not is_called_input(drive.name) else {}
-    if arrays := [channel for channel in others if channel.is_array]:
-        largest = max(arrays, key=lambda channel: (leaf(channel.name) == "states", channel.values.size))
-        options |= {"nodes": largest.name} if len(others) > 1 else {}
+    named = match(input, [channel.name for channel in pool]) if input else []
+    drives, reason = [c for c in pool if c.name in named], "you named it"
+    if not drives and not elsewhere:
+        if len(signals) == 1 and signals[0].values.ndim == 2 and signals[0].is_array:
+            return _within_one_array(signals[0])
+        drives, reason = _find_inputs(signals)
+        if not drives:
+            return Suggestion(None, [], NO_INPUT)
+    steps = min((drive.length for drive in drives), default=None)
+    others = [c for c in signals if c not in drives and could_be_node(c, steps)]
+    options: dict[str, Any] = {}
+    evidence = []
+    if drives:
+        names = [drive.name for drive in drives]
+        evidence.append(f"The input is {format_list(names, 4)}: {reason}.")
+        if not all(map(is_called_input, names)):
+            options["input"] = names[0] if len(names) == 1 else _family(names[0])
+    if not others:
+        return Suggestion(
+            None, [], "No channel is left that could be a response. Inspect it with the states' file."
+        )
+    if any(channel.is_array for channel in others):
+        if (nodes := _choose_array(others, drives)) is None:
+            arrays = describe_pool([channel for channel in others if channel.is_array])
+            return Suggestion(
+                None, [], f"Nothing shows which of {arrays} holds the states. Choose with --nodes."
+            )
+        options |= {"nodes": nodes} if len(match(nodes, [c.name for c in others])) < len(others) else {}
     else:
-        nodes = [c for c in others if not measures_drive(c.name, drive.name if drive else "")] or others
-        names = max(by_units(nodes).values(), key=len)
+        kept = [c for c in others if not measures_drive(c.name, drives[0].name if drives else "")] or others
+        names = max(by_units(kept).values(), key=len)
         if len(names) < len(others) or measures_drive(names[0], ""):
-            options |= _naming(names, [c.name for c in others], [c.name for c in pool if c is not drive])
-    if drive and not drive.is_array and (hold := held_rows(drive)):
-        options |= {"samples_per_step": hold, "virtual_nodes": min(int(hold), 50)}
-    return options
+            options |= _naming(names, [c.name for c in others], [c.name for c in pool if c not in drives])
+    if (
+        len(drives) == 1
+        and not drives[0].is_array
+        and (hold := find_hold(held := drives[0].start(HELD_ROWS)))
+    ):
+        if not holds_independent_values(held, hold):
+            return Suggestion(
+                None,
+                [],
+                f"{drives[0].name} holds each value for {hold:g} rows, but the values hang together as in a "
+                "masked step, so the length of a step is unknown. Give the companion file with --stimulus, "
+                "or --input, --samples-per-step and --mask.",
+            )
+        evidence.append(f"It holds each value for {hold:g} rows, so that is a step.")
+        options |= {"samples_per_step": hold, "virtual_nodes": min(int(hold), MAX_VIRTUAL_NODES)}
+    return Suggestion(options, evidence, "")
 
 
-def held_rows(drive: Channel) -> float | None:
-    """For how many rows an input keeps each value, if it moves in steps that stand out of its noise."""
-    changes = np.abs(np.nan_to_num(np.diff(drive.start(100_000))))
-    moving = changes > max(10 * np.quantile(changes, 0.4), changes.max() / 10) if len(changes) else changes
-    holds = np.diff(np.flatnonzero(moving[1:] > moving[:-1]))
-    if len(holds) < 10 or (shortest := np.quantile(holds, 0.2)) < 2:
-        return None
-    counts = np.round(holds / holds[holds < 1.5 * shortest].mean())
-    rows = float(f"{holds.sum() / counts.sum():.4g}")
-    regular = np.mean(np.abs(holds - counts * rows) <= max(rows / 20, min(rows / 5, 1))) > 0.95
-    return (int(rows) if rows.is_integer() else rows) if regular else None
+def _find_inputs(signals: Sequence[Channel]) -> tuple[list[Channel], str]:
+    """The input, or each trial's, and the reason for taking it."""
+    if called := [channel for channel in signals if is_called_input(channel.name)]:
+        return called, "it is called so"
+    if hinted := [channel for channel in signals if sounds_like_drive(channel.name)]:
+        # Of training and validation trials, the larger set.
+        families = _by_family(hinted)
+        if len(families) == 1 or len({leaf(name).rpartition(".")[2] for name in families}) == 1:
+            return max(
+                families.values(), key=lambda family: sum(c.length for c in family)
+            ), "its name says so"
+    vectors = [channel for channel in signals if not channel.is_array]
+    arrays = [channel for channel in signals if channel.is_array]
+    if len(arrays) == 1 and {channel.length for channel in vectors} == {arrays[0].values.sizes.get("time")}:
+        # A coil's current and its field are one setting.
+        settings = np.array([channel.start() for channel in vectors])
+        if np.ptp(settings, axis=1).all() and np.abs(np.corrcoef(settings)).min() > PROPORTIONAL:
+            return [
+                vectors[settings.std(axis=1).argmax()]
+            ], "it is the one quantity with a single value a step"
+    length = max((channel.length for channel in vectors), default=0)
+    vectors = [channel for channel in vectors if channel.length == length][:MAX_COLUMNS]
+    columns = [channel.start(EXAMINED_VALUES // len(vectors)) for channel in vectors]
+    for array in arrays[:1] if vectors else []:
+        with suppress(PhysrcError):
+            columns.append(orient(array, length).rows(slice(len(columns[0])))[0][:, :50])
+    found = find_drive(np.column_stack(columns)) if columns else None
+    if found is None or found.column >= len(vectors):
+        return [], ""
+    return [vectors[found.column]], found.reason
 
 
-def _likely_input(signals: Sequence[Channel]) -> Channel | None:
-    """By its name; or the one whose values are spread most evenly, as a reservoir's responses are not."""
-    for test in (is_called_input, sounds_like_drive):
-        if named := [channel for channel in signals if test(channel.name)]:
-            return named[0]
-    peakedness = {}
-    for channel in signals[:500]:
-        if not channel.is_array and len(np.unique(values := channel.start())) > 1:
-            centred = (finite := values[np.isfinite(values)].astype(float)) - finite.mean()
-            centred /= np.abs(centred).max() or 1
-            peakedness[channel] = np.mean(centred**4) / (np.mean(centred**2) ** 2 or 1)
-    # Labs put the input first, so a later channel has to be clearly flatter.
-    return next((c for c, value in peakedness.items() if value < min(peakedness.values()) + 0.5), None)
+def _family(name: str) -> str:
+    """The pattern for a name and its namesakes in other trials."""
+    return re.sub(r"\d+(?=.*[/.]|[})]$)", "*", name)
 
 
-def _within_one_array(signals: Sequence[Channel]) -> dict[str, Any] | None:
-    with suppress(PhysrcError):
-        if len(signals) == 1 and signals[0].values.ndim == 2 and "time" not in signals[0].values.dims:
-            axis = int(np.argmax(signals[0].values.shape))
-            return {"input": orient(signals[0], None, axis).names[0]} | ({"time_axis": axis} if axis else {})
+def _by_family(channels: Sequence[Channel]) -> dict[str, list[Channel]]:
+    families = defaultdict(list)
+    for channel in channels:
+        families[_family(channel.name)].append(channel)
+    return families
+
+
+def _choose_array(others: Sequence[Channel], drives: Sequence[Channel]) -> str | None:
+    """The one array that fits the input, or the one whose name says that it is a response."""
+    lengths = {drive.length for drive in drives}
+    arrays = [c for c in others if c.is_array and (not drives or lengths & set(c.values.shape))]
+    families = _by_family(arrays)
+    if drives and "*" in (trials := _family(drives[0].name)):
+        group = trials[: trials.rindex("*")]
+        families = {name: family for name, family in families.items() if name.startswith(group)} or families
+    for words in ("", *RESPONSE_WORDS):
+        fitting = [name for name in families if re.search(words, name.casefold())]
+        if len(fitting) == 1:
+            family = families[fitting[0]]
+            return fitting[0] if len(family) > 1 else family[0].name
     return None
+
+
+def _within_one_array(channel: Channel) -> Suggestion:
+    """Only along the true time axis is one column a drive and the others its responses."""
+    found = {}
+    for axis in {channel.values.dims.index("time")} if "time" in channel.values.dims else (0, 1):
+        if channel.values.shape[1 - axis] <= MAX_COLUMNS:
+            part = orient(channel, None, axis)
+            values = part.rows(slice(EXAMINED_VALUES // len(part.names)))[0]
+            signals = [place for place, column in enumerate(values.T) if not behaves_as_clock(column)]
+            if drive := find_drive(values[:, signals]):
+                found[axis] = part.names[signals[drive.column]], drive.reason
+    if len(found) != 1:
+        return Suggestion(None, [], NO_INPUT)
+    axis, (name, reason) = found.popitem()
+    evidence = [f"The input is {name}, with time along axis {axis}: {reason}."]
+    return Suggestion({"input": name, "time_axis": axis}, evidence, "")
 
 
 def _naming(wanted: list[str], inferred: list[str], every: list[str]) -> dict[str, Any]:
     """The shortest way to ask for these nodes."""
     prefix, suffix = common_start(wanted), common_start([name[::-1] for name in wanted])[::-1]
     for pattern in (f"{prefix}*", f"*{suffix}"):
-        if len(wanted) > 2 and fitting(pattern, every) == wanted:
+        if len(wanted) > 2 and match(pattern, every) == wanted:
             return {"nodes": pattern}
     unwanted = [name for name in inferred if name not in wanted]
     return {"exclude": unwanted} if 0 < len(unwanted) < len(wanted) - 1 else {"nodes": wanted}

@@ -46,7 +46,11 @@ def find_trials(
     drives = [name for name, _ in _resolve(input, pool)] if input else []
     if input is not None and not input:
         drives = [name for name in by_name if is_called_input(_without_index(name))]
-    drives = [name for name in dict.fromkeys(drives) if name not in left_out]
+    drives = list(dict.fromkeys([name for name in drives if name not in left_out] or drives))
+    left_out -= set(drives)
+    # Whole channels go here, since to leave out one trial is not to leave its channels out of the others.
+    exclude = [pattern for pattern in selection.exclude if not _names_whole_channels(pattern, pool)]
+    pool, selection = [c for c in pool if c.name not in left_out], replace(selection, exclude=tuple(exclude))
     steps = min((by_name[name].length for name in drives), default=None)
     nodes = [name for name, _ in _resolve(selection.nodes, pool)] or [
         name for name, channel in by_name.items() if could_be_node(channel, steps)
@@ -157,6 +161,11 @@ def _resolve(patterns: Sequence[str], pool: Pool) -> list[tuple[str, str]]:
     return chosen
 
 
+def _names_whole_channels(pattern: str, pool: Pool) -> bool:
+    found = _resolve([pattern], pool)
+    return bool(found) and not any(columns for _, columns in found)
+
+
 def _take_apart(
     pool: Pool,
     split: Splitter,
@@ -178,7 +187,6 @@ def _take_apart(
     inner = {name: place[1] if place else name for name, place in places.items()} | {
         channel.name: channel.name for channel in shared
     }
-    # To leave out a whole trial is not to leave its channels out of the others.
     kept = {name for name, place in places.items() if not place or place[0] in pools}
 
     def within(patterns: Sequence[str]) -> list[str]:

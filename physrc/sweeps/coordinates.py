@@ -3,22 +3,26 @@
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from itertools import dropwhile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import xarray as xr
 
 from physrc.core.errors import PhysrcError
+from physrc.core.formatting import format_list
 from physrc.core.messages import tell
 from physrc.core.writing import PathLike, note_inputs
+from physrc.io.assemble import holds_one_signal
 from physrc.io.discovery import Files, as_names, expanded
 from physrc.io.formats import is_known_format
-from physrc.io.names import is_called_input, listed, natural_key
+from physrc.io.names import is_called_input, natural_key
 from physrc.io.readers.text.layout import is_missing, is_number, split_rows
 from physrc.io.readers.text.text_file import Text
 from physrc.io.reading import blaming, check_readable
-from physrc.io.series import NUMBER, split_strays
+from physrc.io.series import NUMBER, find_incomplete, group_captures, split_channel, split_strays
+from physrc.io.sources import read_sources
 from physrc.sweeps.points import Columns, Source
 
 Table = PathLike | Mapping[str, Sequence[Any]]
@@ -56,11 +60,51 @@ def placed_sources(
         raise PhysrcError("The table has no column called `file`. Add one, or give the files.")
     others = [*others, Path(table)] if isinstance(table, str | os.PathLike) else others
     paths = _listed(as_names(FIELD.sub("*", pattern or "") if files is None else files), others)  # type: ignore[arg-type]
+    captures, incomplete = _find_captures(paths)
+    firsts = list(dict.fromkeys(captures.get(path, (path,))[0] for path in paths if path not in incomplete))
     if named is not None:
-        return _looked_up(paths, [str(name) for name in named], columns)
-    if table is not None:
-        return Placed(paths, _one_row_each(columns, len(paths)))
-    return _numbered(paths) if pattern is None else _matched(paths, pattern)
+        placed = _looked_up(paths, [str(name) for name in named], columns)
+    elif table is not None:
+        rows = len(next(iter(columns.values()), ()))
+        points = firsts if rows == len(firsts) else paths
+        placed = Placed(points, _one_row_each(columns, len(points)))
+    else:
+        placed = _numbered(firsts) if pattern is None else _matched(paths, pattern)
+    return _paired(placed, paths, captures, incomplete) if captures else placed
+
+
+def _find_captures(paths: list[Path]) -> tuple[dict[Path, tuple[Path, ...]], list[Path]]:
+    """Each file's capture, where a scope saved a file for each channel; and the files of incomplete ones."""
+    groups = group_captures([path for path in paths if split_channel(path)]) or {}
+    lacking = find_incomplete(groups)
+    whole = [tuple(files.values()) for name, files in groups.items() if name not in lacking]
+    for files in whole if len(groups) > 1 else ():
+        with suppress(PhysrcError):  # A file that cannot be read is reported as a point, later.
+            if not all(map(holds_one_signal, read_sources(files, {}).pools.values())):
+                break
+            incomplete = [path for name in lacking for path in groups[name].values()]
+            return {path: files for files in whole for path in files}, incomplete
+    return {}, []
+
+
+def _paired(
+    placed: Placed, paths: list[Path], captures: dict[Path, tuple[Path, ...]], incomplete: list[Path]
+) -> Placed:
+    """One point for each capture, unless a pattern or a table gives its files different coordinates."""
+    rows: dict[Source, int] = {}
+    for row, path in enumerate(cast(list[Path], placed.sources)):
+        first = rows.setdefault(captures.get(path, path), row)
+        if any(values[row] != values[first] for values in placed.columns.values()):
+            return placed
+    rows = {source: row for source, row in rows.items() if source not in incomplete}
+    tell(f"Reading the files as captures of {len(next(iter(captures.values())))} channels, a point for each.")
+    used = {path for source in rows for path in (source if isinstance(source, tuple) else [source])}
+    strays = format_list([path.name for path in paths if path not in used])
+    return Placed(
+        list(rows),
+        {name: [values[row] for row in rows.values()] for name, values in placed.columns.items()},
+        strays and f"files that belong to no whole capture with coordinates: {strays}",
+    )
 
 
 def _listed(names: list[str], others: Collection[Path]) -> list[Path]:
@@ -75,7 +119,7 @@ def _listed(names: list[str], others: Collection[Path]) -> list[Path]:
     shared = {path.resolve() for path in others}
     distinct = {path.resolve(): path for path in paths if not is_called_input(path.stem)}
     if not (paths := [path for resolved, path in distinct.items() if resolved not in shared]):
-        raise PhysrcError(f"No recording is found at {listed(names)}. Check the name and the folder.")
+        raise PhysrcError(f"No recording is found at {format_list(names)}. Check the name and the folder.")
     return paths
 
 
@@ -157,7 +201,7 @@ def _matched(paths: list[Path], pattern: str) -> Placed:
 
 
 def _among(paths: list[Path], found: Collection[Path], columns: Columns, fault: str) -> Placed:
-    strays = listed([path.name for path in paths if path not in found])
+    strays = format_list([path.name for path in paths if path not in found])
     if not found:
         raise PhysrcError(f"The files {fault}: {strays}. Check the spelling.")
     return Placed(list(found), columns, strays and f"files that {fault}: {strays}")

@@ -4,9 +4,13 @@ import shlex
 
 import numpy as np
 import pytest
+from scipy.io import savemat
+from scipy.signal import lfilter
 
+import physrc
 from physrc import read_channels
-from physrc.io.inspect import inspect_files
+from physrc.analysis.inspection import inspect_files
+from physrc.core.findings import read_findings
 from physrc.io.suggestions import quote
 
 
@@ -23,18 +27,105 @@ def test_each_problem_is_named_with_its_channel(tmp_path):
     }
     np.savetxt(tmp_path / "run.txt", np.column_stack(list(columns.values())), header=" ".join(columns))
     inspection = inspect_files(tmp_path / "run.txt")
-    assert inspection.problems == [
+    assert inspection.problems[:4] == [
         "No values: unplugged.",
         "Constant: flat.",
         "Missing or overflowed values: holed (7).",
         f"Piled at a limit, as by clipping: railed ({np.mean(other >= 1):.1%}).",
-        "The clock pauses or goes back at 1 of the rows.",
     ]
+    assert any("clock" in problem and "segment" in problem for problem in inspection.problems)
     assert inspection.channels[0].sample_rate == pytest.approx(50)
 
 
 def test_a_noisy_held_drive_suggests_folding(sample_data):
     assert "--input CH1 --samples-per-step 20 " in inspect_files(sample_data / "scope.csv").command
+
+
+RANDOM = np.random.default_rng(0)
+
+
+def options_for(*files):
+    inspection = inspect_files(files)
+    return inspection.command and shlex.split(inspection.command)[2 + len(files) :]
+
+
+def saved(path, *columns):
+    np.save(path, np.column_stack(columns))
+    return path
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_unnamed_random_drive_is_found_and_no_node_stands_in_for_it(tmp_path, seed):
+    made = physrc.simulate(nodes=12, steps=1000, snr_db=30, seed=seed)
+    states, input, path = made.states.values, made.input.values, tmp_path / "a.npy"
+    assert options_for(saved(path, np.arange(1000), states, input)) == [
+        "--input",
+        "a[13]",
+        "--time-axis",
+        "0",
+    ]
+    assert options_for(saved(path, RANDOM.permutation(input), states)) is None
+    assert options_for(saved(path, states)) is None
+    assert "No input was found" in inspect_files(path).missing
+    np.save(tmp_path / "input.npy", input)
+    assert options_for(path) == ["--input", str(tmp_path / "input.npy")]
+
+
+def test_the_time_axis_needs_evidence_and_is_not_the_longer_one(tmp_path):
+    field = np.convolve(RANDOM.normal(size=260), np.hanning(11), "valid")
+    spectra = np.exp(-((np.linspace(-3, 3, 400) - field[:, None] / 2) ** 2))
+    spectra, path = spectra + 0.2 * RANDOM.normal(size=spectra.shape), tmp_path / "a.npy"
+    assert options_for(saved(path, field, spectra)) == ["--input", "a[0]", "--time-axis", "0"]
+    assert options_for(saved(path, spectra)) is None
+    room_temperature = np.sin(np.arange(250) / 3)
+    assert options_for(saved(path, room_temperature, spectra)) is None
+
+
+def test_trials_are_suggested_as_segments(tmp_path):
+    def trials(*lengths):
+        drives = [RANDOM.uniform(size=(steps, 2)) for steps in lengths]
+        return np.array([{"t": np.arange(len(u)), "u": u, "x": u**2, "y": u**3} for u in drives])
+
+    savemat(tmp_path / "arm.mat", {"val": trials(60, 70), "run": trials(200, 210, 200)})
+    assert " ".join(options_for(tmp_path / "arm.mat")) == "--input run{*}.u --nodes run{*}.y --each segment"
+
+
+def test_a_masked_capture_needs_its_companion(tmp_path, cli):
+    words = [
+        "--rate",
+        "1000",
+        "--steps",
+        "300",
+        "--virtual-nodes",
+        "10",
+        "--mask",
+        "uniform",
+        "--low",
+        "-0.5",
+        "--high",
+        "0.5",
+    ]
+    cli("stimulus", "-o", tmp_path / "w.csv", *words)
+    drive = np.repeat(np.loadtxt(tmp_path / "w.csv"), 4)
+    response = np.sin(1 + lfilter([1], [1, -0.7], drive)) ** 2 + 1e-3 * RANDOM.normal(size=len(drive))
+    table = np.column_stack([np.arange(len(drive)) / 40_000, drive, response])
+    np.savetxt(path := tmp_path / "scope.csv", table, delimiter=",", header="time,CH1,CH2", comments="")
+    assert options_for(path) == ["--stimulus", str(tmp_path / "w.json")], inspect_files(path).missing
+    (tmp_path / "w.json").unlink()
+    assert options_for(path) is None
+    assert "--stimulus" in inspect_files(path).missing
+
+
+def test_the_warnings_are_those_of_loading_and_checking(tmp_path, caplog):
+    made = physrc.simulate(nodes=4, steps=1000, snr_db=30, seed=0)
+    table = np.column_stack([np.arange(1000) / 8, made.input, np.roll(made.states, 5, axis=0)])
+    header = "Zeit,input,a [V],b [V],c [V],d [mV]"
+    table[:, -1] *= 1000
+    np.savetxt(path := tmp_path / "a.csv", np.delete(table, [70, 400], 0), delimiter=",", header=header)
+    problems = inspect_files(path).problems
+    assert not caplog.text
+    findings = {found.code: found.message for found in read_findings(physrc.analyze(physrc.load(path)))}
+    assert {findings["dropped_rows"], findings["misaligned"], "Converted to V: d [mV]."} <= set(problems)
 
 
 def test_the_command_prints_a_table_or_json(cli, sample_data):

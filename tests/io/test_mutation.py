@@ -5,7 +5,7 @@ import pytest
 from table_files import KEITHLEY_WITH_DATES, LAYOUTS
 
 from physrc import PhysrcError, load
-from physrc.io.inspect import inspect_files
+from physrc.analysis.inspection import inspect_files
 
 TEXTS = {name: text for name, (text, _, _) in LAYOUTS.items()} | {"dates.csv": KEITHLEY_WITH_DATES}
 SPLICES = [

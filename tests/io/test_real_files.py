@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from physrc import PhysrcError, load, read_channels
-from physrc.io.inspect import inspect_files
+from physrc.analysis.inspection import inspect_files
 
 NANOWIRE = {"input": "8_V[V]", "nodes": "*_V[V]", "exclude": "17_V[V]"}
 TETRAHYMENA = {"input": "temperature_input", "nodes": "run*", "exclude": "run11*"}
@@ -95,6 +95,7 @@ def test_folding_the_long_table_gives_the_folded_one(shared_data):
     ("files", "ending"),
     [
         ("nanowire/011_*", "--input '8_V[V]' --nodes '*_V[V]'"),
+        ("skyrmion", "--input Field --nodes Spectra"),
         ("enzymatic/*", "--input 'y value'"),
         ("tetrahymena/d_all.csv", "--nodes 'run*' --samples-per-step 5 --virtual-nodes 5"),
         ("springmass", "--input {input} --nodes {nodes}".format(**SPRINGS)),
@@ -102,3 +103,10 @@ def test_folding_the_long_table_gives_the_folded_one(shared_data):
 )
 def test_inspect_suggests_the_roles(shared_data, files, ending):
     assert shlex.join(shlex.split(inspect_files(shared_data / files).command)).endswith(ending)
+
+
+@pytest.mark.parametrize("folder", ["optical", "organoid"])
+def test_inspect_offers_no_node_as_the_input(shared_data, folder):
+    inspection = inspect_files(shared_data.parent / "experiments" / folder)
+    assert inspection.command is None
+    assert "No input was found" in inspection.missing

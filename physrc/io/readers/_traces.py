@@ -10,8 +10,8 @@ import xarray as xr
 
 from physrc.core.errors import PhysrcError
 from physrc.core.recording import real_array
+from physrc.core.units import plain_unit, seconds_in
 from physrc.io.channel import Channel, as_dataset
-from physrc.io.names import plain_unit, seconds_in
 
 
 class StoredTrace(NamedTuple):

@@ -12,7 +12,8 @@ import numpy as np
 import xarray as xr
 
 from physrc.core.errors import PhysrcError, check_number
-from physrc.core.metadata import with_finding, with_history
+from physrc.core.findings import Finding, add_findings
+from physrc.core.metadata import with_history
 from physrc.core.recording import real_array
 from physrc.io.assemble import step_segments
 from physrc.io.formats import IMAGES
@@ -65,7 +66,7 @@ def read(
     subtracted = "none" if dark is None else dark if dark_path or np.ndim(dark) == 0 else "an array"
     channels = with_history(channels, f"frames: crop {rows},{columns}, binning {binning}, dark {subtracted}")
     saturation = _saturation(frames, region)
-    return with_finding(channels, "clipping", saturation) if saturation else channels
+    return add_findings(channels, Finding("clipping", saturation)) if saturation else channels
 
 
 @dataclass(frozen=True)

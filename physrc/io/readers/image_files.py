@@ -12,9 +12,10 @@ import numpy as np
 from PIL import Image
 
 from physrc.core.errors import PhysrcError, require
+from physrc.core.formatting import format_list
 from physrc.core.messages import progress, tell
 from physrc.io.formats import IMAGES
-from physrc.io.names import listed, natural_key
+from physrc.io.names import natural_key
 from physrc.io.readers._contents import check_claim, truncated
 from physrc.io.reading import blaming
 from physrc.io.series import series_name, split_strays
@@ -74,7 +75,7 @@ def _numbered_images(folder: Path, skip: Path | None) -> list[Path]:
         )
     series, strays = split
     if strays:
-        names = listed([file.name for file in strays])
+        names = format_list([file.name for file in strays])
         tell(f"Left out of {folder.name}, as not named like {series[0].name}: {names}.")
     return series
 

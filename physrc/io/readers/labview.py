@@ -8,8 +8,8 @@ import polars as pl
 import xarray as xr
 
 from physrc.core.errors import PhysrcError
+from physrc.core.units import plain_unit
 from physrc.io.formats import NotThisFormat
-from physrc.io.names import plain_unit
 from physrc.io.readers.text.layout import TableLayout, split_rows, to_float
 from physrc.io.readers.text.parser import parse
 from physrc.io.readers.text.text_file import Text

@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from physrc.core.errors import PhysrcError
-from physrc.io.names import seconds_in
+from physrc.core.units import seconds_in
 from physrc.io.netcdf_files import OPENING, open_netcdf
 from physrc.io.readers import hdf5
 from physrc.io.readers._contents import Contents, check_claim

@@ -8,7 +8,7 @@ import polars as pl
 import xarray as xr
 
 from physrc.core.errors import PhysrcError
-from physrc.io.names import split_unit
+from physrc.core.units import split_unit
 from physrc.io.readers._contents import check_claim
 from physrc.io.readers.text.time_columns import Column, to_channels
 

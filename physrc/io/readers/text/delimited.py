@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import xarray as xr
 
-from physrc.io.names import plain_unit
+from physrc.core.units import plain_unit
 from physrc.io.readers.text.header import find_header
 from physrc.io.readers.text.layout import TableLayout, find_layout, is_number, is_summary, to_float
 from physrc.io.readers.text.parser import parse

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from physrc.io.names import is_unit, plain_unit, split_unit
+from physrc.core.units import is_unit, plain_unit, split_unit
 from physrc.io.readers.text.layout import SPACES, Row, TableLayout, is_number
 
 

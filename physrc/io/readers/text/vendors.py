@@ -13,7 +13,7 @@ import polars as pl
 import xarray as xr
 
 from physrc.core.errors import PhysrcError
-from physrc.io.names import plain_unit, split_unit
+from physrc.core.units import plain_unit, split_unit
 from physrc.io.readers.text.layout import Row, to_float
 from physrc.io.readers.text.time_columns import Column, clock_from_text, to_channels
 

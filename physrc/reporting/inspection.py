@@ -3,13 +3,15 @@
 import math
 from dataclasses import asdict
 
-from physrc.io.inspect import ChannelFacts, Inspection
+from physrc.analysis.inspection import Inspection
+from physrc.io.inspect import ChannelFacts
 from physrc.reporting.summary import Summary
 
 MAX_ROWS = 60
 
 
 def summarize(inspection: Inspection) -> Summary:
+    """A row for each channel, and a note for each problem."""
     rows = [_row(channel) for channel in inspection.channels]
     if len(rows) > MAX_ROWS:
         rows[MAX_ROWS - 10 : -5] = [[f"… {len(rows) - MAX_ROWS + 5:,} more", "", "", "", "", ""]]
