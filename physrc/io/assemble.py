@@ -68,10 +68,13 @@ def arrange(
         check_choice("each", each, LoadOptions.declared()["each"].choices)
     if each not in ("channel", "step"):
         found: dict[Path, Trials] = {}
+        alone = len(pools) == 1
         for path, pool in pools.items():
-            if not (
-                trials := find_trials(path, pool, input if steps is None else None, selection, bool(each))
-            ):
+            trials = find_trials(
+                path, pool, input if steps is None else None, selection, alone and bool(each)
+            )
+            # Beside several files, `each` speaks of those, so only inputs or names make groups trials.
+            if not trials or not (alone or trials.own_inputs or _hinted(list(trials.pools)) == "repeat"):
                 break
             found[path] = trials
         else:

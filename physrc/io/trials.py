@@ -75,6 +75,9 @@ def find_trials(
                 f"{path.name} holds several trials, and {format_list(drives, 3)} did not drive {lacking}. "
                 "Give --input a * in place of the trial, or choose one trial's nodes with --nodes."
             )
+        # Under one input, x1 and x2 are two nodes whatever was asked, unless they are whole arrays.
+        if split is _by_last_number and not arrays:
+            continue
         alike = len({frozenset(names) for names in trials.values()}) == 1
         if alike and len(driven) < 2 and sum(map(len, trials.values())) == len(nodes):
             return _take_apart(pool, split, list(trials), input, drives, selection, own_inputs=False)
@@ -89,7 +92,7 @@ def _splitters(path: Path, drives: list[str], nodes: list[str], numbered: bool) 
         yield _by_pattern(_INDEX)
         yield _by_group(nodes, separator)
     if numbered:
-        yield _by_pattern(_LAST_NUMBER)
+        yield _by_last_number
 
 
 def _by_group(names: list[str], separator: str) -> Splitter:
@@ -119,6 +122,9 @@ def _by_pattern(pattern: str) -> Splitter:
         return found[0].lstrip(" _/.-"), name[: found.start()] + name[found.end() :]
 
     return split
+
+
+_by_last_number = _by_pattern(_LAST_NUMBER)
 
 
 def _without_index(name: str) -> str:

@@ -205,6 +205,10 @@ def test_like_sheets_under_one_input_get_a_question():
 def test_like_names_in_a_plain_table_are_no_trials():
     names = ["input_1", "input_2", "a/x_1", "b/x_1", "b/x_2"]
     assert load(csv(TABLE.set_axis(names, axis=1))).states.shape == (STEPS, 3)
+    paired = TABLE.iloc[:, :4].set_axis(["input_1", "input_2", "x_1", "x_2"], axis=1)
+    for table, nodes in ((TABLE, 4), (paired, 2)):
+        files = [csv(table, f"{name}.csv") for name in "ab"]
+        assert load(files, nodes="x*", each="repeat").states.shape == (2, STEPS, nodes)
 
 
 def test_trials_as_lists(clean_db):
