@@ -8,14 +8,7 @@ import numpy as np
 import xarray as xr
 
 from physrc.analysis import settings as limits
-from physrc.analysis.arrays import (
-    Noise,
-    diagnose_recording,
-    node_names,
-    quiet_noise,
-    quiet_states,
-    threads_for,
-)
+from physrc.analysis.arrays import diagnose_recording, quiet_noise, threads_for
 from physrc.analysis.joint.candidates import MAX_DELAY, SearchSpace
 from physrc.analysis.joint.estimate import estimate_joint
 from physrc.analysis.joint.expansion import expand
@@ -29,8 +22,11 @@ from physrc.analysis.surrogates import surrogate_threshold
 from physrc.core.conventions import SHOWN_DEGREES
 from physrc.core.errors import PhysrcError
 from physrc.core.findings import Finding
+from physrc.core.metadata import without_stale_command
+from physrc.core.options import refuse_options
 from physrc.core.recording import check_recording
 from physrc.diagnostics.diagnose import MIN_STEPS, CheckedRecord
+from physrc.loading.noise import Noise, prepare_noise
 from physrc.numerics.targets import degree_of
 
 DEFAULT_TARGETS = 1200
@@ -64,7 +60,7 @@ def analyze(
         ``"joint"`` fits all targets at once, without null bias. ``"published"`` is the paper's formulas.
     noise
         States recorded under a constant drive: a (time, node) array, a recording or a file. They set the
-        noise floor, unless the recording holds repeats, which measure it better.
+        noise floor. Refused where the recording holds repeats, which measure it better.
     threshold
         ε: only targets with a larger capacity count. For ``"published"`` the default is twice the score that
         chance exceeds once in 10,000. ``"joint"`` needs none.
@@ -99,13 +95,15 @@ def analyze(
 def analyze_checked(recording: xr.Dataset, checked: CheckedRecord, settings: Settings) -> xr.Dataset:
     """`analyze`, for a caller that needs the checked record too."""
     checked.require_distinct_steps()
-    noise = settings.noise
+    recording, noise = without_stale_command(recording), settings.noise
+    if noise is not None and checked.record.repeats > 1:
+        refuse_options(["noise"], "with repeats or a looping input, which measure the noise better")
     with threads_for(recording):
         if settings.estimator == "published":
             checked = checked.first_repeat()
             outcome = _published(checked, settings)
         else:
-            quiet = None if noise is None else quiet_states(noise, node_names(recording))
+            quiet = None if noise is None else prepare_noise(noise, recording)
             outcome = _joint(checked, _search(checked, settings), settings, quiet)
         result = result_of(recording, checked, settings, outcome)
     return result.assign_attrs(noise_file=str(noise)) if isinstance(noise, str | PathLike) else result

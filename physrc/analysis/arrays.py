@@ -1,11 +1,9 @@
 """From a recording to the bare arrays that the numerics read, within the limits on size."""
 
 from contextlib import AbstractContextManager, nullcontext
-from os import PathLike
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike
 
 from physrc.analysis.noise_floor import MeasuredNoise
 from physrc.core.errors import PhysrcError
@@ -15,8 +13,6 @@ from physrc.diagnostics.diagnose import CheckedRecord, diagnose
 from physrc.numerics.least_squares import gram_matrix
 from physrc.numerics.record import Record, steps_since
 from physrc.numerics.whitening import Whitening, take_nodes
-
-Noise = ArrayLike | str | PathLike | xr.Dataset
 
 MAX_NODES = 5000
 MAX_STEPS = 100_000_000
@@ -68,27 +64,6 @@ def as_record(recording: xr.Dataset) -> Record:
 def node_names(recording: xr.Dataset) -> list[str]:
     """The nodes' labels, as text."""
     return [str(name) for name in recording["node"].values]
-
-
-def quiet_states(noise: Noise, names: list[str]) -> np.ndarray:
-    """(time, node) states under a constant drive, from an array, a recording or a file."""
-    if isinstance(noise, str | PathLike):
-        from physrc.loading.load import load_states
-
-        noise = load_states(noise, names)
-    elif isinstance(noise, xr.Dataset):
-        noise = noise.get("states", np.empty(0))
-    if isinstance(noise, xr.DataArray) and "node" in noise.coords:
-        noise = noise.transpose(..., "node")
-        if set(names) <= set(noise.node.values):
-            noise = noise.sel(node=names)
-    states = real_array(noise, "noise")  # type: ignore[arg-type]
-    states = states[:, None] if states.ndim == 1 else states
-    if states.ndim < 2 or states.shape[-1] != len(names):
-        raise PhysrcError(
-            f"noise has shape {states.shape}. Give (time, node), with the same {len(names)} nodes."
-        )
-    return states.reshape(-1, len(names))
 
 
 def quiet_noise(states: np.ndarray, whitening: Whitening) -> MeasuredNoise:

@@ -11,6 +11,7 @@ from scipy.special import chdtri
 
 from physrc.diagnostics import thresholds
 from physrc.diagnostics.innovations import is_predictable, linear_innovations
+from physrc.diagnostics.input import winsorize
 from physrc.diagnostics.pilot import (
     PILOT_ROWS,
     ROWS_PER_TARGET,
@@ -87,10 +88,8 @@ def find_timing(
         onset = min(int(np.argmax(energy >= thresholds.ONSET_ENERGY * energy.max())), reach)
     else:
         onset = seen[seen >= reach][0]
-        if (
-            onset - reach <= thresholds.FADE_IN_STEPS
-            and response.excess[onset] < thresholds.SHARP_EDGE * hidden
-        ):
+        sharp = response.capacity[onset] * usable.sum() - columns.shape[1] >= thresholds.SHARP_EDGE * hidden
+        if onset - reach <= thresholds.FADE_IN_STEPS and not sharp:
             onset = reach
     return Timing(int(onset - reach), int(onset - first) if first < min(onset, reach) else 0)
 
@@ -108,14 +107,18 @@ def faint_lead(sample: Sample, max_powers: tuple[int, ...], correlated: bool, la
     pilot = replace(pilot, modes=pilot.modes[:, : max(rows // ROWS_PER_TARGET, 1)])
     columns = decorrelate(add_products(fit_linear(pilot, depth), max_powers).residual)
     factors = _probe_factors(pilot, True) if correlated else pilot.factors
-    lead = 0
-    for probes in (
-        linear_patterns(channels),
-        (short_products if correlated else wide_products)(max_powers, 127),
-    ):
+    lead, linear = 0, linear_patterns(channels)
+    for probes in linear, (short_products if correlated else wide_products)(max_powers, 127):
         runs = [(shifted(probe, -steps), steps) for probe in probes]
-        scores = response_scores(factors.astype(columns.dtype), runs, columns)[0].sum(axis=1)
-        passing = (scores > null_limit(columns.shape[1], len(scores))).reshape(-1, steps).any(axis=0)
+        scores, shares = (
+            values.sum(axis=1).reshape(-1, steps)
+            for values in response_scores(factors.astype(columns.dtype), runs, columns)
+        )
+        limit = null_limit(columns.shape[1], scores.size)
+        passing = (scores > limit).any(axis=0)
+        if probes is linear:
+            # Few pulses cannot prove a response, but a large one next to the onset leaves doubt enough.
+            passing |= np.logical_and.accumulate((shares * rows > limit).any(axis=0)[::-1])[::-1]
         lead = max(lead, steps - int(np.argmax(passing)) if passing.any() else 0)
     return lead
 
@@ -127,8 +130,9 @@ def _probe_factors(pilot: Sample, correlated: bool) -> np.ndarray:
         factors = np.stack([np.zeros_like(new), new, new**2, new**3 - 3 * new], axis=1).astype(np.float32)
     else:
         factors = pilot.factors[:, :4].clip(-4, 4).astype(np.float32, copy=False)
+        factors[:, 1] = winsorize(factors[:, 1], axis=1)
     # Steps without a known input stay at 0, or the gaps would be a signal of their own.
-    known = factors.any(axis=1, keepdims=True) if correlated else factors[:, 1:].any(axis=1, keepdims=True)
+    known = (factors if correlated else pilot.factors)[:, 1:3].any(axis=1, keepdims=True)
     factors -= factors.sum(axis=2, keepdims=True) / np.maximum(known.sum(axis=2, keepdims=True), 1)
     factors *= known
     return factors / np.maximum(factors.std(axis=2, keepdims=True), 1e-3)

@@ -44,6 +44,18 @@ def standardize(input: np.ndarray) -> np.ndarray:
     return (input - np.nanmean(input, axis=0)) / (np.nanstd(input, axis=0) + 1e-300)
 
 
+def winsorize(values: np.ndarray, axis: int) -> np.ndarray:
+    """Standardised values, bounded at 4 standard deviations so that no few samples decide a test."""
+    values = values.clip(-4, 4)
+    # Under a heavy tail a few samples held all the variance, and bounding them once is not enough.
+    for _ in range(8):
+        std = values.std(axis=axis, keepdims=True)
+        if (std[std > 0] > 0.9).all():
+            break
+        values = ((values - values.mean(axis=axis, keepdims=True)) / np.where(std > 0, std, 1)).clip(-4, 4)
+    return values
+
+
 def tonal_channels(input: np.ndarray) -> np.ndarray:
     """Which channels are little more than a sine or two."""
     peaks = np.sort(_power_shares(input[: 2**16])[:, MIN_CYCLES:], axis=1)[:, -TONE_BINS:]
@@ -116,7 +128,7 @@ def strongest_dependence(input: np.ndarray) -> tuple[float, int] | None:
     Magnitudes are compared too, since steps can be uncorrelated and still depend on each other.
     """
     steps, channels = input.shape
-    values = np.nan_to_num(standardize(input)).clip(-4, 4)
+    values = winsorize(np.nan_to_num(standardize(input)), axis=0)
     magnitudes = np.abs(values) - np.abs(values).mean(axis=0)
     features = np.stack([values - values.mean(axis=0), magnitudes], axis=2)
     features /= np.maximum(features.std(axis=0), 1e-3)

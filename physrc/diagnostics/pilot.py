@@ -76,13 +76,14 @@ def response_scores(
     """
     squares = np.square(run_sums(factors, runs, columns), dtype=float)
     powers = np.column_stack([columns**2, columns.any(axis=1)])
-    scatter = run_sums(factors**2, runs, powers).astype(float)
-    norms = np.maximum(powers.sum(axis=0, dtype=float), 1e-300)
-    # A target that is 0 throughout has only the rounding error of the transforms.
-    target_norms = np.maximum(scatter[:, -1:], 1e-4 * len(columns))
-    # Where rare pulses happen never to meet, the terms scatter less than they might have.
-    expected = target_norms * norms[:-1] / norms[-1]
-    return squares / np.maximum(scatter[:, :-1], expected), squares / target_norms / norms[:-1]
+    table = np.concatenate([factors**2, np.ones_like(factors[:1])])
+    scatter = run_sums(table, runs, powers).astype(float)
+    # Rare pulses may happen never to meet. So the newest factor is also taken at its mean square of 1.
+    averaged = [(((target[0][0], len(factors), 1), *target[1:]), count) for target, count in runs]
+    # The floor is above the rounding error of the transforms, which is all that an empty sum holds.
+    scatter = np.maximum(scatter, run_sums(table, averaged, powers)).clip(1e-4 * len(columns))
+    norms = np.maximum(powers[:, :-1].sum(axis=0, dtype=float), 1e-300)
+    return squares / scatter[:, :-1], squares / scatter[:, -1:] / norms
 
 
 def null_limit(columns: int, tests: int) -> float:

@@ -1,4 +1,4 @@
-"""The tuned numbers of the checks. tests/diagnostics/test_thresholds.py holds a case that needs each."""
+"""The tuned numbers of the checks. test_check_thresholds.py holds a case that needs each."""
 
 # The input
 
@@ -13,7 +13,7 @@ TONAL_SHARE = 0.99
 SLOW_SHARE = 0.999
 # Share of the amplitude that a wave must swing for a crossing to count, so that noise makes none.
 HYSTERESIS = 0.4
-# Share of a periodic wave's variance that its phase explains. Pulses of random height fall short.
+# Share of a periodic wave's variance that its phase explains. A wave that carries data falls short.
 PERIODIC_SHARE = 0.95
 # Correlation between an innovation and those that followed similar pasts, above which the input
 # follows a rule that a device could learn.

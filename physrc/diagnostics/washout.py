@@ -28,7 +28,10 @@ def find_washout(sample: Sample, position: np.ndarray, depth: int, max_powers: t
         covariance = gram_matrix(residual[later]) / later.sum() + ARITHMETIC_FLOOR * np.eye(modes.shape[1])
         whitened = residual @ inverse_root(covariance).T.astype(residual.dtype)
         power = np.einsum("ti,ti->t", whitened, whitened) / modes.shape[1]
-        smoothed = moving_sum(power) / np.maximum(moving_sum(usable.astype(float)), 1)
+        # A gap in the record is no sign that the states have settled.
+        counts = moving_sum(usable.astype(float))
+        filled = np.flatnonzero(counts)
+        smoothed = np.interp(np.arange(len(counts)), filled, moving_sum(power)[filled] / counts[filled])
         return smoothed[depth:longest], smoothed[longest:]
 
     def prominence(early: np.ndarray, steady: np.ndarray) -> float:
@@ -48,8 +51,14 @@ def find_washout(sample: Sample, position: np.ndarray, depth: int, max_powers: t
 
 def _brief_washout(sample: Sample, position: np.ndarray, depth: int) -> int:
     """No fit reaches the first `depth` steps, whose past is unknown, so they are judged by their size."""
-    power = np.einsum("ti,ti->t", sample.modes, sample.modes)
+    later = sample.modes[position >= depth]
+    covariance = gram_matrix(later) / len(later) + ARITHMETIC_FLOOR * np.eye(later.shape[1])
     first = position < depth
-    large = first & (power > thresholds.TRANSIENT_POWER * np.quantile(power[~first], 0.99))
-    # Whitening has shrunk the transient's own direction, in which its tail is still large.
-    return depth if large.any() else 0
+    whitener = inverse_root(covariance).T
+    power, usual = (
+        np.sum((rows @ whitener) ** 2, axis=1)
+        for rows in (sample.modes[first], later[:: 1 + len(later) // 1024])
+    )
+    if not (power > thresholds.TRANSIENT_POWER * usual.max()).any():
+        return 0
+    return int(position[first][power > usual.max()].max()) + 1

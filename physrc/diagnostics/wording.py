@@ -35,7 +35,8 @@ def input_leak(steps: int) -> Finding:
     message = (
         f"The states hold a faint trace of the input {format_count(steps, 'step')} ahead. It is too weak to "
         "be their response, so the input was not moved for it, but a forecast may score too well. Look for "
-        "crosstalk, a filter that looks ahead, or samples taken after the next step has begun."
+        "crosstalk, a filter that looks ahead, samples taken after the next step has begun, or an input "
+        "that follows a rule."
     )
     return Finding("input_leak", message)
 
@@ -99,7 +100,7 @@ def correlated_input(tonal: bool, dependence: tuple[float, int] | None) -> list[
             f"The input is correlated ({correlation:.2f} between {between}). Each target counts only for "
             "what it adds to lower degrees and shorter delays, so the input's own memory is not credited "
             "to the device, and the figures hold for this input alone. Independent random values give "
-            "figures that carry over."
+            "figures that carry over, and show any lag, which this input may hide."
         )
     else:
         return []

@@ -266,10 +266,3 @@ def _plain(options: dict[str, Any]) -> dict[str, Any]:
         return np.asarray(value).tolist()
 
     return {name: plain(name, value) for name, value in options.items()}
-
-
-def load_states(path: PathLike, nodes: list[str]) -> np.ndarray:
-    """(time, node): the named nodes from a file that needs no input."""
-    from physrc.loading.noise import prepare_noise
-
-    return prepare_noise(path, xr.Dataset({"states": ((), 0)}, {"node": nodes}))

@@ -13,7 +13,7 @@ from physrc.analysis.settings import Settings
 from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.findings import encode_findings, read_findings
 from physrc.core.messages import progress
-from physrc.core.metadata import stamp
+from physrc.core.metadata import stamp, without_stale_command
 from physrc.core.recording import check_recording
 from physrc.diagnostics.diagnose import CheckedRecord
 from physrc.diagnostics.input import InputKind
@@ -84,7 +84,7 @@ def score_tasks(
     check_number("recent_inputs", recent_inputs, 1, 50, whole=True)
     check_number("rank_threshold", rank_threshold, 0, 1)
     settings = Settings.pick(locals())
-    recording = check_recording(recording)
+    recording = without_stale_command(check_recording(recording))
     checked = diagnose_recording(recording, settings.align)
     record = checked.timeline
     names = recording.channel.values if "channel" in recording.input.dims else ["input"]
