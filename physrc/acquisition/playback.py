@@ -13,7 +13,7 @@ from physrc.acquisition.rig import StimulusSettings
 from physrc.acquisition.scope_levels import fold_levels
 from physrc.acquisition.writer import Block
 from physrc.core.errors import PhysrcError
-from physrc.io.stream import CLIPPED, COMPLIANCE, HOLE
+from physrc.io.stream import CLIPPED, COMPLIANCE, MISSING
 
 USUAL_BLOCK, SHORTEST_BLOCK = 5_000, 100
 # About a million of a scope's samples, which even a small one holds.
@@ -90,7 +90,7 @@ class Player(ABC):
             input=drive[:, 0] - stimulus.offset if is_plain else values[washout:],
             drive=drive,
             states=np.where(missing, np.nan, states).astype(np.float32),
-            flags=(flags | HOLE * missing.any(1)).astype(np.int8),
+            flags=(flags | MISSING * missing.any(1)).astype(np.int8),
             time=by_step("times")[0, :, 0],
             breaks=breaks,
         )

@@ -225,7 +225,7 @@ def _write_header(path: Path, layout: StreamLayout, log_bytes: int) -> None:
         file.createVariable("segment", "i4", ("time",))
         file.createVariable("flags", "i1", ("time", "node")).setncatts(
             {
-                "flag_masks": np.array([stream.HOLE, stream.CLIPPED, stream.COMPLIANCE], np.int8),
+                "flag_masks": np.array([stream.MISSING, stream.CLIPPED, stream.COMPLIANCE], np.int8),
                 "flag_meanings": "hole clipped compliance",
             }
         )

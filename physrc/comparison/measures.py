@@ -30,8 +30,6 @@ class Measure:
         errors = (chosen[f"{self.variable}_stderr"] ** 2).sum("degree") ** 0.5
         return chosen[self.variable].sum("degree").where(analysed), errors.where(analysed)
 
-    of = evaluate
-
 
 MEASURES = {
     "total_capacity": Measure(),

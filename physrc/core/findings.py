@@ -7,9 +7,6 @@ import json
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from physrc.core.formatting import format_count as counted  # noqa: F401
-from physrc.core.formatting import format_list as listed  # noqa: F401
-
 if TYPE_CHECKING:
     import xarray as xr
 

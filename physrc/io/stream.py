@@ -28,11 +28,11 @@ from physrc.io.readers._lazy import Slices, lazy
 
 STREAM_VERSION = 1
 # The bits of `flags(time, node)`.
-HOLE, CLIPPED, COMPLIANCE = 1, 2, 4
+MISSING, CLIPPED, COMPLIANCE = 1, 2, 4
 
 _MAGIC = b"CDF\x02"
 _FINDINGS = (
-    (HOLE, "missing_values", "The instrument gave no reading, or an overflow,"),
+    (MISSING, "missing_values", "The instrument gave no reading, or an overflow,"),
     (CLIPPED, "clipping", "The digitiser clipped"),
     (COMPLIANCE, "clipping", "The source was held at its limit"),
 )

@@ -157,7 +157,7 @@ def _read_measure(points: xr.Dataset, measure: str) -> tuple[np.ndarray, np.ndar
     if measure in points and points[measure].dims == ("point",) and points[measure].dtype.kind in "if":
         values = points[measure]
         return values.values, points.get(f"{measure}_stderr", values * np.nan).values
-    values, errors = measure_named(measure).of(points)
+    values, errors = measure_named(measure).evaluate(points)
     return values.values, errors.values
 
 

@@ -21,7 +21,7 @@ from acquisition.rig_tables import (
 from physrc_drivers.adapters import CustomDigitiser, CustomSource, attribute
 
 import physrc
-from physrc.core.metadata import findings_of
+from physrc.core.findings import read_findings
 
 
 @pytest.mark.parametrize("pairing", PAIRINGS)
@@ -134,7 +134,7 @@ def test_clipping_and_compliance_are_flagged_step_by_step(pairing, changes, flag
     assert set(flags[size > 0.33]) == {flag}
     assert set(flags[size < 0.17]) == {0}
     assert any(
-        finding["code"] == "clipping" and words in finding["message"] for finding in findings_of(recording)
+        finding.code == "clipping" and words in finding.message for finding in read_findings(recording)
     )
 
 

@@ -14,7 +14,7 @@ from physrc_drivers.instruments.keithley_2450 import Keithley2450
 
 import physrc
 from physrc.acquisition.run import Acquisition
-from physrc.core.metadata import findings_of
+from physrc.core.findings import read_findings
 
 
 def impatient(pairing, **changes):
@@ -88,7 +88,7 @@ def test_an_overflow_is_stored_as_a_flagged_hole(pairing, after, path):
     stored = xr.load_dataset(path, mask_and_scale=False)
     assert np.isnan(stored.states.attrs["_FillValue"])
     assert (stored.flags.values == holes).all()
-    assert [finding["code"] for finding in findings_of(recording)] == ["missing_values"]
+    assert [finding.code for finding in read_findings(recording)] == ["missing_values"]
     assert not is_on(source)
 
 

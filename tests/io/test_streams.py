@@ -11,7 +11,7 @@ import pytest
 from acquisition.rig_tables import esn_rig
 
 import physrc
-from physrc.core.metadata import findings_of
+from physrc.core.findings import read_findings
 from physrc.io.stream import is_stream, read_stream
 
 STORED = Path(__file__).parent / "stored" / "stream_v1.nc"
@@ -38,7 +38,7 @@ def test_a_stream_of_version_1_still_opens():
     assert recording.node.values.tolist() == ["a", "µ"]
     assert (recording.rig, json.loads(recording.instruments)) == ("[source]", {"source": "maker,model"})
     assert [session.get("status") for session in json.loads(recording.sessions)] == ["stopped", None]
-    assert [(finding["code"], finding["message"][-22:]) for finding in findings_of(recording)] == [
+    assert [(finding.code, finding.message[-22:]) for finding in read_findings(recording)] == [
         ("missing_values", "in 1 of 6 steps, on µ."),
         ("clipping", "in 1 of 6 steps, on a."),
     ]

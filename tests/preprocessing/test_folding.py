@@ -8,7 +8,7 @@ from multiplexed import capacity, capture, floor_db, network
 
 import physrc
 from physrc import PhysrcError
-from physrc.core.metadata import findings_of, with_finding
+from physrc.core.findings import Finding, add_findings, read_findings
 from physrc.preprocessing.folding.fold import fold_trace
 
 RANDOM = np.random.default_rng(7)
@@ -298,13 +298,13 @@ def test_clipping_that_averaging_hides_is_still_found(code):
     trace, drive = scope()
     trace = noisy(trace, 0.1)
     trace = np.round(trace / code) * code if code else trace
-    assert findings_of(fold(trace, drive)) == []
+    assert read_findings(fold(trace, drive)) == []
 
     limit = np.quantile(trace, 0.97, method="lower")
-    raw = with_finding(physrc.recording(np.minimum(trace, limit), drive), "drift", "Seen before.")
-    earlier, found = findings_of(physrc.fold(raw, samples_per_step=100, virtual_nodes=5))
-    assert (earlier["code"], found["code"]) == ("drift", "clipping")
-    share = float(found["message"].partition("%")[0].split()[-1])
+    raw = add_findings(physrc.recording(np.minimum(trace, limit), drive), Finding("drift", "Seen before."))
+    earlier, found = read_findings(physrc.fold(raw, samples_per_step=100, virtual_nodes=5))
+    assert (earlier.code, found.code) == ("drift", "clipping")
+    share = float(found.message.partition("%")[0].split()[-1])
     assert share == pytest.approx(100 * np.mean(trace >= limit), abs=0.15)
 
 

@@ -131,3 +131,14 @@ def test_the_code_for_a_simulation_makes_the_same_recording():
 def test_no_command_is_given_that_would_skip_a_later_step(sample_data):
     recording = physrc.load(sample_data / "electrodes.csv", input="Drive", nodes="E1")
     assert write_command(physrc.analyze(physrc.detrend(recording), delays={1: 2})).startswith("rec = ...")
+
+
+def test_the_command_for_an_acquired_run_analyses_its_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rig = {
+        "source": {"driver": "esn", "nodes": 2},
+        "stimulus": {"range": [-1, 1], "rate": 1000},
+        "limits": {"voltage": 1, "current": 1},
+    }
+    result = physrc.analyze(physrc.acquire(rig, "run.nc", steps=300), delays={1: 2}, align=False)
+    assert write_command(result) == "physrc analyze run.nc --delays 1:2 --no-align --report report.html"

@@ -5,7 +5,7 @@ import pytest
 import shown_results as shown
 from scipy.signal import lfilter
 
-from physrc.core.metadata import with_finding
+from physrc.core.findings import Finding, add_findings
 from physrc.reporting.kinds.result import build_page
 
 
@@ -91,7 +91,7 @@ def test_a_correlated_input_is_not_taken_for_memory():
 def test_more_nodes_are_not_advised_where_the_steps_set_the_bound():
     res = shown.one_node().drop_dims("node").assign_coords(node=["a", "b"])
     res = res.assign(mode_shape=(("mode", "node"), [[0.6, 0.8]]))
-    *_, limits, next_steps = said(with_finding(res, "short_record", "Only 1 mode can be read."))
+    *_, limits, next_steps = said(add_findings(res, Finding("short_record", "Only 1 mode can be read.")))
     assert limits.startswith("The record")
     assert "more nodes" not in next_steps
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from physrc import PhysrcError, load, read_channels
-from physrc.core.metadata import findings_of
+from physrc.core.findings import read_findings
 
 PIXELS = np.random.default_rng(0).integers(100, 3000, (12, 9, 14)).astype("u2")
 
@@ -53,7 +53,7 @@ def test_stacks_of_every_kind(stack, options):
     assert channels.frames.dims == ("time", "y", "x")
     assert_array_equal(channels.frames[3:11:2, 4, 2:], PIXELS[3:11:2, 4, 2:])
     assert_array_equal(channels.frames, PIXELS)
-    assert not findings_of(channels)
+    assert not read_findings(channels)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_colour_is_averaged_without_transparency(stack, folder):
     planes = stack(np.moveaxis(colour, -1, 1), photometric="rgb", planarconfig="separate")
     for channels in map(read_channels, (planes, folder(colour))):
         assert_allclose(channels.frames, colour[..., :3].mean(-1), rtol=1e-6)
-        assert not findings_of(channels)
+        assert not read_findings(channels)
 
 
 @pytest.mark.parametrize("crop", ["1:8, 3:", np.s_[1:8, 3:], ((1, 8), (3, 14))])
@@ -99,10 +99,10 @@ def test_dark_from_a_number_or_a_file(folder, tmp_path):
 def test_saturation_is_found_before_binning_hides_it(stack, full_scale):
     pixels = PIXELS.copy()
     pixels[[2, 7], 0, :2] = full_scale
-    (finding,) = findings_of(read_channels(stack(pixels), binning=3, dark=50))
-    assert finding["code"] == "clipping"
-    assert f"{full_scale:,} counts in 2 of 12 frames" in finding["message"]
-    assert not findings_of(read_channels(stack(pixels), crop="1:,:"))
+    (finding,) = read_findings(read_channels(stack(pixels), binning=3, dark=50))
+    assert finding.code == "clipping"
+    assert f"{full_scale:,} counts in 2 of 12 frames" in finding.message
+    assert not read_findings(read_channels(stack(pixels), crop="1:,:"))
 
 
 def test_a_stack_is_not_held_in_memory(stack):
@@ -190,4 +190,4 @@ def test_a_recording_names_its_pixels_and_keeps_the_finding(folder):
     pixels[3, 4, 6] = 4095
     recording = load(folder(pixels), input=np.arange(12.0), region="2:6,4:8", binning=2, dark=100)
     assert_allclose(recording.states.sel(node="frames[4,6]"), pixels[:, 4:6, 6:8].mean((1, 2)) - 100)
-    assert [finding["code"] for finding in findings_of(recording)] == ["clipping"]
+    assert [finding.code for finding in read_findings(recording)] == ["clipping"]
