@@ -128,6 +128,11 @@ def test_the_code_for_a_simulation_makes_the_same_recording():
     assert "delays={1: 4}" in second_line
 
 
+def test_no_code_is_given_for_a_simulation_that_was_then_cut():
+    recording = physrc.simulate(3, 300).isel(node=[0, 1])
+    assert write_command(physrc.analyze(recording, delays={1: 4})).startswith("rec = ...")
+
+
 def test_no_command_is_given_that_would_skip_a_later_step(sample_data):
     recording = physrc.load(sample_data / "electrodes.csv", input="Drive", nodes="E1")
     assert write_command(physrc.analyze(physrc.detrend(recording), delays={1: 2})).startswith("rec = ...")

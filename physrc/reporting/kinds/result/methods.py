@@ -1,14 +1,13 @@
 """How a result was made: as a paragraph for a paper, and as the command that makes it again."""
 
-import re
+import json
 
-import numpy as np
 import xarray as xr
 
 from physrc.core.formatting import format_count, format_decibels, join_words
-from physrc.core.options import AnalysisOptions, SimulationOptions
+from physrc.core.options import AnalysisOptions
 from physrc.core.results import shows_range
-from physrc.io.suggestions import command_for, command_line, quote
+from physrc.io.suggestions import command_for, quote
 from physrc.reporting.wording import begin_methods
 
 TARGETS = {
@@ -69,17 +68,13 @@ def write_command(res: xr.Dataset) -> str:
     settings = AnalysisOptions.changed(AnalysisOptions.stored_in(attrs))
     if attrs["noise_source"] == "constant drive":
         settings["noise"] = attrs.get("noise_file", "THE_CONSTANT_DRIVE_FILE")
-    streamed = re.fullmatch("acquire: .*", attrs.get("history", ""))
-    if loading := command_for(attrs) or (streamed and command_line([attrs["source"]], {})):
+    if loading := command_for(attrs):
         return " ".join(
             [loading, *map(quote, AnalysisOptions.command_words(settings)), "--report report.html"]
         )
     recording = "...  # the recording, made in Python"
-    if attrs.get("history") == "simulated":
-        # An attribute cannot be None, so a setting that was None is absent.
-        chosen = {name: np.asarray(attrs.get(name)).item() for name in SimulationOptions.declared()}
-        arguments = ", ".join(_spell_keywords(SimulationOptions.changed(chosen)))
-        recording = f"physrc.simulate({arguments})  # and input=, if it was given one"
+    if "simulate_options" in attrs:
+        recording = f"physrc.simulate({', '.join(_spell_keywords(json.loads(attrs['simulate_options'])))})"
     arguments = ", ".join(["rec", *_spell_keywords(settings)])
     return f"rec = {recording}\nphysrc.report(physrc.analyze({arguments}), 'report.html')"
 
