@@ -14,7 +14,7 @@ def as_patterns(given: object) -> list[str]:
     """Nothing, one pattern or several, as a list of strings."""
     if given is None:
         return []
-    several = isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "ndim", 1)
+    several = isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "ndim", 1) != 0
     return [str(pattern) for pattern in given] if several else [str(given)]  # type: ignore[attr-defined]
 
 

@@ -14,10 +14,10 @@ from physrc.core.errors import PhysrcError, check_choice
 from physrc.core.formatting import format_list
 from physrc.core.messages import tell
 from physrc.core.options import LoadOptions
-from physrc.core.patterns import leaf, match
+from physrc.core.patterns import match
 from physrc.io.channel import Channel
 from physrc.io.names import is_called_input
-from physrc.io.selection import Selection, choose_input, could_be_node
+from physrc.io.selection import Selection, choose_input, could_be_node, marks_segments
 from physrc.io.series import (
     LONG_SERIES,
     find_incomplete,
@@ -88,7 +88,7 @@ def arrange(
 def _check_applies(each: str | None, path: Path, pool: Pool) -> None:
     holds = {
         "repeat": any("repeat" in c.values.dims or c.values.ndim == 3 for c in pool),
-        "segment": any(leaf(channel.name) == "segment" for channel in pool),
+        "segment": any(map(marks_segments, pool)),
         "step": path.is_dir(),
     }
     if each and not holds.get(each, True):
@@ -99,7 +99,7 @@ def _check_applies(each: str | None, path: Path, pool: Pool) -> None:
 
 
 def _arrange_trials(found: Mapping[Path, Trials], each: str | None, named: bool) -> Assembly | None:
-    """None where the groups turn out to be one for each node."""
+    """None where the groups turn out to hold different nodes of one device."""
     first = next(iter(found.values()))
     pools = {
         f"{path.name}:{trial}" if len(found) > 1 else trial: pool
@@ -114,6 +114,11 @@ def _arrange_trials(found: Mapping[Path, Trials], each: str | None, named: bool)
                 "--each segment. Otherwise choose one trial with --input and --nodes.",
                 "segment",
             )
+        signals = [
+            {c.name for c in pool if could_be_node(c, None)} - set(first.input) for pool in pools.values()
+        ]
+        if not set.intersection(*signals):
+            return None
         each = "repeat"
     elif each is None:
         inner = [c for c in next(iter(first.pools.values())) if could_be_node(c, None)]

@@ -33,8 +33,7 @@ class Evidence(NamedTuple):
 def find_drive(columns: np.ndarray) -> Evidence | None:
     """From (time, column). None unless one column was evidently generated and the others answer it."""
     rows = np.isfinite(columns).all(axis=1)
-    varying = np.flatnonzero(np.ptp(columns[rows], axis=0) > 0) if rows.sum() >= MIN_ROWS else []
-    if len(varying) < 2:
+    if rows.sum() < MIN_ROWS or len(varying := np.flatnonzero(np.ptp(columns[rows], axis=0))) < 2:
         return None
     values = columns[rows][:, varying].astype(float)
     tests: dict[str, Callable[[np.ndarray], int | None]] = {

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from physrc.core.patterns import leaf
 from physrc.core.units import split_unit
 
+SEGMENT_NAMES = ("segment", "trial", "run")
+
 _CLOCK = re.compile(r"t|x-axis|x_value|seconds?|(?:(?:elapsed|relative|rel|abs)[ _.]?)?time(?:[ _]?stamps?)?")
 _COUNTER = (
     r"#|id|idx|index|no\.?|row|segment|repeat|unnamed.*"

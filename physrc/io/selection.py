@@ -15,9 +15,9 @@ from physrc.core.messages import tell
 from physrc.core.patterns import leaf, match, split_list
 from physrc.core.units import common_unit, split_prefix
 from physrc.io.channel import Channel
-from physrc.io.clocks import SCREENED_ROWS, behaves_as_clock, may_be_clocks
+from physrc.io.clocks import MIN_TICKS, SCREENED_ROWS, behaves_as_clock, may_be_clocks
 from physrc.io.columns import EAGER_VALUES, Columns, orient
-from physrc.io.names import is_bookkeeping, is_called_input, sounds_like_drive
+from physrc.io.names import SEGMENT_NAMES, is_bookkeeping, is_called_input, sounds_like_drive
 
 Orienter = Callable[[Channel], Columns]
 # A vector or a sheet with at most this share of the input's steps holds settings, not a node.
@@ -52,7 +52,9 @@ class Selection:
 def choose_input(pool: Sequence[Channel], patterns: Sequence[str], time_axis: int | None) -> list[Columns]:
     """The channels or columns that the patterns name or, without any, those called input."""
     if not patterns:
-        patterns = [channel.name for channel in pool if is_called_input(channel.name)]
+        called = [channel for channel in pool if is_called_input(channel.name)]
+        # Each sheet of one device may repeat the input.
+        patterns = [c.name for c in called if c is called[0] or not _is_same_input(c, called[0])]
     if not patterns:
         raise UnclearRoles("Nothing is called input, so say which is with --input.", pool)
     whole = [channel for channel in pool if any(match(pattern, [channel.name]) for pattern in patterns)]
@@ -67,6 +69,21 @@ def choose_input(pool: Sequence[Channel], patterns: Sequence[str], time_axis: in
         if "*" not in pattern and len(found := match(pattern, [channel.name for channel in pool])) > 1:
             raise UnclearRoles(f"The input {pattern!r} could be {format_list(found)}.", pool)
     return parts
+
+
+def _is_same_input(one: Channel, other: Channel) -> bool:
+    return leaf(one.name) == leaf(other.name) and np.array_equal(one.values, other.values, equal_nan=True)
+
+
+def marks_segments(channel: Channel) -> bool:
+    """Whether a column labels the parts of a run: by its name, or by counting up only a few times."""
+    named = leaf(channel.name) in SEGMENT_NAMES
+    if channel.is_array or not (named or channel.keeps_time):
+        return False
+    labels = channel.start(channel.length)
+    changes = np.count_nonzero(np.diff(labels[np.isfinite(labels)]))
+    long_runs = changes < SETTINGS_SHARE * len(labels)
+    return leaf(channel.name) == "segment" or bool(long_runs and (named or changes < MIN_TICKS))
 
 
 def choose_nodes(
@@ -116,7 +133,10 @@ def _find_copies(channels: Sequence[Channel], drive: Sequence[Columns]) -> list[
     """A copy of the input among the nodes would pass for perfect memory, unless it is all that there is."""
     inputs = [input for part in drive for input in part.rows(slice(SCREENED_ROWS))[0].T if np.ptp(input)]
     signals = [c for c in channels if not c.is_array and c.length == drive[0].steps] if inputs else []
-    starts = ((channel, channel.start(SCREENED_ROWS)) for channel in signals)
+    starts = [(channel, channel.start(SCREENED_ROWS)) for channel in signals]
+    # Beside the input one step late, it is the first tap of a delay line without noise.
+    if any(np.array_equal(start[1:], u[:-1]) for _, start in starts for u in inputs):
+        return []
     alike = [c for c, start in starts if any(np.array_equal(start, u, equal_nan=True) for u in inputs)]
     whole = [input for part in drive for input in part.rows(slice(None))[0].T] if alike else []
     copies = [
@@ -163,7 +183,7 @@ def could_be_node(channel: Channel, steps: int | None) -> bool:
     maybe_settings = "time" not in channel.values.dims or ("/" in channel.name and channel.time is None)
     if steps and channel.length <= SETTINGS_SHARE * steps and maybe_settings:
         return False
-    return not channel.keeps_time
+    return not (channel.keeps_time or marks_segments(channel))
 
 
 def measures_drive(name: str, input: str) -> bool:

@@ -102,6 +102,8 @@ def suggest_roles(pool: Sequence[Channel], input: str | None = None, elsewhere: 
         evidence.append(f"The input is {format_list(names, 4)}: {reason}.")
         if not all(map(is_called_input, names)):
             options["input"] = names[0] if len(names) == 1 else _family(names[0])
+            if len(match(options["input"], names)) < len(names):
+                options["input"] = f"*/{names[0].rpartition('/')[2]}"
     if not others:
         return Suggestion(
             None, [], "No channel is left that could be a response. Inspect it with the states' file."
@@ -143,6 +145,8 @@ def _find_inputs(signals: Sequence[Channel]) -> tuple[list[Channel], str]:
     if hinted := [channel for channel in signals if sounds_like_drive(channel.name)]:
         # Of training and validation trials, the larger set.
         families = _by_family(hinted)
+        if len(families) == len(hinted) and len({c.name.rpartition("/")[2] for c in hinted}) == 1:
+            return hinted, "its name says so"
         if len(families) == 1 or len({leaf(name).rpartition(".")[2] for name in families}) == 1:
             return max(
                 families.values(), key=lambda family: sum(c.length for c in family)

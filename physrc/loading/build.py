@@ -9,13 +9,13 @@ import xarray as xr
 from physrc.core.formatting import format_list
 from physrc.core.messages import tell
 from physrc.core.options import refuse_options
-from physrc.core.patterns import leaf, match
+from physrc.core.patterns import match
 from physrc.io.assemble import arrange, step_segments
 from physrc.io.channel import Channel
 from physrc.io.columns import Columns
 from physrc.io.companion import Companion, find_drive
 from physrc.io.gaps import MIN_SEGMENT
-from physrc.io.selection import Selection, choose_input, choose_nodes
+from physrc.io.selection import Selection, choose_input, choose_nodes, marks_segments
 from physrc.io.sources import Sources
 from physrc.io.timeline import (
     Timeline,
@@ -130,7 +130,7 @@ def _timeline(pool: list[Channel], path: Path, request: Request, each: str, stor
 
 
 def _segment_labels(pool: list[Channel], states: xr.DataArray) -> np.ndarray | None:
-    marks = [channel for channel in pool if leaf(channel.name) == "segment" and not channel.is_array]
+    marks = [channel for channel in pool if marks_segments(channel)]
     if not marks or marks[0].length != states.sizes["time"] or marks[0].name in states.node:
         return None
     labels = marks[0].start(marks[0].length)

@@ -90,6 +90,15 @@ def test_trials_are_suggested_as_segments(tmp_path):
     assert " ".join(options_for(tmp_path / "arm.mat")) == "--input run{*}.u --nodes run{*}.y --each segment"
 
 
+def test_trials_in_groups_with_any_names_are_suggested_too(tmp_path):
+    drives = dict(zip(("cold", "warm"), RANDOM.uniform(size=(2, 200)), strict=True))
+    parts = {"drive": lambda u: u, "a": np.sqrt, "b": np.square}
+    np.savez(
+        tmp_path / "a.npz", **{f"{day}/{n}": f(u) for day, u in drives.items() for n, f in parts.items()}
+    )
+    assert options_for(tmp_path / "a.npz") == ["--input", "*/drive", "--each", "segment"]
+
+
 def test_a_masked_capture_needs_its_companion(tmp_path, cli):
     words = [
         "--rate",

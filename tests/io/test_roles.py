@@ -202,6 +202,27 @@ def test_like_sheets_under_one_input_get_a_question():
     np.testing.assert_allclose(load(name, input=U, each="channel").states, np.hstack(states))
 
 
+def test_sheets_that_repeat_the_input_beside_other_nodes_are_one_device():
+    loaded = load(workbook({"A": TABLE[["input", "x0", "x1"]], "B": TABLE[["input", "x2", "x3"]]}))
+    np.testing.assert_allclose(loaded.states, X)
+    np.testing.assert_allclose(loaded.input, U)
+
+
+@pytest.mark.parametrize(("name", "labels"), [("Versuch", [1, 2, 3]), ("Trial", "abc"), ("run", [7, 2, 4])])
+def test_a_column_that_labels_trials_gives_segments(name, labels, clean_db):
+    table = pd.concat(
+        [frame(*trial).assign(**{name: label}) for label, trial in zip(labels, TRIALS, strict=True)]
+    )
+    loaded = load(csv(table))
+    np.testing.assert_array_equal(loaded.segment, ROWS // 300)
+    assert snr_db(loaded) == pytest.approx(clean_db, abs=1)
+    assert "run" in load(csv(TABLE.rename(columns={"x0": "run"}))).node
+
+
+def test_the_first_tap_of_a_delay_line_is_no_copy():
+    assert load(csv(frame(U, np.column_stack([U, np.roll(U, 1)])))).sizes["node"] == 2
+
+
 def test_like_names_in_a_plain_table_are_no_trials():
     names = ["input_1", "input_2", "a/x_1", "b/x_1", "b/x_2"]
     assert load(csv(TABLE.set_axis(names, axis=1))).states.shape == (STEPS, 3)

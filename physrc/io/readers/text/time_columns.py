@@ -12,7 +12,7 @@ from physrc.core.patterns import leaf
 from physrc.core.units import SECONDS_IN, seconds_in
 from physrc.io.channel import Channel, as_dataset
 from physrc.io.gaps import DAY, in_seconds, runs_backwards, runs_one_way
-from physrc.io.names import is_clock
+from physrc.io.names import SEGMENT_NAMES, is_clock
 
 _DATE = r"(?<year>\d{4})[-/.](?<month>\d\d?)[-/.](?<day>\d\d?)"
 _OTHER_DATE = r"^\d\d?[-/.]\d\d?[-/.]\d{2,4}$"
@@ -48,7 +48,7 @@ def to_channels(columns: Sequence[Column], time: np.ndarray | None = None) -> xr
     ]
     if time is None and any(_keeps_time(column, column is columns[0]) for column in columns):
         columns = _without_empty_rows(columns)
-    columns = [_as_numbers(c) if c.is_text and leaf(c.name) == "segment" else c for c in columns]
+    columns = [_as_numbers(c) if c.is_text and leaf(c.name) in SEGMENT_NAMES else c for c in columns]
     numeric = [column for column in columns if not column.is_text]
     text = [column for column in columns if column.is_text]
     clocks = [column for column in numeric if time is None and _keeps_time(column, column is columns[0])]
