@@ -25,9 +25,8 @@ COMPANION_VERSION = 1
 _KIND = "physrc_stimulus"
 # No scope has more channels, and each takes a search.
 _MAX_CANDIDATES = 16
-# The share of a channel's variance that the waveform leaves unexplained: above the first it does not show
-# the waveform, and below the second it may be the drive.
-NO_DRIVE, CLEAN_DRIVE = 0.5, 0.1
+# A channel does not show the waveform if that leaves more than this share of its variance unexplained.
+NO_DRIVE = 0.5
 # A fast, linear node looks like the drive too. The drive must fit this many times better, and by this margin.
 CLEARLY_BETTER = (5, 0.02)
 
@@ -140,7 +139,7 @@ def find_drive(
     if selection.nodes or len(nodes) == 1 or not rest:
         return None
     factor, margin = CLEARLY_BETTER
-    if misfits[best] < CLEAN_DRIVE and misfits[rest[0]] > factor * misfits[best] + margin:
+    if misfits[rest[0]] > factor * misfits[best] + margin:
         return best
     cause = (
         "Cannot lock on a drive: no channel shows"

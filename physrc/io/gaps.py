@@ -11,6 +11,8 @@ DAY = 86_400
 EPOCH_SECONDS, SPREADSHEET_DAYS = (6.3e8, 4.1e9), (32_874, 73_051)
 # An interval of more steps than this is an interruption, after which the device has forgotten its input.
 PAUSE = 10
+# On a steady clock, so is a wait of this many steps that no whole number of lost rows explains.
+SHORT_PAUSE = 5
 # A clock that goes back by more steps than this has started again. Less is two rows that changed places.
 RESTART = 1.5
 # Jumps that come more often than once in this many rows are how the logger stamps its rows, not pauses.
@@ -25,6 +27,11 @@ GAP_TOLERANCE = (0.1, 0.35)
 MIN_WHOLE_SHARE = 0.7
 # Gaps at more than this share of the rows are a coarse timer's ticks, if they are evenly spaced or unsteady.
 TICK_SHARE = 1 / 8
+# A loop of just over a second skips a whole second in its stamps now and then, at a steady rate. Losses at
+# random have spacings whose standard deviation equals their mean; these stay below this share of it.
+STEADY_SKIPS = 0.35
+# Stamps that tie at more than this share of the rows are coarser than the steps.
+COARSE_SHARE = 0.1
 # The rows over which jitter is averaged, and within which a late logger may catch up.
 WINDOW = 25
 
@@ -40,7 +47,7 @@ def runs_one_way(values: np.ndarray) -> bool:
     """Whether values rise, or fall, in nine of ten changes, as a clock's do and a signal's do not."""
     changes = np.diff(values[np.isfinite(values)])
     most, fewest = sorted([np.count_nonzero(changes > 0), np.count_nonzero(changes < 0)], reverse=True)
-    return most > 0 and fewest <= most / 10
+    return bool(most > 0 and fewest <= most / 10)
 
 
 def in_seconds(stamps: np.ndarray, units: str = "") -> np.ndarray:
@@ -60,7 +67,7 @@ def in_seconds(stamps: np.ndarray, units: str = "") -> np.ndarray:
 def runs_backwards(clock: np.ndarray) -> bool:
     """Whether the newest row comes first. Tied stamps count for neither direction."""
     changes = np.diff(clock)
-    return len(clock) > 2 and np.count_nonzero(changes < 0) > np.count_nonzero(changes > 0)
+    return bool(len(clock) > 2 and np.count_nonzero(changes < 0) > np.count_nonzero(changes > 0))
 
 
 def is_even(clock: np.ndarray) -> bool:
@@ -69,19 +76,26 @@ def is_even(clock: np.ndarray) -> bool:
     return len(clock) < 3 or bool(0 < changes.max() < 1.4 * changes.min())
 
 
-def find_gaps(clock: np.ndarray, min_segment: float = MIN_SEGMENT) -> Gaps:
-    """Where a rising clock shows rows to be missing, and where it paused or started again."""
+def find_gaps(clock: np.ndarray, min_segment: float = MIN_SEGMENT, counts: bool = False) -> Gaps:
+    """Where a rising clock shows rows to be missing, and where it paused or started again.
+
+    `counts` says that it is a counter, which neither rounds nor wanders.
+    """
     changes = np.diff(clock).astype(float)
     none = np.zeros(len(changes), int)
     if len(changes) < 2 or is_even(clock) or not (changes > 0).any():
         return Gaps(none, none > 0)
     tick = float(np.median(changes[changes > 0]))
-    # Stamps that often tie are coarser than the steps, and can show only what lasts several ticks.
-    coarse = np.mean(changes == 0) > 0.1
+    coarse = np.mean(changes == 0) > COARSE_SHARE
     intervals = changes / (tick if coarse else _step(changes, tick))
+    # A coarse clock can show only what lasts several of its ticks.
     pause = max(2.5, PAUSE * np.mean(changes != 0)) if coarse else PAUSE + 0.5
-    breaks = (intervals > pause) | (intervals < -RESTART)
-    missing = none if coarse else _missing_steps(np.where(breaks, 1, intervals))
+    missing, breaks = none, (intervals > pause) | (intervals < -RESTART)
+    if not coarse:
+        advance, whole, jitter = _advances(np.where(breaks, 1, intervals))
+        if counts or _shows_lost_rows(advance, whole, jitter, tick):
+            missing = advance * whole
+        breaks |= (advance + 1 > SHORT_PAUSE) & (missing == 0)
     lengths = np.diff(np.flatnonzero(breaks))
     if len(lengths) > 2 and np.median(lengths) < min_segment:
         return Gaps(none, none > 0)
@@ -138,7 +152,8 @@ def _step(changes: np.ndarray, median: float) -> float:
     return step
 
 
-def _missing_steps(intervals: np.ndarray) -> np.ndarray:
+def _advances(intervals: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The steps that the clock gains for good in each interval, whether they are whole, and its jitter."""
     from scipy import ndimage
 
     jitter = 1.48 * np.median(np.abs(intervals - 1))
@@ -146,19 +161,26 @@ def _missing_steps(intervals: np.ndarray) -> np.ndarray:
     tolerance = max(4 * jitter, GAP_TOLERANCE[0])
     if counts is None:
         if jitter > MAX_WANDER:
-            return np.zeros(len(intervals), int)
+            return np.zeros(len(intervals), int), np.zeros(len(intervals), bool), jitter
         counts, tolerance = np.append(0, np.cumsum(np.round(intervals))), min(tolerance, GAP_TOLERANCE[1])
     # Only a lasting advance of the clock is a gap. After a late stamp, the next rows catch up.
     advance = ndimage.median_filter(counts - np.arange(len(counts)), 3, mode="nearest")
     advance = ndimage.minimum_filter1d(advance, WINDOW, mode="nearest", origin=-(WINDOW // 2))
     missing = np.maximum(np.diff(advance), 0).astype(int)
-    gaps = np.flatnonzero(missing)
-    whole = np.abs(intervals - 1 - missing) <= tolerance * np.sqrt(np.maximum(missing, 1))
-    crowded = len(gaps) > max(TICK_SHARE * len(missing), 5)
-    ticks = crowded and (jitter > SMALL_JITTER or np.ptp(np.quantile(np.diff(gaps), [0.1, 0.9])) <= 1)
-    if ticks or whole[gaps].sum() < MIN_WHOLE_SHARE * len(gaps):
-        return np.zeros_like(missing)
-    return missing * whole
+    return missing, np.abs(intervals - 1 - missing) <= tolerance * np.sqrt(np.maximum(missing, 1)), jitter
+
+
+def _shows_lost_rows(advance: np.ndarray, whole: np.ndarray, jitter: float, tick: float) -> bool:
+    """Whether the advances are lost rows, and not a computer's hesitations or the ticks of a coarse timer."""
+    gaps = np.flatnonzero(advance)
+    spacings = np.diff(gaps)
+    if len(spacings) >= 8:
+        even = np.ptp(np.quantile(spacings, [0.1, 0.9])) <= 1
+        if len(gaps) > TICK_SHARE * len(advance) and (jitter > SMALL_JITTER or even):
+            return False
+        if tick == 1 and advance.max() == 1 and 0 < spacings.std() < STEADY_SKIPS * spacings.mean():
+            return False
+    return bool(whole[gaps].sum() >= MIN_WHOLE_SHARE * len(gaps))
 
 
 def _count_on_grid(position: np.ndarray) -> np.ndarray | None:

@@ -55,7 +55,8 @@ def find_steps(
         clock = -clock
     doubled = _doubled(arrays, rows, clock[rows])
     rows = rows[~doubled]
-    gaps = find_gaps(clock[rows], min_segment)
+    counts = counter is not None and np.median(np.diff(clock[rows])) == 1 and not (clock[rows] % 1).any()
+    gaps = find_gaps(clock[rows], min_segment, bool(counts))
     if time is not None and time is not clock:
         timed = find_gaps(time[rows], min_segment)
         # A counter may start again while time runs on, and one without a gap may number only the saved rows.

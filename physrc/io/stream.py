@@ -174,10 +174,8 @@ def _states(path: Path, file: netCDF4.Dataset, rows: range) -> xr.Variable:
         values = _take(file, rows, (slice(None),) * len(shape))
     else:
         values = lazy(path, shape, np.float32, partial(_fetch, path, file.run, rows), grows=True)
-    dims, encoding = (
-        ("repeat", "time", "node")[-len(shape) :],
-        {} if isinstance(values, np.ndarray) else {"source": str(path)},
-    )
+    dims = ("repeat", "time", "node")[-len(shape) :]
+    encoding = None if isinstance(values, np.ndarray) else {"source": str(path)}
     return xr.Variable(dims, values, {"units": file["states"].units}, encoding)
 
 

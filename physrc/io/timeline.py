@@ -67,7 +67,7 @@ def on_one_clock(parts: Sequence[Columns], dim: str, source: Path) -> xr.DataArr
         *(take_steps(other, rows, first.time.values) for other, rows in zip(others, matches, strict=True)),
     ]
     units = common_unit([array.units for array in arrays])
-    scaled = [array * (conversion(array.units, units) if units else 1) for array in arrays]
+    scaled = [array * (conversion(array.units, units or "") or 1) for array in arrays]
     return xr.concat(scaled, dim).isel(time=shared).assign_attrs(units=units or "")
 
 

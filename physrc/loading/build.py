@@ -82,11 +82,15 @@ def select_stored(stored: xr.Dataset, pool: list[Channel], request: Request) -> 
     if request.input not in ([], ["input"], [stored.input.attrs.get("long_name")]):
         refuse_options(["input"] * ("channel" not in stored.dims), "on a recording, which has its input")
         drives = [channel for channel in pool if channel.name == "input"]
-        stored = stored.isel(channel=_positions(choose_input(drives, request.input, None)))
+        names = [f"input[{name}]" if name.isdecimal() else name for name in request.input]
+        stored = stored.isel(channel=_positions(choose_input(drives, names, None)))
     if request.selection.nodes or request.selection.exclude:
-        states = [channel for channel in pool if channel.name == "states"]
-        selection = replace(request.selection, nodes=request.selection.nodes or ("states",))
-        stored = stored.isel(node=_positions(choose_nodes(states, [], None, selection)))
+        states = next(channel for channel in pool if channel.name == "states")
+        # One node is no array, so the chooser knows it by its channel's name.
+        states = states if states.is_array else replace(states, name=str(stored.node.values[0]))
+        nodes = tuple(states.name if name == "states" else name for name in request.selection.nodes)
+        selection = replace(request.selection, nodes=nodes or (states.name,))
+        stored = stored.isel(node=_positions(choose_nodes([states], [], None, selection)))
     return stored
 
 

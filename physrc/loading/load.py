@@ -227,7 +227,7 @@ def _with_origins(recording: xr.Dataset, sources: Sources, given: dict[str, Any]
     if findings := [*sources.findings, *read_findings(recording)]:
         attrs["findings"] = encode_findings(findings)
     earlier = [operations_of(stored) for stored in sources.stored.values()] or [[]]
-    operations = earlier[0] if all(each == earlier[0] for each in earlier) else [{"name": "mixed"}]
+    operations = earlier[0] if all(each == earlier[0] for each in earlier) else []
     if frames := _frame_options(_plain({name: given[name] for name in given.keys() - {"dark"}})):
         operations = [{"name": "frames", "options": frames}]
     if operations := operations + operations_of(recording):

@@ -84,7 +84,7 @@ def prepare_noise(noise: Noise, recording: xr.Dataset) -> np.ndarray:
 
 
 def _check_recorded(recording: xr.Dataset, name: str) -> None:
-    """Files of earlier versions have a history, but not the numbers that went into it."""
+    """Files of earlier versions, and those that were prepared apart and then joined, have only a history."""
     lines = str(recording.attrs.get("history", "")).splitlines()
     done = {line.partition(":")[0] for line in lines} & {"standardize", "resample", "average_repeats"}
     if lost := done - {operation["name"] for operation in operations_of(recording)}:
@@ -262,12 +262,7 @@ def _apply(
     if name == "standardize":
         scales = _scales(operation, names, "The recording")
         return values / np.where(scales > 0, scales, np.inf)
-    if name == "frames":
-        return values
-    raise PhysrcError(
-        "The states were prepared in a way that the noise cannot follow. Load the raw files, and prepare "
-        "them together."
-    )
+    return values
 
 
 def _scales(operation: Operation, names: list[str], source: str) -> np.ndarray:

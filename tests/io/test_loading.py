@@ -221,3 +221,56 @@ def test_a_copy_of_an_input_from_elsewhere_is_left_out_aloud_unless_it_is_named(
         assert load(path, input=drive).node.values.tolist() == ["b"]
     assert "copy of the input: a." in caplog.text
     assert load(path, input=drive, nodes=["a", "b"]).node.values.tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("pattern", ["ch*", "CH2,CH1", "ch1"])
+def test_a_pattern_selects_alike_in_a_table_and_in_a_stored_recording(pattern):
+    load(table({"input": U, "CH1": A, "CH2": B, "probe": C})).to_netcdf("run.nc")
+    expected = {"ch*": ["CH1", "CH2"], "CH2,CH1": ["CH2", "CH1"], "ch1": ["CH1"]}[pattern]
+    for name in ("run.csv", "run.nc"):
+        assert load(name, nodes=pattern).node.values.tolist() == expected
+
+
+def test_a_stored_recording_keeps_the_nodes_and_channels_that_are_chosen():
+    physrc.recording(STATES, np.column_stack([U, -U]), channels=["up", "down"]).to_netcdf("run.nc")
+    loaded = load("run.nc", input="down", exclude="1")
+    np.testing.assert_array_equal(loaded.states, STATES[:, [0, 2]])
+    np.testing.assert_array_equal(loaded.input.squeeze(), -U)
+    physrc.recording(A, U, nodes=["only"]).to_netcdf("one.nc")
+    assert load("one.nc", nodes="only").sizes["node"] == 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda recording: recording.isel(node=[0]),
+        lambda recording: recording.isel(time=slice(200)),
+        lambda recording: recording.isel(time=slice(None, None, -1)),
+        lambda recording: recording.assign(states=recording.states**2),
+        lambda recording: recording.assign(input=recording.input.roll(time=1)),
+    ],
+)
+def test_a_result_has_no_command_for_a_recording_that_was_changed_after_loading(change):
+    loaded = load(table({"input": U, "a": U + A / 10, "b": B}))
+    assert command_for(physrc.analyze(loaded, delays={1: 2}).attrs) == "physrc analyze run.csv"
+    assert command_for(physrc.analyze(change(loaded), delays={1: 2}).attrs) is None
+
+
+@pytest.mark.parametrize("name", ["run.csv", "run.nc"])
+@pytest.mark.parametrize(
+    "option",
+    [
+        *({"each": "segment"}, {"each": "repeat"}, {"each": "step"}, {"time_axis": 0}, {"lag": 0}),
+        *(
+            {"guard": 0.1},
+            {"region": "0:2,0:2"},
+            {"dark": 3},
+            {"resample": "mean"},
+            {"average_repeats": True},
+        ),
+    ],
+)
+def test_an_option_that_does_not_apply_is_refused(name, option):
+    load(table({"input": U, "a": A, "b": B})).to_netcdf("run.nc")
+    with pytest.raises(PhysrcError):
+        load(name, **option)

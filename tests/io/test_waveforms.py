@@ -128,3 +128,27 @@ def test_from_the_command_to_a_folded_capture(cli, tmp_path):
     truth = play(tmp_path)
     folded = physrc.load(tmp_path / "trace.csv", stimulus=tmp_path / "wave.json")
     np.testing.assert_allclose(folded.states, truth, atol=1e-7)
+
+
+@pytest.mark.parametrize("input", ["CH1", None])
+def test_a_counter_in_a_capture_is_no_node_and_its_dropped_rows_move_nothing(folder, input):
+    truth = play(folder)
+    header, *rows = (folder / "trace.csv").read_text().splitlines()
+    kept = [f"{number},{row}" for number, row in enumerate(rows) if number not in (9000, 15_000, 20_000)]
+    (folder / "trace.csv").write_text("\n".join([f"index,{header}", *kept]))
+    folded = physrc.load(folder / "trace.csv", stimulus=folder / "wave.json", input=input)
+    assert folded.node.values.tolist() == [f"CH2_{slot}" for slot in range(1, 11)]
+    assert np.count_nonzero(~(np.abs(folded.states - truth) < 1e-7)) <= 3
+
+
+def test_only_a_clean_copy_of_the_waveform_is_taken_for_the_drive(folder, caplog):
+    play(folder)
+    physrc.load(folder / "trace.csv", stimulus=folder / "wave.json", nodes="CH2")
+    assert "Drive: CH1." in caplog.text
+    # A fast node that saturates, beside one that shows nothing.
+    table = np.loadtxt(folder / "trace.csv", delimiter=",", skiprows=1)
+    noise = np.random.default_rng(0).normal(0, table[:, 1].std(), len(table))
+    table[:, 1:] = np.column_stack([np.tanh(30 * table[:, 1]), noise])
+    np.savetxt(folder / "trace.csv", table, delimiter=",", header="Time,CH1,CH2", comments="")
+    with pytest.raises(PhysrcError, match="no channel shows"):
+        physrc.load(folder / "trace.csv", stimulus=folder / "wave.json")

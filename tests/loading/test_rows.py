@@ -5,6 +5,7 @@ import datetime
 import numpy as np
 import pandas as pd
 import pytest
+import xlsxwriter
 from nptdms import ChannelObject, TdmsWriter
 
 import physrc
@@ -143,11 +144,12 @@ def intervals(kind, random, size=3000):
         "waiting for a reply": 1 + random.exponential(random.uniform(0.05, 0.5), size),
         "scattered about a grid": 1 + np.diff(random.normal(0, random.uniform(0, 0.15), size + 1)),
         "late stamps": 1 + late,
-        "hesitating": 1 + np.where(random.random(size) < 0.01, random.uniform(0.5, 6, size), 0),
+        "hesitating": 1 + np.where(random.random(size) < 0.01, random.uniform(0.5, 3.4, size), 0),
         "ticks of a coarse timer": np.diff(np.floor(random.uniform(1.15, 1.45) * np.arange(size + 1))),
         "unsteady ticks": np.diff(
             np.floor(np.cumsum(random.normal(1.25, 0.1, size))) + random.normal(0, 0.1, size)
         ),
+        "whole seconds": np.diff(np.floor(np.cumsum(1 + random.exponential(0.02, size)))),
         "stamped in bursts": np.where(np.arange(size) % 4, 0.01, 4),
         "catching up": np.resize([1] * 200 + [3.0, 0.5, 0.5, 0.5, 0.5], size),
     }[kind]
@@ -164,7 +166,7 @@ def intervals(kind, random, size=3000):
             "late stamps",
             "hesitating",
         ),
-        *("ticks of a coarse timer", "unsteady ticks", "stamped in bursts", "catching up"),
+        *("ticks of a coarse timer", "unsteady ticks", "whole seconds", "stamped in bursts", "catching up"),
     ],
 )
 def test_a_clock_that_loses_no_row_shows_no_gap(kind):
@@ -179,6 +181,16 @@ def test_gaps_are_found_exactly_through_jitter(seed):
     kept = np.flatnonzero(random.random(3000) > random.uniform(0.002, 0.08))
     stamps = 0.37 * (kept + random.uniform(-1, 1, len(kept)) * random.uniform(0, 0.3))
     np.testing.assert_array_equal(find_gaps(stamps).missing, np.diff(kept) - 1)
+
+
+def test_a_short_wait_of_no_whole_number_of_steps_starts_a_segment():
+    missing, breaks = find_gaps(K + 6.5 * (K // 500))
+    assert (missing.sum(), np.flatnonzero(breaks).tolist()) == (0, [499, 999])
+
+
+def test_a_counter_is_believed_however_regularly_it_skips():
+    kept = K % 5 != 2
+    np.testing.assert_allclose(load(save(CLEAN.assign(step=K)[kept])).input, np.where(kept, U, np.nan))
 
 
 def test_two_rows_that_changed_places_are_no_fresh_start():
@@ -248,14 +260,12 @@ def test_tdms_channels_are_joined_by_their_start_times():
 
 
 def test_a_workbook_runs_through_midnight():
-    openpyxl = pytest.importorskip("openpyxl")
-    book = openpyxl.Workbook()
-    book.active.append(["when", "input", "a"])
-    for row in [*range(20), *range(21, 60)]:
-        book.active.append(
-            [datetime.datetime(2024, 3, 1, 23, 30) + datetime.timedelta(minutes=row), U[row], X[row, 0]]
-        )
-    book.save("run.xlsx")
+    with xlsxwriter.Workbook("run.xlsx", {"default_date_format": "dd/mm/yyyy hh:mm"}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["when", "input", "a"])
+        for row, step in enumerate([*range(20), *range(21, 60)], 1):
+            when = datetime.datetime(2024, 3, 1, 23, 30) + datetime.timedelta(minutes=step)
+            sheet.write_row(row, 0, [when, U[step], X[step, 0]])
     np.testing.assert_allclose(load("run.xlsx").input, np.where(K == 20, np.nan, U)[:60])
 
 
@@ -284,3 +294,15 @@ def test_targets_follow_the_rows_and_no_file_is_read_twice(monkeypatch):
 def test_dataframes_load_as_their_files_do():
     np.testing.assert_allclose(load(TIMED[KEPT]).input, np.where(KEPT, U, np.nan))
     np.testing.assert_array_equal(load([CLEAN[:500], CLEAN[500:]], each="segment").segment, K >= 500)
+
+
+def test_one_tied_stamp_does_not_smooth_a_gap_away():
+    loaded = load(save(CLEAN.assign(time=0.1 * (K - (K == 700))).drop(300)))
+    np.testing.assert_allclose(loaded.input, np.where(K == 300, np.nan, U))
+
+
+def test_pauses_between_the_steps_of_a_held_input_start_no_segment():
+    rows = np.arange(3000)
+    loaded = load(save(CLEAN.iloc[rows // 10].assign(time=rows + 50 * (rows // 10))), resample="mean")
+    np.testing.assert_allclose(loaded.states, X[:300])
+    assert "segment" not in loaded.coords

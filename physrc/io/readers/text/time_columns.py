@@ -125,7 +125,7 @@ def _keeps_time(column: Column, leads: bool) -> bool:
     """A column called T may be a temperature, but then it does not run one way."""
     if column.is_text:
         return _holds_stamps(column.cells)
-    named = is_clock(column.name) or leaf(column.name) in ("date", "datetime", "date time", "time")
+    named = is_clock(column.name) or leaf(column.name) in ("date", "datetime", "date time", "when")
     if not (named or (leads and column.units in SECONDS_IN)) or seconds_in(column.units) is None:
         return False
     return runs_one_way(column.cells.head(100_000).to_numpy())
