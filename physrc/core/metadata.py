@@ -64,16 +64,6 @@ def _fingerprint(recording: xr.Dataset) -> str:
     return f"{checksum:08x}"
 
 
-def findings_of(dataset: xr.Dataset) -> list[dict[str, str]]:
-    return json.loads(dataset.attrs.get("findings", "[]"))
-
-
-def with_finding(dataset: xr.Dataset, code: str, message: str) -> xr.Dataset:
-    """A copy with one more finding. A recording's findings pass into its result."""
-    findings = [*findings_of(dataset), {"code": code, "message": message}]
-    return dataset.assign_attrs(findings=json.dumps(findings))
-
-
 def operations_of(dataset: xr.Dataset) -> list[dict[str, Any]]:
     """What was done to a recording's states that changes their noise, oldest first."""
     return json.loads(dataset.attrs.get("operations", "[]"))
