@@ -11,6 +11,7 @@ import xarray as xr
 from physrc.analysis.analyze import analyze, analyze_checked
 from physrc.analysis.arrays import diagnose_recording
 from physrc.analysis.settings import Settings
+from physrc.comparison import thresholds
 from physrc.comparison.conditions import Conditions, Noise
 from physrc.comparison.esn_search import Contest, Rival, setting_ranges
 from physrc.comparison.evolution import RANGES
@@ -30,8 +31,6 @@ from physrc.diagnostics.diagnose import CheckedRecord
 MAX_NODES = 1000
 MAX_VALUES = 200_000_000
 STEPS_PER_NODE = 3
-# A twin fits if its capacities, and its memory curve, are within this share of the device's total.
-FITTING = 0.15
 
 
 def compare(
@@ -256,7 +255,7 @@ def _fit(table: xr.Dataset) -> dict[str, Any]:
     scatter = (
         CLEAR_DIFFERENCE * np.hypot(*pair.capacity_stderr.values) * (pair.capacity > 0).any("system").values
     )
-    allowed = np.maximum([np.nansum(scatter), scatter[0]], FITTING * total)
+    allowed = np.maximum([np.nansum(scatter), scatter[0]], thresholds.FITTING_SHARE * total)
     return {
         "twin_misfit": misfit / total if total else np.nan,
         "twin_memory_misfit": memory_misfit / total if total else np.nan,

@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from physrc.comparison import thresholds
 from physrc.core.conventions import floors_disagree
 from physrc.core.recording import recording as make_recording
 from physrc.core.seeds import random_stream
 from physrc.diagnostics.diagnose import CheckedRecord
 from physrc.simulation.simulations import simulate_many
-
-# Independent noise whose variances are all within this factor is taken as equal.
-EQUAL_NOISE = 2
 
 Settings = Mapping[str, Any]
 
@@ -39,7 +37,7 @@ class Noise:
         covariance = loadings.T @ result.get("noise_covariance", result.residual_covariance).values @ loadings
         levels, variances = np.diag(covariance), np.sum(loadings**2, axis=0)
         if not floors_disagree(floor, result.noise_floor_weakest_mode):
-            if levels.max() < EQUAL_NOISE * levels.min():
+            if levels.max() < thresholds.EQUAL_NOISE * levels.min():
                 return cls(floor)
             covariance = np.diag(levels)
         signals = np.maximum(variances - levels, 1e-3 * variances)

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from scipy.linalg import solve_triangular
 
+from physrc.comparison import thresholds
 from physrc.comparison.conditions import Conditions, Settings
 from physrc.numerics.polynomials import MAX_POWER, Basis
 from physrc.numerics.products import Products
@@ -28,8 +29,6 @@ BATCH_VALUES = 8_000_000
 ROWS_PER_NODE = 10
 ROWS_PER_TARGET = 5
 MAX_TARGETS = 1500
-# Windows hold about this many targets for each that the device showed.
-HEADROOM = 2
 # The share of the targets that each degree may have.
 SHARES = {1: 0.08, 2: 0.24, 3: 0.38, 4: 0.12, 5: 0.12, 6: 0.03, 7: 0.03}
 DEGREES = np.arange(1, MAX_POWER + 1)
@@ -108,8 +107,8 @@ def _targets(count: int, device: xr.Dataset, max_powers: tuple[int, ...]) -> lis
     """For each degree, the widest window that its share of `count` holds, or more if the device needs it."""
     channels, degrees = len(max_powers), device.target_degree.values
     remembered = max(np.flatnonzero(device.memory.values).max(initial=0), device.sizes["node"])
-    wanted = {degree: HEADROOM * np.sum(degrees == degree) for degree in SHARES}
-    wanted[1] = HEADROOM * remembered * channels
+    wanted = {degree: thresholds.WINDOW_HEADROOM * np.sum(degrees == degree) for degree in SHARES}
+    wanted[1] = thresholds.WINDOW_HEADROOM * remembered * channels
     extra = min(count / sum(wanted.values()), 1)
     windows = {}
     for degree, share in SHARES.items():

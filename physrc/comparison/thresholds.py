@@ -18,3 +18,11 @@ OPEN_SPAN = 1 / 3
 # How far past 0 and 1 the places of ρ, ι, β and the leak rate are drawn, before they are clipped. No bias and
 # no leak are usual designs, which draws inside the ranges would never hit.
 OVERREACH = ((0, 0, -0.15, 0), (1, 1, 1, 1.4))
+# A ratio of variances. Independent noise that differs less from node to node is given to the ESNs as equal,
+# since its estimate scatters.
+EQUAL_NOISE = 2
+# A share of the device's total capacity. A twin fits if its capacities, and its memory curve, are this close:
+# two draws of one ESN differ by about as much.
+FITTING_SHARE = 0.15
+# Targets in a quick estimate's window for each one that the device showed, or a long memory would be cut off.
+WINDOW_HEADROOM = 2

@@ -36,6 +36,8 @@ MAX_LAG = 2048
 MAX_NONLINEAR_LAG = 512
 NEAR_LAGS = 160
 FAINT_LAGS = 32
+MAX_UNSCREENED_RUNS = 100
+SCAN_VALUES = 2**20
 
 
 class Timing(NamedTuple):
@@ -107,14 +109,18 @@ def faint_lead(sample: Sample, max_powers: tuple[int, ...], correlated: bool, la
     pilot = replace(pilot, modes=pilot.modes[:, : max(rows // ROWS_PER_TARGET, 1)])
     columns = decorrelate(add_products(fit_linear(pilot, depth), max_powers).residual)
     factors = _probe_factors(pilot, True) if correlated else pilot.factors
+    factors = factors.astype(columns.dtype, copy=False)
     lead, linear = 0, linear_patterns(channels)
     for probes in linear, (short_products if correlated else wide_products)(max_powers, 127):
         runs = [(shifted(probe, -steps), steps) for probe in probes]
+        limit = null_limit(columns.shape[1], len(runs) * steps)
+        if len(runs) > MAX_UNSCREENED_RUNS:
+            # The plain score costs a third as much, and is rarely the smaller.
+            plain = run_scores(factors, runs, columns).reshape(-1, steps).max(axis=1) / rows
+            runs = [runs[index] for index in np.argsort(-plain)[:MAX_UNSCREENED_RUNS]]
         scores, shares = (
-            values.sum(axis=1).reshape(-1, steps)
-            for values in response_scores(factors.astype(columns.dtype), runs, columns)
+            values.sum(axis=1).reshape(-1, steps) for values in response_scores(factors, runs, columns)
         )
-        limit = null_limit(columns.shape[1], scores.size)
         passing = (scores > limit).any(axis=0)
         if probes is linear:
             # Few pulses cannot prove a response, but a large one next to the onset leaves doubt enough.
@@ -154,8 +160,9 @@ def _scan(
     def add(probes: list[Target], first: int, last: int) -> None:
         first, last = max(first, -reach), min(last, reach)
         lags, tests = slice(first + reach, last + reach + 1), len(probes) * (last - first + 1)
-        for start in range(0, len(probes), 16):
-            runs = [(shifted(probe, first), last - first + 1) for probe in probes[start : start + 16]]
+        size = max(SCAN_VALUES // ((last - first + 1) * rank), 1)
+        for start in range(0, len(probes), size):
+            runs = [(shifted(probe, first), last - first + 1) for probe in probes[start : start + size]]
             scores, shares = (
                 values.reshape(len(runs), -1, rank) for values in response_scores(factors, runs, columns)
             )

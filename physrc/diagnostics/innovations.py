@@ -53,7 +53,7 @@ def _guesses(pasts: np.ndarray, following: np.ndarray) -> Iterator[np.ndarray]:
     library = following.shape[1]
     # An average over like values of the last step sees a map through much noise.
     for last in pasts[..., -1].T:
-        bins = np.searchsorted(np.quantile(last, np.linspace(0, 1, MAP_BINS + 1)[1:-1]), last)
+        bins = np.digitize(last, np.quantile(last, np.linspace(0, 1, MAP_BINS + 1)[1:-1]), right=True)
         counts = np.maximum(np.bincount(bins[:library], minlength=MAP_BINS), 1)
         means = np.array([np.bincount(bins[:library], each, MAP_BINS) for each in following]) / counts
         yield means[:, bins[library:]]

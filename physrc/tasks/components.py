@@ -7,11 +7,10 @@ import numpy as np
 
 from physrc.diagnostics.diagnose import CheckedRecord
 from physrc.numerics.whitening import BLOCK_ROWS, spectrum_of, take_nodes
+from physrc.tasks import thresholds
 from physrc.tasks.ridge import Features
 
 BLOCK_VALUES = 500_000
-# The readout works on sums of products, in which a direction weaker than this share is rounding error.
-MIN_AMPLITUDE = 1e-7
 
 
 class Components:
@@ -27,7 +26,7 @@ class Components:
         parts = np.array_split(steps, min(len(steps), 1 + repeats * len(steps) // BLOCK_ROWS))
         rows = [np.repeat(part, repeats) for part in parts]
         std, amplitudes, axes = spectrum_of(self._centred, rows, len(self._nodes))
-        real = amplitudes > MIN_AMPLITUDE * amplitudes[0]
+        real = amplitudes > thresholds.MIN_AMPLITUDE * amplitudes[0]
         amplitudes, axes = amplitudes[real], axes[:, real]
         self._principal = axes / std[:, None]
         loadings = std[:, None] / std.max() * axes * amplitudes

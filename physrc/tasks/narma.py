@@ -4,17 +4,13 @@ import math
 
 import numpy as np
 
+from physrc.tasks import thresholds
 from physrc.tasks.input_channel import InputChannel
 
 # The published coefficients (a, b, d) of y ← a y + b y Σy + 1.5 u u + d, where they are not NARMA-10's.
 COEFFICIENTS = {20: (0.3, 0.05, 0.01), 30: (0.2, 0.04, 0.001)}
-# Above this the recursion never comes back.
-RUNAWAY = 2.0
-# In units of the order: how long the recursion takes to forget its start, and to run away.
-SETTLING, ESCAPE = 2, 5
 # The usual range of the input, and the one for drives under which that range keeps running away.
 USUAL_TOP, GENTLE_TOP = 0.5, 0.2
-MIN_KEPT = 0.8
 
 
 def narma(drive: InputChannel, order: int) -> tuple[np.ndarray, str]:
@@ -26,11 +22,11 @@ def narma(drive: InputChannel, order: int) -> tuple[np.ndarray, str]:
     if not runaways:
         return target, ""
     kept = np.isfinite(target).mean()
-    if kept < MIN_KEPT:
+    if kept < thresholds.NARMA_MIN_KEPT:
         gentle, _ = _series(drive, GENTLE_TOP * share, order)
-        if kept < MIN_KEPT * np.isfinite(gentle).mean():
+        if kept < thresholds.NARMA_MIN_KEPT * np.isfinite(gentle).mean():
             return gentle, f"diverges with this input at 0–{USUAL_TOP}, so it was put at 0–{GENTLE_TOP}"
-    return target, f"diverged {runaways}× and was restarted; those stretches are not scored"
+    return target, f"diverged {runaways}× and was restarted; those steps are not scored"
 
 
 def _series(drive: InputChannel, scaled: np.ndarray, order: int) -> tuple[np.ndarray, int]:
@@ -46,12 +42,12 @@ def _series(drive: InputChannel, scaled: np.ndarray, order: int) -> tuple[np.nda
     for segment in drive.segments:
         target[segment], restarts = _recurse(forcing[segment], order)
         for step in segment.start + np.array(restarts, int):
-            target[max(segment.start, step - ESCAPE * order) : step + 1] = np.nan
+            target[max(segment.start, step - thresholds.NARMA_ESCAPE * order) : step + 1] = np.nan
             unsettled[step] = True
         runaways += len(restarts)
     steps = np.arange(len(target))
     since = steps - np.maximum.accumulate(steps * unsettled)
-    return np.where(since >= max(10, SETTLING * order), target, np.nan), runaways
+    return np.where(since >= max(10, thresholds.NARMA_SETTLING * order), target, np.nan), runaways
 
 
 def _recurse(forcing: np.ndarray, order: int) -> tuple[list[float], list[int]]:
@@ -70,7 +66,7 @@ def _recurse(forcing: np.ndarray, order: int) -> tuple[list[float], list[int]]:
         total += y - past[step % order]
         past[step % order] = y
         outputs.append(y)
-        if y > RUNAWAY:
+        if y > thresholds.NARMA_RUNAWAY:
             past, total, y = [rest] * order, rest * order, rest
             restarts.append(step)
     return outputs, restarts

@@ -9,13 +9,13 @@ import numpy as np
 
 from physrc.core.messages import progress
 from physrc.numerics.least_squares import sum_grams
+from physrc.tasks import thresholds
 
 # Yields (steps, features) blocks that cover the given steps, once for each repeat.
 Features = Callable[[np.ndarray], Iterator[tuple[np.ndarray, np.ndarray]]]
 
 # Relative to the strongest direction's variance. The last leaves little but the mean.
 RIDGES = 10 ** np.arange(-14, 4.1, 0.5)
-BATCHES_PER_FOLD = 4
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class HeldOut:
 def split(steps: np.ndarray, place: np.ndarray, folds: int) -> list[list[np.ndarray]]:
     """Folds of consecutive places, each in a few batches. Steps at one place stay together."""
     places, place_of = np.unique(place[steps], return_inverse=True)
-    each = int(np.clip(len(places) // (10 * folds), 1, BATCHES_PER_FOLD))
+    each = int(np.clip(len(places) // (10 * folds), 1, thresholds.BATCHES_PER_FOLD))
     batch_of = place_of * (folds * each) // len(places)
     return [[steps[batch_of == fold * each + batch] for batch in range(each)] for fold in range(folds)]
 

@@ -18,6 +18,7 @@ from physrc.core.recording import check_recording
 from physrc.diagnostics.diagnose import CheckedRecord
 from physrc.diagnostics.input import InputKind
 from physrc.numerics.whitening import mode_span
+from physrc.tasks import thresholds
 from physrc.tasks.components import Components
 from physrc.tasks.input_channel import InputChannel
 from physrc.tasks.mode_scores import mode_scores
@@ -26,7 +27,6 @@ from physrc.tasks.ridge import Features, HeldOut, hold_out, split
 from physrc.tasks.targets import Targets, Task, make_targets, usual_targets
 
 MIN_STEPS = 30
-STEPS_PER_MODE = 3
 
 
 def score_tasks(
@@ -129,7 +129,7 @@ def score_tasks(
         np.nan
         if checked.correlated
         else generalization_rank_upper(
-            components, list(drives.values()), _distinct(usable, place), recent_inputs, rank_threshold
+            components, checked, _distinct(usable, place), recent_inputs, rank_threshold
         )
     )
     result.attrs |= {
@@ -212,7 +212,7 @@ def _score_group(
 
     modes = len(components.energy)
     # With nearly as many modes as steps any target fits, so only the strongest can be judged.
-    scored = modes if estimator == "published" else min(modes, distinct // STEPS_PER_MODE)
+    scored = modes if estimator == "published" else min(modes, distinct // thresholds.STEPS_PER_MODE)
     scores, null_bias = mode_scores(components.modes(scored), targets, batches, distinct)
     if estimator == "joint":
         scores = _cap_by_held_out_error(scores - null_bias, held, scored / (distinct * (1 - 1 / len(folds))))

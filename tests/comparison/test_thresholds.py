@@ -6,10 +6,11 @@ import xarray as xr
 
 import physrc
 from physrc.analysis.arrays import diagnose_recording
+from physrc.comparison.compare import _fit
 from physrc.comparison.conditions import Conditions, Noise
 from physrc.comparison.esn_search import Contest, Rival, distance_between, setting_ranges
 from physrc.comparison.evolution import Candidate, Population
-from physrc.comparison.fast_capacity import DEGREES, MEMORY, Sketch
+from physrc.comparison.fast_capacity import DEGREES, MEMORY, Sketch, _targets
 from physrc.comparison.verdicts import with_verdicts
 
 
@@ -85,3 +86,22 @@ def test_the_first_networks_cover_each_range_and_include_no_bias_and_no_leak():
     np.testing.assert_array_equal(np.floor(100 * radii), np.arange(100))
     for name, plain in {"bias_scaling": 0, "leak_rate": 1}.items():
         assert sum(tried.settings[name] == plain for tried in population.tried) >= 10
+
+
+@pytest.mark.parametrize(("ratio", "is_equal"), [(1, True), (4, False)])
+def test_noise_is_copied_as_equal_unless_the_nodes_clearly_differ(ratio, is_equal):
+    drive, *noise = np.random.default_rng(0).normal(size=(3, 2000))
+    states = np.column_stack([drive + 0.1 * noise[0], np.roll(drive, 1) + 0.1 * ratio**0.5 * noise[1]])
+    result = physrc.analyze(physrc.recording(states, drive), delays={1: 3})
+    assert (Noise.of(result).covariance is None) == is_equal
+
+
+@pytest.mark.parametrize(("twin", "fits"), [(9, True), (7, False)])
+def test_a_twin_fits_if_it_is_close_even_where_the_error_bars_are_closer(twin, fits):
+    table = judge([[10.0], [twin]])
+    assert _fit(table.assign(memory=table.capacity))["twin_fits"] == fits
+
+
+def test_a_quick_estimate_looks_further_back_than_the_device_remembers():
+    device = xr.Dataset({"memory": ("delay", np.ones(60))}, {"target_degree": np.ones(60), "node": range(4)})
+    assert ((100, 0, 1),) in _targets(600, device, (11,))
