@@ -79,7 +79,7 @@ def find_counter(pool: Sequence[Channel], states: xr.DataArray, used: set[str]) 
         if not channel.keeps_time or not runs_one_way(start := channel.start()):
             continue
         # A number that holds for many rows counts trials or steps, not rows.
-        if np.mean(np.diff(start) == 0) > 0.5:
+        if np.mean(np.diff(np.trim_zeros(start, "b")) == 0) > 0.5:
             continue
         values = channel.start(channel.length).astype(float)
         known = np.isfinite(values)

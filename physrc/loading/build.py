@@ -12,6 +12,7 @@ from physrc.core.options import refuse_options
 from physrc.core.patterns import match
 from physrc.io.assemble import arrange, step_segments
 from physrc.io.channel import Channel
+from physrc.io.clocks import SCREENED_ROWS, may_be_clocks
 from physrc.io.columns import Columns
 from physrc.io.companion import Companion, find_drive
 from physrc.io.gaps import MIN_SEGMENT
@@ -120,7 +121,8 @@ def _timeline(pool: list[Channel], path: Path, request: Request, each: str, stor
     timeline = Timeline(states, drive, _segment_labels(pool, states))
     if stored or each == "step":
         return timeline
-    counter = find_counter(pool, states, {part.channel.name for part in [*inputs, *parts]})
+    used = {name for part in [*inputs, *parts] for name in part.names}
+    counter = find_counter([*pool, *_spare_columns(parts[0], used)], states, used)
     min_segment = MIN_SEGMENT * (
         request.samples_per_step or (UNKNOWN_STEP_ROWS if request.changes_rate else 1)
     )
@@ -131,6 +133,20 @@ def _timeline(pool: list[Channel], path: Path, request: Request, each: str, stor
         return join_counters(timeline, counter, min_segment)
     timeline = follow_clock(timeline, counter, min_segment)
     return timeline if request.resamples else join_clocks(timeline)
+
+
+def _spare_columns(part: Columns, used: set[str]) -> list[Channel]:
+    """The columns of a bare matrix that have no role and may keep time, as channels."""
+    if part.kept is None or part.channel.values.ndim != 2:
+        return []
+    spare = replace(part, kept=None).without(used)
+    if not spare.names:
+        return []
+    suspects = np.array(spare.names)[may_be_clocks(spare.rows(slice(SCREENED_ROWS))[0])].tolist()
+    return [
+        Channel(name, xr.Variable("time", spare.only([name]).rows(slice(None)).ravel()))
+        for name in suspects[:2]
+    ]
 
 
 def _segment_labels(pool: list[Channel], states: xr.DataArray) -> np.ndarray | None:

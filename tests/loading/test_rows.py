@@ -306,3 +306,11 @@ def test_pauses_between_the_steps_of_a_held_input_start_no_segment():
     loaded = load(save(CLEAN.iloc[rows // 10].assign(time=rows + 50 * (rows // 10))), resample="mean")
     np.testing.assert_allclose(loaded.states, X[:300])
     assert "segment" not in loaded.coords
+
+
+def test_a_clock_is_believed_in_a_bare_matrix_and_above_a_long_tail_of_zeros():
+    rows = np.column_stack([K + 1, U, X])[KEPT]
+    np.save("m.npy", rows)
+    save(pd.DataFrame(np.pad(rows, [(0, 3000), (0, 0)]), columns=["step", *CLEAN]))
+    for loaded in (load("m.npy", input="m[1]"), load("run.csv")):
+        np.testing.assert_allclose(loaded.states, np.where(KEPT[:, None], X, np.nan))
