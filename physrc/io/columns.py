@@ -31,14 +31,17 @@ class Columns:
 
     @property
     def steps(self) -> int:
+        """Its length along time."""
         return self.channel.values.sizes[self.time_dim]
 
     @property
     def repeats(self) -> int:
+        """1 where it has no axis of repeats."""
         return self.channel.values.sizes.get(self.repeat_dim, 1)
 
     @cached_property
     def all_names(self) -> list[str]:
+        """A name for every column, kept or not, such as x[3,1]."""
         name, sizes = self.channel.name, self.channel.values.sizes
         rest = [dim for dim in sizes if dim not in (self.time_dim, self.repeat_dim) and sizes[dim] > 1]
         if (count := math.prod(sizes[dim] for dim in rest)) > MAX_NODES:
@@ -53,6 +56,7 @@ class Columns:
 
     @property
     def names(self) -> list[str]:
+        """The names of the columns that are kept."""
         return self.all_names if self.kept is None else [self.all_names[index] for index in self.kept]
 
     def only(self, names: Iterable[str]) -> "Columns":

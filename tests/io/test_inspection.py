@@ -99,6 +99,15 @@ def test_trials_in_groups_with_any_names_are_suggested_too(tmp_path):
     assert options_for(tmp_path / "a.npz") == ["--input", "*/drive", "--each", "segment"]
 
 
+def test_a_setting_logged_twice_is_one_input_and_two_settings_are_unclear(tmp_path):
+    current, other = RANDOM.normal(size=(2, 60))
+    for field, options in ((15 * current, ["--input", "field", "--nodes", "spectrum"]), (other, None)):
+        for step in range(60):
+            table = np.broadcast_arrays(current[step], round(field[step], 2), RANDOM.normal(size=5))
+            np.savetxt(tmp_path / f"scan{step}.txt", np.transpose(table), header="current field spectrum")
+        assert options_for(tmp_path) == options
+
+
 def test_a_masked_capture_needs_its_companion(tmp_path, cli):
     words = [
         "--rate",

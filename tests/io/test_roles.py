@@ -311,6 +311,14 @@ def test_a_few_odd_files_are_strays_and_many_are_not():
     assert split_strays([*series, Path("notes.txt"), Path("dark1.txt")]) is None
 
 
+def test_among_a_few_files_an_odd_one_is_a_channel_and_no_stray():
+    Path("run").mkdir()
+    for number in range(4):
+        csv(TABLE[[f"x{number}"]].set_axis(["volts"], axis=1), f"run/probe{number}.csv")
+    csv(TABLE[["input"]].set_axis(["level"], axis=1), "run/generator.csv")
+    np.testing.assert_allclose(load("run", input="level").states, X)
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_clocks_and_nodes_are_told_apart(seed):
     random = np.random.default_rng(seed)

@@ -27,6 +27,7 @@ def array_at(
 
 
 def record_type(layout: Layout, order: str) -> np.dtype:
+    """A layout as a NumPy record, in the byte order "<" or ">"."""
     places, kinds = zip(*layout.values(), strict=True)
     return np.dtype({"names": list(layout), "formats": [order + kind for kind in kinds], "offsets": places})
 
@@ -41,12 +42,15 @@ def fields_at(data: bytes, offset: int, layout: Layout, order: str = "<") -> dic
 
 
 def corrupt(cause: str) -> PhysrcError:
+    """The error for a header that contradicts itself."""
     return PhysrcError(f"the header is corrupt: {cause}. Copy or save it again.")
 
 
 def not_a_trace(kind: str) -> PhysrcError:
+    """The error for a scope's file that holds something else, such as a histogram."""
     return PhysrcError(f"it holds {kind}, not a sampled trace. Save the analogue channel itself.")
 
 
 def tell_envelope(name: str) -> None:
+    """Warn that a trace's samples are not evenly spaced values."""
     tell(f"{name} was captured as an envelope: its samples are minima and maxima by turns.")

@@ -49,9 +49,11 @@ class Contents:
             self.variables[label] = xr.Variable(dims, data, attrs, {"source": str(self.path)})
 
     def add_values(self, name: str, values: np.ndarray) -> None:
+        """Add an array that is in memory already."""
         self.add(name, values.shape, values.dtype, values.__getitem__)
 
     def leave_out(self, name: str, reason: str) -> None:
+        """Note an array that cannot be read. `reason` continues its name as a sentence."""
         self.left_out.append(f"{name} {reason}")
 
     def dataset(self) -> xr.Dataset:
@@ -73,6 +75,7 @@ def check_claim(path: Path, name: str, claimed_bytes: int) -> None:
 
 
 def truncated(what: str, claimed: int, held: int, unit: str = "bytes") -> PhysrcError:
+    """The error for a header that claims more than its file holds."""
     return PhysrcError(
         f"it is truncated or corrupt: the header claims {claimed:,} {unit} for {what}, "
         f"but the file holds {max(held, 0):,}. Copy or save it again."

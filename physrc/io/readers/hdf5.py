@@ -50,6 +50,7 @@ def datasets(group: h5py.Group) -> Iterator[tuple[str, h5py.Dataset | None]]:
 
 
 def is_outside(dataset: h5py.Dataset) -> bool:
+    """Whether a dataset's values are stored in other files."""
     return bool(dataset.external) or dataset.is_virtual
 
 
@@ -60,6 +61,7 @@ def text(value: Any) -> str:
 
 
 def fetch(path: Path, name: str, key: Slices) -> np.ndarray:
+    """A part of a dataset, with its fill values masked."""
     with h5py.File(path, "r") as file:
         dataset = file[name]
         values = dataset[key]

@@ -15,6 +15,7 @@ class Header(NamedTuple):
 
 
 def find_header(layout: TableLayout) -> Header:
+    """The names and units in the last rows above the table that fit its columns."""
     rows = [_as_names(row, layout) for row in layout.above[-4:] if not row.is_rule]
     fitting = [row for row in rows if _fits(row, layout)]
     # Origin puts a row of comments under the names and their units.

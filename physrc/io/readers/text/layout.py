@@ -211,6 +211,7 @@ def _uses_decimal_commas(data: list[Row], numeric: list[int]) -> bool:
 
 
 def is_text(cell: str) -> bool:
+    """Whether a cell is neither a number nor a mark for a missing value."""
     return not (looks_numeric(cell) or is_missing(cell))
 
 
