@@ -38,6 +38,8 @@ _SUFFIXED = re.compile(r"(?:_|\s*/\s*|(?<=ch\d))([mµunp]?V|[mµunp]A|[mµunp]?s
 _PREFIXES = {"f": 1e-15, "p": 1e-12, "n": 1e-9, "µ": 1e-6, "m": 1e-3, "c": 1e-2, "k": 1e3, "M": 1e6, "G": 1e9}
 # Only a known base takes a prefix: min is no thousandth of an inch, nor Pa 10^15 of anything.
 _PREFIXED = re.compile(rf"([{''.join(_PREFIXES)}uμ]?)((?:{_BASES}){_QUALIFIER}(?:/\S+)?)")
+# In a header written all in capitals, MV means millivolts. Such units are never converted.
+_CASE_MAY_BE_LOST = re.compile(r"M[VAWSTFKMN]|mohm")
 
 
 def plain_unit(text: str) -> str:
@@ -80,7 +82,7 @@ def split_prefix(unit: str) -> tuple[float, str]:
     >>> [split_prefix(unit) for unit in ("mVpp", "m", "mm/s", "min")]
     [(0.001, 'Vpp'), (1.0, 'm'), (0.001, 'm/s'), (1.0, 'min')]
     """
-    if not (found := _PREFIXED.fullmatch(unit)):
+    if not (found := _PREFIXED.fullmatch(unit)) or _CASE_MAY_BE_LOST.match(unit):
         return 1.0, unit
     prefix = "µ" if found[1] in ("u", "μ") else found[1]
     return _PREFIXES.get(prefix, 1.0), re.sub(r"^(?:[Oo]hms?|\u2126)", "Ω", found[2])

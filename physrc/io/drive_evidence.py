@@ -38,7 +38,7 @@ def find_drive(columns: np.ndarray) -> Evidence | None:
     values = columns[rows][:, varying].astype(float)
     tests: dict[str, Callable[[np.ndarray], int | None]] = {
         "it moves in regular steps, and the others answer them": _held,
-        "its values are independent and evenly spread, and the others remember them": _random,
+        "its values are independent and uniform, and the others remember them": _random,
         "it alone is free of noise, and the others follow it": _noiseless,
     }
     for reason, test in tests.items():
@@ -77,10 +77,10 @@ def _held(values: np.ndarray) -> int | None:
 
 def _random(values: np.ndarray) -> int | None:
     scaled, chance = _standardize(values), SIGNIFICANT * np.sqrt(len(values))
-    drawn = [place for place, column in enumerate(values.T) if _is_evenly_spread(column)]
+    drawn = [place for place, column in enumerate(values.T) if _is_uniform(column)]
     drawn = [place for place in drawn if np.abs(scaled[:-1, place] @ scaled[1:]).max() > chance]
     if drawn:
-        # However evenly a node is spread, the row before tells a little of it, and nothing of a random drive.
+        # However uniform a node is, the row before tells a little of it, and nothing of a random drive.
         past = np.linalg.svd(scaled[:-1], full_matrices=False)[0][:, : len(values) // 10]
         foretold = ((past.T @ scaled[1:, drawn]) ** 2).sum(axis=0)
         drawn = list(np.array(drawn)[foretold < past.shape[1] + UNFORESEEN * np.sqrt(2 * past.shape[1])])
@@ -91,7 +91,7 @@ def _random(values: np.ndarray) -> int | None:
     return int(widest) if np.abs(scaled[:, widest] @ scaled[:, drawn]).min() > chance else None
 
 
-def _is_evenly_spread(values: np.ndarray) -> bool:
+def _is_uniform(values: np.ndarray) -> bool:
     """Uniform over a range, or over a few levels."""
     levels, counts = np.unique(values, return_counts=True)
     if len(levels) < 2:

@@ -44,6 +44,7 @@ def test_a_pattern_that_selects_nothing_is_refused():
         ("uA", "nA", 1e3),
         ("MΩ", "mΩ", 1e9),
         ("mm", "m", 1e-3),
+        ("MV", "V", None),
         ("Vpp", "Vrms", None),
         ("ms", "mS", None),
         ("min", "in", None),

@@ -22,7 +22,7 @@ def remembering(input, random):
     return np.roll(input, 1) + input + 0.3 * random.normal(size=len(input))
 
 
-def test_a_random_drive_is_evenly_spread_unforeseen_and_remembered(random):
+def test_a_random_drive_is_uniform_unforeseen_and_remembered(random):
     uniform, normal = random.uniform(-1, 1, STEPS), random.normal(size=STEPS)
     for input in (uniform, np.sign(uniform)):
         assert drive_among(remembering(input, random), input) == 1

@@ -1,4 +1,4 @@
-"""LabVIEW measurement files (.lvm): a header for the file, then one for each stretch of samples."""
+"""LabVIEW measurement files (.lvm): a header for the file, then one for each block of samples."""
 
 import re
 from pathlib import Path
