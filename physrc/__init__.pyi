@@ -20,6 +20,7 @@ from .preprocessing.operations import select as select
 from .preprocessing.operations import standardize as standardize
 from .reporting.report import report as report
 from .reporting.summary import summary as summary
+from .simulation.delay_loop import DelayLoop as DelayLoop
 from .simulation.esn import ESN as ESN
 from .simulation.simulations import simulate as simulate
 from .sweeps.run import sweep as sweep

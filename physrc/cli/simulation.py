@@ -16,7 +16,7 @@ from physrc.core.options import SimulationOptions, refuse_options
 @option_group("settings", SimulationOptions)
 @force_option
 def simulate(output: Path, settings: dict[str, Any], force: bool) -> None:
-    """Record a simulated echo state network."""
+    """Record a simulated echo state network or delay loop."""
     from physrc.io.stored import store
 
     reserve_netcdf(output, force)

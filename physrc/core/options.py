@@ -246,13 +246,38 @@ class AnalysisOptions(Options):
         return stored | {"delays": windows or None}
 
 
+def _nodes_option() -> Any:
+    return option(50, "The number of nodes.", int, 1, MAX_NODES)
+
+
+def _input_scaling_option() -> Any:
+    return option(1.0, "ι: the scale of the input weights, or of the mask.", float, 0)
+
+
+@dataclass(eq=False)
+class DelayLoopOptions(Options):
+    """The settings of `physrc.DelayLoop` that shape the loop."""
+
+    nodes: int = _nodes_option()
+    input_scaling: float = _input_scaling_option()
+    feedback: float = option(0.8, "Delay loop: β, its gain, in radians.", float, -1000, 1000)
+    bias: float = option(0.5, "Delay loop: φ, the modulator's bias, in radians.", float)
+    response_time: float = option(0.25, "Delay loop: the low-pass time constant, in slots.", float, 1e-3, 1e6)
+    coupling_time: float = option(2000.0, "Delay loop: the high-pass time constant, in slots.", float, 1, 1e9)
+    detuning: int = option(
+        1, "Delay loop: slots by which the delay exceeds a step.", int, -MAX_NODES, 100_000
+    )
+    laser_noise: float = option(0.002, "Delay loop: the laser's relative noise in a slot.", float, 0, 1)
+    mask_law: str = option("uniform", "Delay loop: the mask's distribution.", choices=("uniform", "binary"))
+
+
 @dataclass(eq=False)
 class ESNOptions(Options):
     """The settings of `physrc.ESN` that shape the network."""
 
-    nodes: int = option(50, "The network's size.", int, 1, MAX_NODES)
+    nodes: int = _nodes_option()
     spectral_radius: float = option(0.5, "ρ: the scale of the recurrent weights.", float, 0)
-    input_scaling: float = option(1.0, "ι: the scale of the input weights.", float, 0)
+    input_scaling: float = _input_scaling_option()
     bias_scaling: float = option(0.5, "β: the scale of the bias.", float, 0)
     activation: str = option("tanh", "Each node's nonlinearity.", choices=("tanh", "sin2", "linear"))
     leak_rate: float = option(1.0, "The share of the state that each step renews.", float, 0.001, 1)
@@ -280,9 +305,10 @@ class ReadoutOptions(Options):
 
 
 @dataclass(eq=False)
-class SimulationOptions(ReadoutOptions, ESNOptions):
+class SimulationOptions(ReadoutOptions, DelayLoopOptions, ESNOptions):
     """The keywords of `physrc.simulate`, but for the array `input`."""
 
+    device: str = option("esn", "What is simulated.", choices=("esn", "delay_loop"))
     steps: int = option(10_000, "The length of the random input.", int, 2, MAX_STEPS)
     repeats: int = option(1, "How many times the input is repeated.", int, 1, 100_000)
     seed: int = option(0, "Fixes the network, the input and the noise.", int, 0, MAX_SEED)

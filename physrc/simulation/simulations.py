@@ -1,4 +1,4 @@
-"""Recordings from simulated echo state networks."""
+"""Recordings from simulated devices: echo state networks and delay loops."""
 
 import json
 import math
@@ -12,9 +12,17 @@ from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.metadata import with_fingerprint, with_history
-from physrc.core.options import MAX_STEPS, ESNOptions, SimulationOptions, refuse_options
+from physrc.core.options import (
+    MAX_STEPS,
+    DelayLoopOptions,
+    ESNOptions,
+    Options,
+    SimulationOptions,
+    refuse_options,
+)
 from physrc.core.recording import recording
 from physrc.core.seeds import random_stream
+from physrc.simulation.delay_loop import DelayLoop
 from physrc.simulation.esn import ESN, as_channels, check_size, run_together
 from physrc.simulation.noise import ReadoutNoise
 
@@ -23,12 +31,16 @@ HELD_VALUES = 16_000_000
 LEAD_IN_UNIT = 200
 # What all the networks of one `simulate_many` have in common.
 SHARED = ("steps", "repeats", "input")
+DEVICE_OPTIONS: dict[str, type[Options]] = {"esn": ESNOptions, "delay_loop": DelayLoopOptions}
+
+Device = ESN | DelayLoop
 
 
 def simulate(
     nodes: int = SimulationOptions.nodes,
     steps: int = SimulationOptions.steps,
     *,
+    device: str = SimulationOptions.device,
     spectral_radius: float = SimulationOptions.spectral_radius,
     input_scaling: float = SimulationOptions.input_scaling,
     bias_scaling: float = SimulationOptions.bias_scaling,
@@ -37,6 +49,13 @@ def simulate(
     sparsity: float = SimulationOptions.sparsity,
     weight_law: str = SimulationOptions.weight_law,
     bias_law: str = SimulationOptions.bias_law,
+    feedback: float = SimulationOptions.feedback,
+    bias: float = SimulationOptions.bias,
+    response_time: float = SimulationOptions.response_time,
+    coupling_time: float = SimulationOptions.coupling_time,
+    detuning: int = SimulationOptions.detuning,
+    laser_noise: float = SimulationOptions.laser_noise,
+    mask_law: str = SimulationOptions.mask_law,
     snr_db: float | None = SimulationOptions.snr_db,
     noise: str = SimulationOptions.noise,
     noise_correlation: float = SimulationOptions.noise_correlation,
@@ -47,20 +66,23 @@ def simulate(
     input: ArrayLike | None = None,
     seed: int = SimulationOptions.seed,
 ) -> xr.Dataset:
-    """Record an echo state network as a bench would, once its start-up transient has passed.
+    """Record a simulated device as a bench would, once its start-up transient has passed.
 
-    The network is x(t) = (1 − a) x(t−1) + a f(ρ W x(t−1) + ι w u(t) + β b + loop noise).
+    The echo state network is x(t) = (1 − a) x(t−1) + a f(ρ W x(t−1) + ι w u(t) + β b + loop noise).
+    `physrc.DelayLoop` describes the delay loop. A setting of the other device is refused.
 
     Parameters
     ----------
     nodes : int, default 50
-        The length of x, at most 5,000.
+        The number of nodes, at most 5,000.
     steps : int, default 10,000
         The length of the input, which is drawn from U(−1, 1). A given `input` has its own length.
+    device : {"esn", "delay_loop"}, default "esn"
+        An echo state network, or an optoelectronic delay loop.
     spectral_radius : float, default 0.5
         The scale ρ of the recurrent weights.
     input_scaling : float, default 1
-        The scale ι of the input weights.
+        The scale ι of the input weights, or of the delay loop's mask.
     bias_scaling : float, default 0.5
         The scale β of the bias.
     activation : {"tanh", "sin2", "linear"}, default "tanh"
@@ -73,6 +95,16 @@ def simulate(
         The distribution of W and w: see `physrc.ESN`.
     bias_law : {"uniform", "constant"}, default "uniform"
         The distribution of b: see `physrc.ESN`.
+    feedback, bias : float, default 0.8 and 0.5
+        The delay loop's gain and its modulator's bias, in radians.
+    response_time, coupling_time : float, default 0.25 and 2,000
+        The time constants of the delay loop's low-pass and high-pass filters, in slots.
+    detuning : int, default 1
+        The slots by which the delay exceeds one step of the input.
+    laser_noise : float, default 0.002
+        The relative standard deviation of the delay loop's laser in one slot.
+    mask_law : {"uniform", "binary"}, default "uniform"
+        The distribution of the delay loop's mask.
     snr_db : float or None, default 30
         The states' total variance over the additive noise's, in dB. None adds no such noise.
     noise : {"equal", "unequal", "bandlimited", "common"}, default "equal"
@@ -106,7 +138,7 @@ def simulate(
 
     See Also
     --------
-    ESN : The same network, stepped block by block.
+    ESN, DelayLoop : The same devices, stepped block by block.
     sweep : Many networks, each analysed.
 
     Examples
@@ -142,7 +174,7 @@ def simulate_many(settings: Iterable[Mapping[str, Any]], **common: Any) -> Itera
     check_number("steps × repeats", len(drive) * repeats, 1, MAX_STEPS, whole=True)
     # The seed that drew the input. Only a network of that seed can be made again from its settings alone.
     input_seed = shared.seed if common.get("input") is None else None
-    batch: list[tuple[ESN, ReadoutNoise]] = []
+    batch: list[tuple[Device, ReadoutNoise]] = []
     held = 0
     for own in settings:
         for name in own:
@@ -151,7 +183,7 @@ def simulate_many(settings: Iterable[Mapping[str, Any]], **common: Any) -> Itera
         # Drawing a large network takes a while, so its size is refused first.
         check_size(len(drive) * repeats * chosen["nodes"])
         readout = ReadoutNoise.pick(chosen)
-        network = ESN(**asdict(ESNOptions.pick(chosen)), channels=drive.shape[1], seed=chosen["seed"])
+        network = _make_device(chosen, drive.shape[1])
         batch.append((network, readout))
         held += (len(drive) * repeats + network.nodes) * network.nodes
         if held >= HELD_VALUES:
@@ -159,6 +191,16 @@ def simulate_many(settings: Iterable[Mapping[str, Any]], **common: Any) -> Itera
             batch, held = [], 0
     if batch:
         yield from _record(batch, drive, repeats, input_seed)
+
+
+def _make_device(chosen: Mapping[str, Any], channels: int) -> Device:
+    kind = chosen["device"]
+    own = asdict(DEVICE_OPTIONS[kind].pick(chosen))
+    foreign = [name for group in DEVICE_OPTIONS.values() for name in group.changed(chosen) if name not in own]
+    refuse_options(foreign, f"with the device {kind}")
+    if kind == "esn":
+        return ESN(**own, channels=channels, seed=chosen["seed"])
+    return DelayLoop(**own, seed=chosen["seed"])
 
 
 def _make_input(given: ArrayLike | None, steps: int, seed: int) -> np.ndarray:
@@ -173,21 +215,24 @@ def _make_input(given: ArrayLike | None, steps: int, seed: int) -> np.ndarray:
 
 
 def _record(
-    batch: Sequence[tuple[ESN, ReadoutNoise]], drive: np.ndarray, repeats: int, input_seed: int | None
+    batch: Sequence[tuple[Device, ReadoutNoise]], drive: np.ndarray, repeats: int, input_seed: int | None
 ) -> Iterator[xr.Dataset]:
     networks = [network for network, _ in batch]
     known = np.isfinite(drive)
     filled = np.where(known, drive, drive.mean(axis=0, where=known))
     # Without loop noise every repeat has the same clean states.
-    noisy = any(network.loop_noise for network in networks)
+    noisy = any(isinstance(network, DelayLoop) or network.loop_noise for network in networks)
     runs = [_run_repeat(networks, filled) for _ in range(repeats if noisy else 1)]
     for network, readout in batch:
         own = [run.pop(0) for run in runs]
         states = own[0][None] if repeats == 1 else np.array(own if noisy else own * repeats)
         readout.measure(states, network.seed)
         chosen = asdict(network) | asdict(readout) | {"steps": len(drive), "repeats": repeats}
+        source = "simulated ESN"
+        if isinstance(network, DelayLoop):
+            chosen["device"], source = "delay_loop", "simulated delay loop"
         attrs = {name: value for name, value in chosen.items() if value is not None}
-        made = recording(states if repeats > 1 else states[0], drive.copy(), source="simulated ESN")
+        made = recording(states if repeats > 1 else states[0], drive.copy(), source=source)
         made = with_history(made.assign_attrs(attrs), "simulated")
         if network.seed == input_seed:
             changed = json.dumps(SimulationOptions.changed(chosen), default=lambda number: number.item())
@@ -195,7 +240,7 @@ def _record(
         yield made
 
 
-def _run_repeat(networks: Sequence[ESN], drive: np.ndarray) -> list[np.ndarray]:
+def _run_repeat(networks: Sequence[Device], drive: np.ndarray) -> list[np.ndarray]:
     """One repeat, after a lead-in that mirrors the input's start, so that even a smooth input has no jump."""
     lengths = [_lead_in_steps(network) for network in networks]
     longest = max(lengths)
@@ -205,11 +250,21 @@ def _run_repeat(networks: Sequence[ESN], drive: np.ndarray) -> list[np.ndarray]:
     # Each network joins when its own lead-in begins, so that its states do not depend on its company.
     for left in range(longest, 0, -LEAD_IN_UNIT):
         joined = [network for network, length in zip(networks, lengths, strict=True) if length >= left]
-        run_together(joined, lead_in[-left:][:LEAD_IN_UNIT])
-    return run_together(networks, drive)
+        _run_all(joined, lead_in[-left:][:LEAD_IN_UNIT])
+    return _run_all(networks, drive)
 
 
-def _lead_in_steps(network: ESN) -> int:
-    """Twenty time constants of the network's slowest linear mode."""
-    forgetting = network.leak_rate * max(1 - network.spectral_radius, 0.02)
+def _run_all(devices: Sequence[Device], drive: np.ndarray) -> list[np.ndarray]:
+    shared = iter(run_together([device for device in devices if isinstance(device, ESN)], drive))
+    return [next(shared) if isinstance(device, ESN) else device.run(drive) for device in devices]
+
+
+def _lead_in_steps(network: Device) -> int:
+    """Twenty time constants of the device's slowest linear mode."""
+    if isinstance(network, ESN):
+        forgetting = network.leak_rate * max(1 - network.spectral_radius, 0.02)
+    else:
+        loss = max(1 - abs(network.feedback * math.sin(2 * network.bias)), 0.02)
+        round_trip = network.nodes + network.detuning + network.response_time
+        forgetting = network.nodes / max(round_trip / loss, network.coupling_time)
     return LEAD_IN_UNIT * math.ceil(min(20 / forgetting, 100_000) / LEAD_IN_UNIT)
