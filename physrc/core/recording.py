@@ -17,7 +17,7 @@ MAX_MAGNITUDE = 1e60
 
 def recording(
     states: ArrayLike | Sequence[ArrayLike],
-    input: ArrayLike | Sequence[ArrayLike],
+    input: ArrayLike | Sequence[ArrayLike] | None = None,
     *,
     nodes: Sequence[str] | None = None,
     channels: Sequence[str] | None = None,
@@ -33,9 +33,11 @@ def recording(
     ----------
     states : array_like, DataFrame, or a list of them
         (time, node), or (repeat, time, node) where one input was repeated. NaN marks a missing value.
-        With a list of inputs, a list of trials of any lengths, which become segments.
-    input : array_like, DataFrame, or a list of them
+        With a list of inputs, or with no input, a list of (time, node) trials of any lengths, which become
+        segments.
+    input : array_like, DataFrame, or a list of them, optional
         (time,) or (time, channel). Row t is the newest input that can have affected row t of the states.
+        Without it, a recording has modes and can be classified, but has no capacity.
     nodes, channels : sequence of str, optional
         Names for the nodes and the input's channels. A DataFrame's own are kept.
     time : array_like, optional
@@ -48,7 +50,7 @@ def recording(
     Returns
     -------
     xarray.Dataset
-        The variables `states([repeat,] time, node)` and `input(time[, channel])`.
+        The variables `states([repeat,] time, node)` and, if there is one, `input(time[, channel])`.
 
     Raises
     ------
@@ -70,59 +72,66 @@ def recording(
     if _are_trials(states, input):
         if segment is not None:
             raise PhysrcError("Each trial in the list is a segment already. Leave out segment.")
-        trials, inputs, times = (
-            list(cast(Any, given)) for given in (states, input, () if time is None else time)
-        )
+        trials, times = list(cast(Any, states)), [] if time is None else list(cast(Any, time))
+        inputs = [None] * len(trials) if input is None else list(cast(Any, input))
         clocks = times if len(times) == len(trials) else [None] * len(trials)
         joined = _join_trials(trials, inputs, clocks, nodes, channels)
         states, input, segment, nodes, channels = joined[:5]
         time = time if joined[5] is None else joined[5]
     nodes = getattr(states, "columns", None) if nodes is None else nodes
     channels = getattr(input, "columns", None) if channels is None else channels
-    values, drive = real_array(states, "states"), real_array(input, "input")
+    values = real_array(states, "states")
     if values.ndim == 1:
         values = values[:, None]
-    _check_shapes(values.shape, drive.shape)
+    if values.ndim not in (2, 3) or not values.size:
+        raise PhysrcError(f"The states have shape {values.shape}. Give (time, node) or (repeat, time, node).")
     _check_magnitude(values, "states")
-    _check_magnitude(drive, "input")
     steps, node_count = values.shape[-2:]
 
+    variables = {"states": (("repeat", "time", "node")[-values.ndim :], values, {"units": units})}
     coords: dict[str, object] = {"node": _names(nodes, node_count, "node")}
-    input_attrs = {"units": input_units}
-    if drive.ndim == 2:
-        channel_names = _names(channels, drive.shape[1], "channel")
-        if len(channel_names) > 1:
-            coords["channel"] = channel_names
+    if input is not None:
+        drive = real_array(input, "input")
+        _check_input_shape(values.shape, drive.shape)
+        _check_magnitude(drive, "input")
+        names = _names(channels, drive.size // steps, "channel")
+        if len(names) > 1:
+            coords["channel"] = names
+            variables["input"] = (("time", "channel"), drive, {"units": input_units})
         else:
-            drive = drive[:, 0]
-    if drive.ndim == 1 and channels is not None:
-        input_attrs["long_name"] = str(_names(channels, 1, "channel")[0])
+            name = {} if channels is None else {"long_name": str(names[0])}
+            variables["input"] = (("time",), drive.reshape(steps), {"units": input_units, **name})
+    elif channels is not None or input_units:
+        raise PhysrcError("channels and input_units describe an input, and there is none. Leave them out.")
     if time is not None:
         coords["time"] = ("time", _per_step(_in_seconds(time), steps, "time"), {"units": "s"})
     if segment is not None:
         coords["segment"] = ("time", _per_step(_number_segments(segment), steps, "segment"))
-    return xr.Dataset(
-        {
-            "states": (("repeat", "time", "node")[-values.ndim :], values, {"units": units}),
-            "input": (("time", "channel")[: drive.ndim], drive, input_attrs),
-        },
-        coords,
-        {**stamp("recording"), "source": source, "history": ""},
-    )
+    return xr.Dataset(variables, coords, {**stamp("recording"), "source": source, "history": ""})
 
 
-def check_recording(candidate: object) -> xr.Dataset:
+def has_input(recording: xr.Dataset) -> bool:
+    """Whether the recording holds the input that drove it."""
+    return "input" in recording.variables
+
+
+def check_recording(candidate: object, *, needs_input: bool = True) -> xr.Dataset:
     """The recording with its dimensions in the standard order, or an error that says what is missing."""
-    if not isinstance(candidate, xr.Dataset) or not {"states", "input"} <= set(candidate.variables):
+    if not isinstance(candidate, xr.Dataset) or "states" not in candidate.variables:
         given = kind_of(candidate) or type(candidate).__name__
         raise PhysrcError(f"This needs a recording, not a {given}. Use physrc.load or physrc.recording.")
     kind_of(candidate)
+    if needs_input and not has_input(candidate):
+        raise PhysrcError(
+            "This needs the input that drove the device, and the recording has none. Give it with --input, "
+            "or as physrc.recording(states, input). Without one, analyze gives the modes and classify works."
+        )
     if "node" not in candidate.states.dims and "node" in candidate.coords:
         candidate = candidate.assign(states=candidate.states.expand_dims("node")).set_coords("node")
-    states, drive = set(candidate.states.dims), set(candidate.input.dims)
-    if states - {"repeat"} != {"time", "node"} or drive - {"channel"} != {"time"}:
+    states, drive = candidate.states.dims, candidate.input.dims if has_input(candidate) else ("time",)
+    if set(states) - {"repeat"} != {"time", "node"} or set(drive) - {"channel"} != {"time"}:
         raise PhysrcError(
-            f"The states have dimensions {candidate.states.dims} and the input {candidate.input.dims}. "
+            f"The states have dimensions {states}{f' and the input {drive}' * has_input(candidate)}. "
             "A recording needs states([repeat,] time, node) and input(time[, channel])."
         )
     return candidate.transpose("repeat", "time", "node", "channel", ..., missing_dims="ignore")
@@ -152,6 +161,8 @@ def _names(given: Sequence[str] | None, count: int, what: str) -> np.ndarray:
 
 def _are_trials(states: object, input: object) -> bool:
     """Whether two lists hold one trial in each entry, and not one row."""
+    if input is None:
+        return isinstance(states, list | tuple) and len(states) > 0 and np.ndim(states[0]) > 1
     if not (isinstance(states, list | tuple) and isinstance(input, list | tuple) and states and input):
         return False
     if np.ndim(input[0]) == 0 or np.ndim(states[0]) == 0:
@@ -173,19 +184,22 @@ def _join_trials(
     trials: list[xr.Dataset] = []
     for number, (values, drive, time) in enumerate(zip(states, inputs, times, strict=True), 1):
         try:
-            trials.append(recording(real_array(values, "states"), real_array(drive, "input"), time=time))
+            known = None if drive is None else real_array(drive, "input")
+            trials.append(recording(real_array(values, "states"), known, time=time))
             for given, first, dim in ((values, states[0], "node"), (drive, inputs[0], "channel")):
                 if hasattr(given, "columns") and hasattr(first, "columns") and dim in trials[-1].dims:
                     if set(names := list(given.columns)) != set(first.columns):
                         raise PhysrcError(f"Its {dim}s have other names than the first trial's.")
                     trials[-1] = trials[-1].isel({dim: [names.index(name) for name in first.columns]})
+            if has_input(trials[-1]) != has_input(trials[0]):
+                raise PhysrcError("Give every trial an input, or none of them.")
             if {**trials[-1].sizes, "time": 0} != {**trials[0].sizes, "time": 0}:
                 raise PhysrcError("It has other numbers of nodes, channels or repeats than the first.")
         except PhysrcError as error:
             raise PhysrcError(f"Trial {number}: {error}") from None
     return (
         np.concatenate([trial.states.values for trial in trials], axis=-2),
-        np.concatenate([trial.input.values for trial in trials]),
+        np.concatenate([trial.input.values for trial in trials]) if has_input(trials[0]) else None,
         np.repeat(np.arange(len(trials)), [trial.sizes["time"] for trial in trials]),
         getattr(states[0], "columns", None) if nodes is None else nodes,
         getattr(inputs[0], "columns", None) if channels is None else channels,
@@ -193,9 +207,7 @@ def _join_trials(
     )
 
 
-def _check_shapes(states: tuple[int, ...], input: tuple[int, ...]) -> None:
-    if len(states) not in (2, 3) or 0 in states:
-        raise PhysrcError(f"The states have shape {states}. Give (time, node) or (repeat, time, node).")
+def _check_input_shape(states: tuple[int, ...], input: tuple[int, ...]) -> None:
     if len(input) not in (1, 2) or 0 in input:
         raise PhysrcError(f"The input has shape {input}. Give (time,) or (time, channel).")
     if input[0] == states[-2]:

@@ -62,7 +62,7 @@ def arrange(
 ) -> Assembly:
     """Take trials apart, pair the channels of captures, and find what each file or trial holds.
 
-    `input` names the input if it is in these files, and `steps` is its length if it is not.
+    `input` names the input if it is in these files. Otherwise `steps` is its length, or 0 if there is none.
     """
     if each is not None:
         check_choice("each", each, LoadOptions.declared()["each"].choices)

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from physrc.core.patterns import leaf
 from physrc.core.units import split_unit
 
+# What `input` is for a recording that has none.
+NO_INPUT = "none"
 SEGMENT_NAMES = ("segment", "trial", "run")
 
 _CLOCK = re.compile(r"t|x-axis|x_value|seconds?|(?:(?:elapsed|relative|rel|abs)[ _.]?)?time(?:[ _]?stamps?)?")

@@ -36,7 +36,9 @@ def open_own(path: Path) -> xr.Dataset | None:
     with blaming(path), _open(path) as dataset:
         if kind_of(dataset) not in (None, "recording"):
             return dataset.load()
-        if "input" not in dataset or not {"time", "node"} <= set(getattr(dataset.get("states"), "dims", ())):
+        # Another program's file may keep its input under another name.
+        whole = "input" in dataset or kind_of(dataset)
+        if not whole or not {"time", "node"} <= set(getattr(dataset.get("states"), "dims", ())):
             return None
         states = dataset.states.variable
         result = dataset.drop_vars("states").load()
@@ -45,7 +47,7 @@ def open_own(path: Path) -> xr.Dataset | None:
         result["states"] = xr.Variable(states.dims, values, states.attrs)
         if states.size <= EAGER_VALUES:
             result.load()
-        result = check_recording(result[list(dataset.data_vars)].drop_encoding())
+        result = check_recording(result[list(dataset.data_vars)].drop_encoding(), needs_input=False)
         if states.size > EAGER_VALUES:
             result.states.encoding["source"] = str(path)
         return result.assign_coords(node=result.node.values.astype(str))

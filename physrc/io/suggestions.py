@@ -31,9 +31,10 @@ MAX_VIRTUAL_NODES = 50
 PROPORTIONAL = 0.999
 # The plainest first.
 RESPONSE_WORDS = ("states", "node|response|reservoir", r"output|(?:^|[/.])y(?:$|\{)", r"(?:^|[/.])x(?:$|\{)")
-NO_INPUT = (
+INPUT_NOT_FOUND = (
     "No input was found: nothing here is named as one, or behaves as a drive does. If it is in another file, "
-    "give that with --input FILE. If it is here, name it with --input NAME."
+    "give that with --input FILE. If it is here, name it with --input NAME. If there is none, --input none "
+    "gives the modes."
 )
 
 
@@ -92,7 +93,7 @@ def suggest_roles(pool: Sequence[Channel], input: str | None = None, elsewhere: 
             return _within_one_array(signals[0])
         drives, reason = _find_inputs(signals)
         if not drives:
-            return Suggestion(None, [], NO_INPUT)
+            return Suggestion(None, [], INPUT_NOT_FOUND)
     steps = min((drive.length for drive in drives), default=None)
     others = [c for c in signals if c not in drives and could_be_node(c, steps)]
     options: dict[str, Any] = {}
@@ -211,7 +212,7 @@ def _within_one_array(channel: Channel) -> Suggestion:
             if drive := find_drive(values[:, signals]):
                 found[axis] = part.names[signals[drive.column]], drive.reason
     if len(found) != 1:
-        return Suggestion(None, [], NO_INPUT)
+        return Suggestion(None, [], INPUT_NOT_FOUND)
     axis, (name, reason) = found.popitem()
     evidence = [f"The input is {name}, with time along axis {axis}: {reason}."]
     return Suggestion({"input": name, "time_axis": axis}, evidence, "")

@@ -218,15 +218,20 @@ def join_timelines(timelines: Sequence[Timeline], each: str, names: Sequence[str
 def as_recording(timeline: Timeline) -> xr.Dataset:
     """The raw recording, with one row for each of the states'."""
     _check_lengths(timeline)
-    states, drive = timeline.states, one_drive(timeline)
+    states, driven = timeline.states, {}
+    if timeline.drive is not None:
+        drive = one_drive(timeline)
+        driven = {
+            "input": drive.values,
+            "channels": drive.channel.values.tolist(),
+            "input_units": drive.units,
+        }
     result = recording(
         np.broadcast_to(np.float32(0), states.shape),
-        drive.values,
         nodes=states.node.values.tolist(),
-        channels=drive.channel.values.tolist(),
         time=states.time.values if "time" in states.coords else None,
         segment=timeline.segment,
-        input_units=drive.units,
+        **driven,
     )
     # Given to `recording`, states that are still in their file would be read.
     return add_findings(result.assign(states=states.variable), *timeline.findings)

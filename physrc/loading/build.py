@@ -10,6 +10,7 @@ from physrc.core.formatting import format_list
 from physrc.core.messages import tell
 from physrc.core.options import refuse_options
 from physrc.core.patterns import match
+from physrc.core.recording import has_input
 from physrc.io.assemble import arrange, step_segments
 from physrc.io.channel import Channel
 from physrc.io.clocks import SCREENED_ROWS, may_be_clocks
@@ -43,6 +44,7 @@ class Request:
     companion: Companion | None = None
     samples_per_step: float | None = None
     resamples: bool = False
+    no_input: bool = False
 
     @property
     def folds(self) -> bool:
@@ -56,7 +58,7 @@ class Request:
 def build_timeline(sources: Sources, request: Request) -> Timeline:
     """The states and the drive, in the order of time, with repeats and segments joined."""
     paths = list(sources.pools)
-    steps = None if request.drive is None else request.drive.sizes["time"]
+    steps = 0 if request.no_input else None if request.drive is None else request.drive.sizes["time"]
     each, pools, names, input, selection = arrange(
         sources.pools, request.each, request.input, steps, request.selection
     )
@@ -80,7 +82,10 @@ def select_stored(stored: xr.Dataset, pool: list[Channel], request: Request) -> 
     check_time_axis(pool, request.selection)
     refuse_options(["each"] * bool(request.each), "on one stored recording")
     pool = [channel for channel in pool if channel.name in ("states", "input")]
-    if request.input not in ([], ["input"], [stored.input.attrs.get("long_name")]):
+    if request.no_input or not has_input(stored):
+        refuse_options(["input"] * bool(request.input), "to name a channel of a recording that has no input")
+        stored = stored.drop_vars(["input", "channel"], errors="ignore")
+    elif request.input not in ([], ["input"], [stored.input.attrs.get("long_name")]):
         refuse_options(["input"] * ("channel" not in stored.dims), "on a recording, which has its input")
         drives = [channel for channel in pool if channel.name == "input"]
         names = [f"input[{name}]" if name.isdecimal() else name for name in request.input]
@@ -110,7 +115,7 @@ def _timeline(pool: list[Channel], path: Path, request: Request, each: str, stor
     if drive is not None:
         pool = _without_copies(pool, drive, selection)
         steps = None if request.changes_rate or each == "segment" else drive.sizes["time"]
-    elif request.input or not request.companion:
+    elif request.input or not (request.companion or request.no_input):
         inputs = choose_input(pool, request.input, selection.time_axis)
         drive = on_one_clock(inputs, "channel", path)
         steps = inputs[0].steps
@@ -183,7 +188,7 @@ def _tell_roles(timeline: Timeline, sources: Sources, request: Request) -> None:
     if stated and not any(match(pattern, text) for pattern in patterns):
         return
     nodes, repeats = timeline.states.node.values, timeline.states.sizes.get("repeat")
-    drive = "no channel" if timeline.drive is None else format_list(timeline.drive.channel.values)
+    drive = "none" if timeline.drive is None else format_list(timeline.drive.channel.values)
     tell(
         (f"Input: {request.companion.name}. Drive: {drive}." if request.companion else f"Input: {drive}.")
         + f" Nodes ({len(nodes):,}): {format_list(nodes)}."

@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from physrc.core.writing import PathLike, note_inputs
 from physrc.io.companion import find_companion, read_stimulus
 from physrc.io.discovery import Files, abridged, as_names, describe_files, find_files
 from physrc.io.inputs import files_in_options
-from physrc.io.names import is_called_input
+from physrc.io.names import NO_INPUT, is_called_input
 from physrc.io.reading import is_dataframe
 from physrc.io.selection import Selection, UnclearRoles
 from physrc.io.sources import (
@@ -87,7 +88,8 @@ def load(
         A file, a folder, a pattern with `*`, or a list of them, which are taken in natural order. Or
         pandas or polars DataFrames, each read as a table in a file would be.
     input : str, list of str, path or array_like, optional
-        The input's name or names; another file that holds it, as "FILE" or "FILE:NAME"; or its values.
+        The input's name or names; another file that holds it, as "FILE" or "FILE:NAME"; its values; or
+        "none" for a recording that has no input.
     nodes, exclude : str or list of str, optional
         A name, a pattern in which `*` is the only wildcard, or a list of them. The columns of an array
         are called `name[3]`, or `name[3,1]`.
@@ -153,8 +155,11 @@ def load(
     return load_files(files, LoadOptions.pick(locals())).recording
 
 
-def load_files(files: Files, options: LoadOptions) -> Loaded:
-    """`load`, for callers that go on to read more from the same files."""
+def load_files(files: Files, options: LoadOptions, *, needs_input: bool = True) -> Loaded:
+    """`load`, for callers that go on to read more from the same files.
+
+    Unless it `needs_input`, files in which nothing is called input are taken to have none.
+    """
     given = LoadOptions.changed(vars(options))
     tables = files if isinstance(files, list | tuple) and files else [files]
     if all(map(is_dataframe, tables)):
@@ -174,6 +179,9 @@ def load_files(files: Files, options: LoadOptions) -> Loaded:
     if is_numbers(options.input):
         drive = given_input(options.input)
     request = _make_request(options, drive, paths[0] if names and not sources.stored else None)
+    called = any(is_called_input(channel.name) for pool in sources.pools.values() for channel in pool)
+    if not (needs_input or called or request.input or drive is not None or request.changes_rate):
+        request, given = replace(request, no_input=True), given | {"input": NO_INPUT}
 
     rows = None
     try:
@@ -185,7 +193,7 @@ def load_files(files: Files, options: LoadOptions) -> Loaded:
             steps = _with_origins(make_steps(timeline, options, request.companion), sources, given)
             rows = None if request.changes_rate else timeline.rows
     except UnclearRoles as error:
-        raise _with_advice(error, names, given, sources, drive is not None) from None
+        raise _with_advice(error, names, given, sources, drive is not None or request.no_input) from None
 
     recording = apply_operations(steps, options).assign_attrs(source=describe_files(paths))
     if names:
@@ -198,7 +206,11 @@ def _frame_options(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _make_request(options: LoadOptions, drive: xr.DataArray | None, trace: Path | None) -> Request:
-    stimulus = options.stimulus or (find_companion(trace) if drive is None and trace else None)
+    if no_input := isinstance(options.input, str) and options.input.casefold() == NO_INPUT:
+        rates = [name for name in ("stimulus", "samples_per_step", "resample") if getattr(options, name)]
+        refuse_options(rates, "without an input, whose steps it needs")
+    elsewhere = no_input or drive is not None
+    stimulus = options.stimulus or (find_companion(trace) if trace and not elsewhere else None)
     if stimulus:
         refuse_options(["input"] * (drive is not None), "with a stimulus, unless it names the recorded drive")
         refuse_options(
@@ -210,13 +222,14 @@ def _make_request(options: LoadOptions, drive: xr.DataArray | None, trace: Path 
         refuse_options(["resample"], "with folding, which already puts the states onto the input's steps")
     nodes, exclude = tuple(as_patterns(options.nodes)), tuple(as_patterns(options.exclude))
     return Request(
-        input=as_patterns(options.input) if drive is None else [],
+        input=[] if elsewhere else as_patterns(options.input),
         drive=drive,
         selection=Selection(nodes, exclude, options.time_axis, any_units=options.standardize),
         each=options.each,
         companion=read_stimulus(stimulus) if stimulus else None,
         samples_per_step=options.samples_per_step,
         resamples=bool(options.resample),
+        no_input=no_input,
     )
 
 
@@ -243,9 +256,9 @@ def _with_advice(
     if not elsewhere:
         kept.pop("input", None)
     text = f" ({format_list(sources.text_columns, 4)}: text)" if sources.text_columns else ""
-    advice = (
-        "Name the nodes with --nodes." if elsewhere else "An input in another file is given as --input FILE."
-    )
+    advice = "An input in another file is given as --input FILE. If there is no input, add --input none."
+    if elsewhere:
+        advice = "Name the nodes with --nodes."
     if (guess := likely_roles(error.pool, given, elsewhere)) is not None:
         keywords = ", ".join(f"{name}={value!r}" for name, value in guess.items())
         advice = f"Try: {command_line(abridged(files), _plain(guess | kept)) if files else keywords}"
