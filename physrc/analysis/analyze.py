@@ -8,13 +8,16 @@ import numpy as np
 import xarray as xr
 
 from physrc.analysis import settings as limits
-from physrc.analysis.arrays import diagnose_recording, quiet_noise, threads_for
+from physrc.analysis.arrays import diagnose_recording, node_names, quiet_noise, threads_for
+from physrc.analysis.estimate import Estimate
 from physrc.analysis.joint.candidates import MAX_DELAY, SearchSpace
 from physrc.analysis.joint.estimate import estimate_joint
 from physrc.analysis.joint.expansion import expand
-from physrc.analysis.joint.search import SearchResult, search
+from physrc.analysis.joint.search import SearchResult, outside_windows, search
 from physrc.analysis.joint.search_correlated import ordered_search
+from physrc.analysis.missed_response import show_noise
 from physrc.analysis.published import estimate_published, runs_around
+from physrc.analysis.ranges import ranges_from_measured_noise, ranges_from_one_pass
 from physrc.analysis.residuals import residual_findings
 from physrc.analysis.result import Outcome, result_of
 from physrc.analysis.settings import Settings
@@ -27,9 +30,12 @@ from physrc.core.options import refuse_options
 from physrc.core.recording import check_recording
 from physrc.diagnostics.diagnose import MIN_STEPS, CheckedRecord
 from physrc.loading.noise import Noise, prepare_noise
+from physrc.numerics.least_squares import Fit
 from physrc.numerics.targets import degree_of
 
-DEFAULT_TARGETS = 1200
+# The budget of targets grows as the root of the rows beyond these, so that the fit's work for each row grows
+# no faster than the record.
+DEFAULT_TARGETS, DEFAULT_ROWS = 1200, 12_000
 TARGETS_PER_MODE = 3
 
 
@@ -67,7 +73,8 @@ def analyze(
     surrogates
         Set ε from this many targets of each degree, made from a shuffled input.
     max_targets
-        The most targets that the search fits at once. By default 1,200, or 3 for each mode if that is more.
+        The most targets that the search fits at once. By default 1,200, or 3 for each mode if that is more,
+        and beyond 12,000 steps it grows as their root.
     align
         Find and correct a lag between the input and the states.
     onset_threshold, offset_threshold
@@ -104,18 +111,19 @@ def analyze_checked(recording: xr.Dataset, checked: CheckedRecord, settings: Set
             outcome = _published(checked, settings)
         else:
             quiet = None if noise is None else prepare_noise(noise, recording)
-            outcome = _joint(checked, _search(checked, settings), settings, quiet)
+            outcome = _joint(checked, _search(checked, settings), settings, quiet, node_names(recording))
         result = result_of(recording, checked, settings, outcome)
     return result.assign_attrs(noise_file=str(noise)) if isinstance(noise, str | PathLike) else result
 
 
 def _space(checked: CheckedRecord, settings: Settings) -> SearchSpace:
     rank, max_powers, history = checked.whitening.rank, checked.basis.max_powers, checked.sample.history
-    most = settings.max_targets or min(max(DEFAULT_TARGETS, TARGETS_PER_MODE * rank), limits.MAX_FITTED)
+    by_rows = round(DEFAULT_TARGETS * np.sqrt(max(len(history) / DEFAULT_ROWS, 1)))
+    budget = settings.max_targets or min(max(by_rows, TARGETS_PER_MODE * rank), limits.MAX_FITTED)
     if settings.delays is None:
         # Long delays cost rows at the start of every segment, which a record with plenty can spare.
         kept = np.clip(max(20 * rank, 500) / np.sum(history >= 0), 0.2, 0.6)
-        return SearchSpace(max_powers, checked.sample.deepest(kept, MAX_DELAY), most)
+        return SearchSpace(max_powers, checked.sample.deepest(kept, MAX_DELAY), budget)
     candidates = limits.MAX_CORRELATED_CANDIDATES if checked.correlated else limits.MAX_CANDIDATES
     settings.check_size(max_powers, min(candidates, limits.MAX_SCORES // rank))
     window = max(settings.delays.values())
@@ -124,7 +132,7 @@ def _space(checked: CheckedRecord, settings: Settings) -> SearchSpace:
             f"A window of {window} steps leaves {rows} steps to fit, which is too few. Shorten it, or record "
             "for longer without a break."
         )
-    return SearchSpace(max_powers, window - 1, most, settings.windows(max_powers))
+    return SearchSpace(max_powers, window - 1, budget, settings.windows(max_powers))
 
 
 def _search(checked: CheckedRecord, settings: Settings) -> SearchResult:
@@ -149,7 +157,11 @@ def _threshold(checked: CheckedRecord, settings: Settings, degrees: np.ndarray) 
 
 
 def _joint(
-    checked: CheckedRecord, found: SearchResult, settings: Settings, quiet_drive: np.ndarray | None
+    checked: CheckedRecord,
+    found: SearchResult,
+    settings: Settings,
+    quiet_drive: np.ndarray | None,
+    names: list[str],
 ) -> Outcome:
     whitening, fit = checked.whitening, found.fit
     quiet = None if quiet_drive is None else quiet_noise(quiet_drive, whitening)
@@ -164,13 +176,33 @@ def _joint(
     expansion = expand(checked.record, whitening, checked.basis, found)
     memory_length = (settings.delays or {}).get(1, fit.depth + 1)
     estimate = estimate_joint(expansion, whitening, degrees, quiet, threshold, memory_length)
-    noise_source = (
-        "repeats" if checked.record.repeats > 1 else "residual" if quiet is None else "constant drive"
+    noise_source = "repeats" if checked.record.repeats > 1 else quiet.source if quiet else "residual"
+    noise_rows = quiet.rows if quiet and noise_source != "repeats" else 0
+    estimate, findings = _add_ranges(estimate, checked, fit, settings, noise_source, names)
+    findings += residual_findings(
+        fit, whitening, checked.raw_sample.rows, checked.raw_sample.states, estimate
     )
-    noise_rows = quiet.rows if quiet and noise_source == "constant drive" else 0
-    findings = residual_findings(fit, whitening, checked.raw_sample.rows, checked.raw_sample.states, estimate)
     attrs = {"noise_source": noise_source, "noise_steps": noise_rows, "threshold": threshold}
     return Outcome(estimate, [*findings, *_truncation(found)], {**attrs, "candidates": found.candidates})
+
+
+def _add_ranges(
+    estimate: Estimate,
+    checked: CheckedRecord,
+    fit: Fit,
+    settings: Settings,
+    noise_source: str,
+    names: list[str],
+) -> tuple[Estimate, list[Finding]]:
+    if noise_source == "repeats":
+        return ranges_from_measured_noise(estimate, None, noise_source)
+    unfitted = []
+    if settings.delays and not checked.correlated:
+        unfitted = outside_windows(fit, checked.basis.max_powers, checked.whitening.loadings)
+    shown = show_noise(fit, estimate.modes, estimate.faint_covariance, None, unfitted)
+    if noise_source == "residual":
+        return ranges_from_one_pass(estimate, shown, [names[node] for node in checked.whitening.nodes])
+    return ranges_from_measured_noise(estimate, shown, noise_source)
 
 
 def _published(checked: CheckedRecord, settings: Settings) -> Outcome:
@@ -200,7 +232,11 @@ def _published(checked: CheckedRecord, settings: Settings) -> Outcome:
 def _truncation(found: SearchResult) -> list[Finding]:
     if found.exhausted:
         seen = f"its budget of {len(found.fit.targets) - 1:,} fitted targets, with more still passing"
-        remedy = "Record more steps (a third as many targets can be fitted), or raise max_targets."
+        remedy = f"Raise max_targets, up to {min(found.fit.rows // 3, limits.MAX_FITTED):,} for this record."
+        if found.ordered:
+            remedy = "Drive with independent random values, for which many more can be fitted."
+        elif len(found.fit.targets) > 0.3 * found.fit.rows:
+            remedy = "Record more steps: a third as many targets can be fitted."
     elif found.at_edge:
         seen = "the longest delay that it could try, and still found a response there"
         remedy = "Record for longer without a break, or give longer windows as delays."

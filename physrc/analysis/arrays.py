@@ -10,7 +10,6 @@ from physrc.core.errors import PhysrcError
 from physrc.core.parallel import borrowed_threads
 from physrc.core.recording import real_array
 from physrc.diagnostics.diagnose import CheckedRecord, diagnose
-from physrc.numerics.least_squares import gram_matrix
 from physrc.numerics.record import Record, steps_since
 from physrc.numerics.whitening import Whitening, take_nodes
 
@@ -67,18 +66,14 @@ def node_names(recording: xr.Dataset) -> list[str]:
 
 
 def quiet_noise(states: np.ndarray, whitening: Whitening) -> MeasuredNoise:
-    """The covariance, in whitened coordinates, of (time, node) states under a constant drive."""
+    """The noise, in whitened coordinates, of (time, node) states under a constant drive."""
     states = take_nodes(states, whitening.nodes)
     states = states[np.isfinite(states).all(axis=1)]
     if len(states) < MIN_QUIET_STEPS:
         raise PhysrcError(f"noise has {len(states)} complete steps; it needs at least {MIN_QUIET_STEPS}.")
     centred = states - states.mean(axis=0, dtype=float)
-    energies = np.array([np.mean(block**2) for block in np.array_split(centred, MIN_QUIET_STEPS)])
-    if not energies.any():
+    if not centred.any():
         raise PhysrcError(
             "noise is constant, so it shows no noise. Record it at the same range and resolution."
         )
-    error = energies.std(ddof=1) / energies.mean() / np.sqrt(len(energies))
-    return MeasuredNoise(
-        gram_matrix(centred @ whitening.transform) / (len(states) - 1), len(states), float(error)
-    )
+    return MeasuredNoise(centred @ whitening.transform * np.sqrt(len(states) / (len(states) - 1)))

@@ -65,16 +65,17 @@ class Model:
             rows,
         )
 
-    def _gains(self, noise_left: float) -> np.ndarray:
+    def gains(self, noise_left: float) -> np.ndarray:
+        """By how much each direction's variance falls, when this share of the noise's is left."""
         return 1 / (1 - (1 - noise_left) * self.noise)
 
     def capacity(self, noise_left: float) -> np.ndarray:
         """C_d, when this share of the noise's variance is left."""
-        return np.diagonal(self.signal, axis1=1, axis2=2) @ self._gains(noise_left)
+        return np.diagonal(self.signal, axis1=1, axis2=2) @ self.gains(noise_left)
 
     def stderr(self, noise_left: float) -> np.ndarray:
         """From the errors of the fitted targets, to first and second order, and that of the noise."""
-        gains, residual = self._gains(noise_left), self.residual
+        gains, residual = self.gains(noise_left), self.residual
         linear = 4 * self.variance[:, None] * np.abs(np.diagonal(self.signal, axis1=1, axis2=2))
         quadratic = 2 * self.targets * self.variance**2 * np.sqrt(noise_left)
         variances = []
@@ -91,7 +92,7 @@ class Model:
 
     def concealed(self, noise_left: float) -> float:
         """The capacity that a signal too faint for this record could add."""
-        visible = self.hidden * self._gains(noise_left)
+        visible = self.hidden * self.gains(noise_left)
         return float(np.sum(visible / (1 + visible)))
 
 

@@ -29,6 +29,31 @@ class Estimate:
     measured_capacity: np.ndarray
     measured_energy: np.ndarray
     model: dict[str, np.ndarray] = field(default_factory=dict)  # the joint fit, for forecasts
+    # The rest is the joint estimator's alone. Covariances are over the modes, where that of the states is I.
+    faint_covariance: np.ndarray = field(default_factory=lambda: np.zeros(()))  # of the remainders
+    # With measured noise: N − tr(Σ⁻¹·V), and the contributions to its error.
+    whole_capacity: float | None = None
+    whole_errors: np.ndarray = field(default_factory=lambda: np.zeros(()))
+    unresolved: float = 0  # the part of that which no degree holds, where it is clear of 0
+    total_upper: float = np.inf
+    floor_lower: float = 0
+    missed_covariance: np.ndarray = field(default_factory=lambda: np.zeros(()))  # of a response in no target
+    input_drives_residual: bool = False  # what is slow in the residual is more likely memory than drift
+
+    @property
+    def total(self) -> float:
+        """The sum of the degrees' capacities."""
+        return float(self.scores.sum())
+
+    @property
+    def total_errors(self) -> np.ndarray:
+        """The contributions to its error."""
+        return self.capacity_errors @ np.isin(self.degrees, self.target_degrees)
+
+    @property
+    def unresolved_errors(self) -> np.ndarray:
+        """The contributions to the error of the whole capacity less the total."""
+        return self.whole_errors - self.total_errors
 
 
 def by_degree(values: np.ndarray, value_degrees: np.ndarray, degrees: np.ndarray) -> np.ndarray:

@@ -1,19 +1,40 @@
-"""The noise floor: the least and the most that it can be, and its value where the noise was measured."""
+"""The noise floor: from the weakest mode, and from noise that was measured apart from the fit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from physrc.analysis.thresholds import APART_CORRELATION, SMOOTHED_EIGENVALUE
+from physrc.numerics.least_squares import gram_matrix
 from physrc.numerics.whitening import Modes
+
+NOISE_BLOCKS = 20
 
 
 @dataclass(frozen=True)
 class MeasuredNoise:
-    """Noise measured under a constant drive."""
+    """Noise that was measured under a constant drive, or where a stretch of the input recurs."""
 
-    covariance: np.ndarray  # in whitened coordinates
-    rows: int
-    relative_error: float  # of its energy
+    samples: np.ndarray  # (row, mode): whitened, in order of time, and scaled so that their mean square is V
+    source: str = "constant drive"
+    overlap: float = 0  # the share of their variance that comes from rows which the fit also reads
+
+    @property
+    def rows(self) -> int:
+        """How many samples there are."""
+        return len(self.samples)
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """V, in whitened coordinates."""
+        return gram_matrix(self.samples) / self.rows
+
+    def deviations(self, modes: Modes) -> np.ndarray:
+        """(block, mode): each block's share of the error in the modes' noise variances."""
+        blocks = np.array_split(np.square(self.samples @ modes.rotation), min(NOISE_BLOCKS, self.rows))
+        means = np.array([block.mean(axis=0) for block in blocks])
+        return (means - means.mean(axis=0)) / np.sqrt(len(means) * max(len(means) - 1, 1))
 
 
 def weakest_floor(residual: np.ndarray, modes: Modes, dof: int) -> float:
@@ -21,8 +42,16 @@ def weakest_floor(residual: np.ndarray, modes: Modes, dof: int) -> float:
     variances, shapes = np.linalg.eigh(residual)
     root = (shapes * np.sqrt(np.maximum(variances, 0))).T @ modes.loadings
     std = np.linalg.norm(root, axis=0)
-    weakest = np.linalg.svd(root / (std + 1e-300), compute_uv=False)[-1] ** 2
-    return float(np.sum(std**2) * weakest / weakest_eigenvalue_share(len(residual), dof))
+    root /= std + 1e-300
+    levels = np.linalg.svd(root, compute_uv=False) ** 2
+    if levels[-1] < SMOOTHED_EIGENVALUE:
+        steps = range(1, root.shape[1] // 2)
+        correlations = (np.mean(np.sum(root[:, step:] * root[:, :-step], axis=0)) for step in steps)
+        apart = next(
+            (step for step, each in zip(steps, correlations, strict=True) if each < APART_CORRELATION), 1
+        )
+        levels = np.linalg.svd(root[:, ::apart], compute_uv=False) ** 2
+    return float(np.sum(std**2) * levels[-1] / weakest_eigenvalue_share(len(levels), dof))
 
 
 def weakest_eigenvalue_share(rank: int, dof: float) -> float:

@@ -7,6 +7,7 @@ import xarray as xr
 
 from physrc.analysis.averaging_model import Model
 from physrc.core.errors import PhysrcError, check_number
+from physrc.core.findings import read_findings
 from physrc.core.metadata import kind_of, stamp
 
 MAX_AVERAGES = 1e6
@@ -37,9 +38,10 @@ def predict(
     Returns
     -------
     xarray.Dataset
-        By degree: `capacity` and `capacity_stderr`; `capacity_lower`, the forecast if the noise is only
-        what the weakest mode shows; `capacity_measured`; `capacity_limit`, what this record shows with the
-        noise 40 dB down; and `averages_needed`.
+        By degree: `capacity` and `capacity_stderr`; `capacity_lower` and `capacity_upper`, the forecasts with
+        the least and the most noise that the result allows; `capacity_measured`; `capacity_limit`, what this
+        record shows with the noise 40 dB down; and `averages_needed`. If the result has the finding
+        ``missed_response`` and no measured noise, `capacity` promises only the gain from the least noise.
 
     Examples
     --------
@@ -59,7 +61,9 @@ def predict(
     check_number("share", share, 0.01, 0.999)
 
     measured, quieter = result.capacity.values, 10 ** (noise_reduction_db / 10)
-    model, cautious = _models(result)
+    hopeful, cautious = _models(result)
+    is_open = any(finding.code == "missed_response" for finding in read_findings(result))
+    model = cautious if is_open else hopeful
     detected = measured > 0
 
     def forecast(model: Model, gains: np.ndarray) -> np.ndarray:
@@ -70,13 +74,19 @@ def predict(
 
     gains = counts * quieter
     capacity = forecast(model, gains)
-    lower = np.minimum(forecast(cautious, gains), capacity)
+    ends = forecast(cautious, gains), forecast(hopeful, gains)
+    lower, upper = np.minimum(*ends), np.maximum(*ends)
     variance = np.array([model.stderr(1 / gain) ** 2 for gain in gains]) - model.stderr(1) ** 2
-    variance = result.capacity_stderr.values**2 + np.maximum(variance, 0) + ((capacity - lower) / 2) ** 2
+    variance = result.capacity_stderr.values**2 + np.maximum(variance, 0) + ((upper - lower) / 2) ** 2
     concealed = np.array([model.concealed(1 / gain) for gain in gains]) - model.concealed(1)
-    # What is concealed is weak, so it is laid on the degrees that averaging helps or that were not found.
-    weights = np.where(detected, capacity - measured, result.capacity_upper.values).clip(0) + 1e-12
+    # What is concealed is weak, so it is laid on the degrees that averaging helps.
+    weights = (capacity - measured).clip(0) + 1e-12
     variance += (concealed[:, None] * weights / weights.sum(axis=1, keepdims=True) / 2) ** 2
+    # A degree that was not detected may lie just under its limit, where the noise falls most.
+    limit, room = result.capacity_upper.values * ~detected, int(result.capacity_bound) - capacity.sum(axis=1)
+    unseen = np.outer([hopeful.gains(1 / gain).max() - 1 for gain in gains], limit)
+    unseen /= 1 + unseen / np.maximum(room[:, None], 1e-12)
+    variance += (unseen / 2) ** 2
 
     curve = forecast(model, GAINS)
     needed = [_gain_for(column, share) / quieter for column in curve.T]
@@ -86,6 +96,7 @@ def predict(
             "capacity": (by_averages, capacity),
             "capacity_stderr": (by_averages, np.sqrt(variance)),
             "capacity_lower": (by_averages, lower),
+            "capacity_upper": (by_averages, upper + limit + unseen),
             "capacity_measured": ("degree", measured),
             "capacity_limit": ("degree", curve[-1]),
             "averages_needed": ("degree", np.ceil(np.array(needed) - 1e-9).clip(1) * detected),
@@ -102,7 +113,7 @@ def predict(
 
 
 def _models(result: xr.Dataset) -> tuple[Model, Model]:
-    """With the noise as the result has it, and with the least that it can be."""
+    """With the most that the noise can be, and with the least."""
     residual, rows, repeats = (
         result.residual_covariance.values,
         result.attrs["steps_used"],
@@ -122,13 +133,9 @@ def _models(result: xr.Dataset) -> tuple[Model, Model]:
             else 1 / rows + 1 / result.attrs["noise_steps"]
         )
         return (model(result.noise_covariance.values, error),) * 2
-    # The least is noise that no two nodes share, at the same fraction of each node's residual.
-    loadings = result.mode_shape.values * np.sqrt(result.mode_energy.values)[:, None]
-    own = np.sum(residual @ loadings * loadings, axis=0) * float(
-        result.noise_floor_weakest_mode / result.noise_floor
-    )
-    inverse = loadings / result.mode_energy.values[:, None]
-    return model(residual, 0), model((inverse * own) @ inverse.T, 1 / rows)
+    # A result of an earlier release never tested its residual, so none of it is shown to be noise.
+    least = result.noise_covariance_lower.values if "noise_covariance_lower" in result else 0 * residual
+    return model(residual, 0), model(least, 0)
 
 
 def _gain_for(curve: np.ndarray, share: float) -> float:

@@ -18,11 +18,12 @@ def degree_quantities(estimate: Estimate) -> Variables:
     usage = by_degree(estimate.scores, estimate.target_degrees, estimate.degrees)
     capacity, energy = usage.sum(axis=1), usage @ energy_of_modes
     total, detected = capacity.sum(), capacity > 0
-    share, snr = _ratio(capacity, total), energy / floor
+    whole = total + estimate.unresolved
+    share, snr = _ratio(capacity, whole), energy / floor
 
     # Each source of error is carried through to first order, so that their correlations count.
-    total_errors = estimate.capacity_errors @ detected
-    share_errors = _ratio(estimate.capacity_errors - np.outer(total_errors, share), total)
+    whole_errors = estimate.whole_errors if estimate.unresolved else estimate.total_errors
+    share_errors = _ratio(estimate.capacity_errors - np.outer(whole_errors, share), whole)
     snr_errors = (estimate.energy_errors - np.outer(estimate.floor_errors, snr)) / floor
     index_errors = share_errors * _surviving(snr) + share * snr_errors / (1 + snr) ** 2
     stderr = {
@@ -41,7 +42,7 @@ def degree_quantities(estimate: Estimate) -> Variables:
     energy_limit = np.maximum(estimate.measured_energy, 0) + UPPER_LIMIT * stderr["representation_energy"]
     capacity_limit = np.minimum(capacity_limit, len(energy_of_modes))
     energy_limit = np.minimum(energy_limit, 1)
-    share_limit = _ratio(capacity_limit, total + capacity_limit)
+    share_limit = _ratio(capacity_limit, whole + capacity_limit)
     snr_limit = energy_limit / floor
     limits = (capacity_limit, share_limit, energy_limit, snr_limit, share_limit * _surviving(snr_limit))
     upper = {name: np.where(detected, upper[name], limit) for name, limit in zip(upper, limits, strict=True)}
@@ -56,15 +57,20 @@ def degree_quantities(estimate: Estimate) -> Variables:
     }
     scalars = {
         "total_capacity": total,
-        "total_capacity_stderr": np.linalg.norm(total_errors),
+        "total_capacity_stderr": np.linalg.norm(estimate.total_errors),
+        "total_capacity_upper": max(min(estimate.total_upper, len(energy_of_modes)), total),
         "capacity_bound": len(energy_of_modes),
         "effective_rank": np.exp(-np.sum(energy_of_modes * np.log(energy_of_modes))),
         "noise_floor": floor,
         "noise_floor_stderr": np.linalg.norm(estimate.floor_errors),
+        "noise_floor_lower": estimate.floor_lower,
         "noise_floor_published": len(energy_of_modes) * energy_of_modes[-1],
         "noise_floor_weakest_mode": estimate.weakest_floor,
         "unexplained_energy": max(1 - energy.sum(), 0.0),
     }
+    if estimate.whole_capacity is not None:
+        scalars["unresolved_capacity"] = estimate.unresolved
+        scalars["unresolved_capacity_stderr"] = np.linalg.norm(estimate.unresolved_errors)
     return {
         **{name: (("degree",), value) for name, value in by_degrees.items()},
         **{name: ((), value) for name, value in scalars.items()},
@@ -97,7 +103,7 @@ def eigentasks(estimate: Estimate) -> Variables:
         "eigentask_snr": (("eigentask",), np.maximum(1 / np.maximum(shares, 1e-14) - 1, 0)),
         "eigentask_weight": (("eigentask", "node"), weights),
         "consistency": ((), max(1 - estimate.noise_floor, 0)),
-        "consistent_capacity": ((), max(len(shares) - shares.sum(), 0)),
+        "consistent_capacity": ((), estimate.whole_capacity or 0.0),
     }
 
 

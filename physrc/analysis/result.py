@@ -24,6 +24,7 @@ MODEL_DIMENSIONS = {
     "degree_covariance": ("degree", "mode", "other_mode"),
     "residual_covariance": ("mode", "other_mode"),
     "noise_covariance": ("mode", "other_mode"),
+    "noise_covariance_lower": ("mode", "other_mode"),
     "degree_targets": ("degree",),
     "degree_variance": ("degree",),
 }

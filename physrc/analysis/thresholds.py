@@ -7,3 +7,46 @@ LOWEST_FLOOR = 1e-14
 # The probability that screening loses a target that scores exactly the threshold. It falls steeply above
 # that. (test_screening_keeps_the_targets_at_the_threshold)
 LOST_AT_THRESHOLD = 1e-4
+
+# Eigenvalue of the residual's correlation. Below it, the weakest mode of nodes that were smoothed across one
+# another is rounding error, and only nodes that correlate less than this are read for it.
+# (test_smoothed_spectra_have_a_real_floor)
+SMOOTHED_EIGENVALUE = 1e-6
+APART_CORRELATION = 0.2
+
+# ---- Whether the residual is noise. A test sees only part of a missed response, and each gain is the most
+# that was needed to cover the whole of it on simulated devices. (test_the_ranges_hold_the_truth)
+
+# × the weak targets: as much again as they hold lies beyond them.
+FAINT_GAIN = 2
+# × the correlation between nearest input histories, which are never the same.
+LIKENESS_GAIN = 10
+# × the share of a node's residual that its fitted level explains.
+LEVEL_GAIN = 30
+# Where the tests leave less than these shares of the residual, by capacity and by energy, the gains are too
+# rough to go by, and only its lines are shown to be noise.
+MIN_SHOWN_CAPACITY = 0.75
+MIN_SHOWN_ENERGY = 0.25
+
+# A smooth response shows in the nodes' levels too, by up to this share of the weak targets, which already
+# allow for it. Then, in standard errors, the evidence that a test needs over all nodes and on one; and the
+# probability that a white residual is called coloured. (test_the_ranges_close_on_noise)
+LEVEL_SHARE_OF_FAINT = 0.1
+EVIDENCE = 3.5
+NODE_EVIDENCE = 5
+FALSE_COLOUR = 1e-3
+
+# A range is open, and `missed_response` is raised, if a response could add this share of the total and this
+# much capacity, or halve the floor. A floor under this share of the variance is a noise-free
+# simulation's. (test_only_an_open_range_is_a_finding)
+OPEN_SHARE = 0.08
+OPEN_CAPACITY = 0.1
+MIN_NOTABLE_FLOOR = 1e-10
+
+# A response is slow if it keeps this correlation over this many steps. (test_slow_memory_is_told_from_drift)
+SLOW_CORRELATION = 0.25
+SLOW_LAG = 8
+
+# Weak targets of a degree that a slow missed response is taken to lie in, for each step that it lasts.
+# (test_a_slow_missed_response_widens_the_errors)
+UNSEEN_TARGETS = 256

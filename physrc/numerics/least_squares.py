@@ -73,6 +73,11 @@ class Fit:
         return self.rows - len(self.targets)
 
     @cached_property
+    def build(self) -> TargetRows:
+        """What makes the targets' values over a block of rows."""
+        return TargetRows(self.targets)
+
+    @cached_property
     def inverse_root(self) -> np.ndarray:
         return inverse_root(self.gram)
 
@@ -89,7 +94,7 @@ class Fit:
     @cached_property
     def residual(self) -> np.ndarray:
         """(row, mode), and zero in the rows that do not count."""
-        build, modes = TargetRows(self.targets), self.sample.modes
+        build, modes = self.build, self.sample.modes
         coefficients = self.coefficients.astype(modes.dtype)
         residual = np.empty_like(modes)
 

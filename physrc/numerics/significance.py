@@ -76,3 +76,12 @@ def group_evidence(total: float, mean: float, variance: float) -> float:
     dof = 2 * mean**2 / variance
     p_value = chdtrc(dof, dof * total / mean)
     return float(-ndtri(p_value)) if p_value > 1e-200 else 30 + np.log((total - mean) / np.sqrt(variance))
+
+
+def correlation_times(spectrum: np.ndarray) -> np.ndarray:
+    """Σρ² over all lags, for each column of a Fourier transform: 1 for white noise.
+
+    So many neighbouring delays of a target score alike against that series under the null.
+    """
+    power = np.square(np.abs(spectrum), dtype=float)
+    return np.mean(power**2, axis=0) / (2 * np.mean(power, axis=0) ** 2 + 1e-300)

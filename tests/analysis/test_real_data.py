@@ -1,6 +1,9 @@
+from collections import Counter
+from itertools import combinations_with_replacement
+
 import numpy as np
 import pytest
-from closed_forms import decibels, polynomial
+from closed_forms import LEAD_IN, decibels, target_columns
 
 import physrc
 
@@ -22,27 +25,28 @@ def test_nanowire_agrees_with_its_known_values(shared_data):
     assert (result.representation_energy >= 0).all()
 
 
-def test_nanowire_agrees_with_cross_validation(shared_data):
-    """On the targets that were fitted. A readout trained on n rows loses about (1 − c)·N/n of each."""
-    recording = nanowire(shared_data, "011")
-    result = physrc.analyze(recording)
+def test_nanowire_agrees_with_plain_least_squares(shared_data):
+    """Each target of some fixed windows is read out alone, as the field does it."""
+    recording, windows = nanowire(shared_data, "011"), {1: 16, 2: 5, 3: 4}
     drive = (recording.input.values - 0.7) / 0.3
-    design = np.column_stack([recording.states.values, np.ones(len(drive))])[200:]
-    held_out = np.zeros(result.sizes["degree"])
-    for label, degree in zip(result.target.values, result.target_degree.values, strict=True):
-        if label.startswith("remainder"):
-            continue
-        target = np.ones(len(drive))
-        for factor in label.split("·"):
-            power = int(factor[1 : factor.index("(")]) if factor[0] == "P" else 1
-            target *= polynomial(np.roll(drive, int(factor.partition("-")[2].rstrip(")") or 0)), power)
-        target, errors = target[200:], []
-        for fold in np.array_split(np.arange(len(design)), 10):
-            weights = np.linalg.lstsq(np.delete(design, fold, axis=0), np.delete(target, fold))[0]
-            errors.append(target[fold] - design[fold] @ weights)
-        held_out[degree - 1] += 1 - np.mean(np.concatenate(errors) ** 2) / target.var() / (1 + 15 / 2520)
-    assert (abs(result.capacity - held_out)[:3] < 2 * result.capacity_stderr[:3]).all()
-    assert abs(result.total_capacity - held_out.sum()) < 2 * result.total_capacity_stderr
+    design = np.column_stack([recording.states.values, np.ones(len(drive))])[LEAD_IN:]
+    rows, folds = len(design), np.array_split(np.arange(len(design)), 10)
+    adjusted, held_out = [], []
+    for degree, window in windows.items():
+        products = map(Counter, combinations_with_replacement(range(window), degree))
+        targets = target_columns(drive, list(products))
+        errors = targets - design @ np.linalg.lstsq(design, targets)[0]
+        adjusted.append(np.sum(1 - np.sum(errors**2, axis=0) / (rows - 15) / targets.var(axis=0, ddof=1)))
+        for fold in folds:
+            weights = np.linalg.lstsq(np.delete(design, fold, axis=0), np.delete(targets, fold, axis=0))[0]
+            errors[fold] = targets[fold] - design[fold] @ weights
+        held_out.append(np.sum(1 - np.mean(errors**2, axis=0) / targets.var(axis=0)))
+
+    result = physrc.analyze(recording.isel(time=slice(LEAD_IN - 15, None)), delays=windows)
+    # Adjusted R² is unbiased. Summed over 20 targets and 2,600 steps, it scatters by about 0.04.
+    np.testing.assert_allclose(result.capacity, adjusted, atol=0.08)
+    # A trained readout cannot get more than the device holds.
+    assert (held_out < result.capacity).all()
 
 
 def test_a_smooth_drive_stays_within_the_nodes(shared_data, findings):

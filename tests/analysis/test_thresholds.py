@@ -14,8 +14,8 @@ from closed_forms import (
 )
 
 from physrc.analysis.joint import capacity, weak_targets
-from physrc.analysis.joint.expansion import Terms
 from physrc.analysis.joint.scan import Candidates
+from physrc.analysis.joint.terms import Terms
 from physrc.analysis.published import may_pass
 from physrc.numerics.least_squares import inverse_root
 from physrc.numerics.polynomials import Basis

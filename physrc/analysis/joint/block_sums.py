@@ -22,15 +22,15 @@ READ_ROWS = 8192
 
 @dataclass(frozen=True)
 class BlockSums:
-    """Z is the targets, fitted then weak, and E the residual. Each array starts with the block."""
+    """Z is the targets, fitted then weak, and E the residual. Each sum starts with the block."""
 
+    edges: list[int]  # the rows at which the blocks begin, and the last ends
     rows: np.ndarray
     cross: np.ndarray  # ZᵀE
     residual: np.ndarray  # EᵀE
     scatter: np.ndarray | None  # the repeats' deviations from their average, squared
     gram: np.ndarray | None  # ZᵀZ, for correlated targets
     moments: np.ndarray  # products of each channel's polynomials
-    squares: np.ndarray  # Σz² for each fitted target, and the same weighted by what a fit leaves of each row
 
     def deviations(self, sums: np.ndarray) -> np.ndarray:
         """Each block less its share of the total, in place, scaled so that squares sum to a variance."""
@@ -59,15 +59,14 @@ def block_sums(
     rows = np.flatnonzero(fit.valid if whole_in_memory else known)
     blocks = int(np.clip(len(rows) // 6, 4, ORDERED_BLOCKS if found.ordered else BLOCKS))
     edges = [int(part[0]) for part in np.array_split(rows, blocks)] + [record.steps]
-    dof = len(rows) - fitted
     sums = BlockSums(
+        edges=edges,
         rows=np.zeros(blocks),
         cross=np.zeros((blocks, len(targets), rank), dtype),
         residual=np.zeros((blocks, rank, rank)),
         scatter=np.zeros((blocks, rank, rank)) if record.repeats > 1 else None,
         gram=np.zeros((blocks, fitted, fitted)) if found.ordered else None,
         moments=np.zeros((blocks, len(basis.channels), powers + 1, powers + 1)),
-        squares=np.zeros((blocks, fitted, 2)),
     )
 
     def add(block: int, rows: slice) -> None:
@@ -84,9 +83,6 @@ def block_sums(
             sums.cross[block] += values @ here
             if sums.gram is not None:
                 sums.gram[block] += own @ own.T
-            elif fitted > dof / 50:
-                left = dof / (dof + np.square(own, out=own).sum(axis=0))
-                sums.squares[block] += own @ np.column_stack([np.ones_like(left), left])
         sums.rows[block] += valid.sum()
         sums.residual[block] += gram_matrix(residual)
         if sums.scatter is not None:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from physrc.analysis.estimate import by_degree
-from physrc.analysis.joint.expansion import Expansion, Terms
+from physrc.analysis.joint.expansion import Expansion
+from physrc.analysis.joint.terms import Terms
 from physrc.analysis.joint.thresholds import (
     ABOVE_DISTRIBUTION_ERROR,
+    LONG_BLOCKS,
     MAX_LEAKED,
     MAX_NULL_BIAS,
     MAX_WEAK_SHARE,
@@ -43,6 +45,8 @@ def leaked_degrees(expansion: Expansion, degrees: np.ndarray, whitening: Whiteni
     leak = (degrees[:, None] < degrees) * RANGE_ERROR * (degrees / expansion.rows) ** 2 @ held
     for _, downward in expansion.distribution_mixing:
         leak += capacity_and_energy(downward @ values)
+    if expansion.record_mixing:
+        leak += sum(map(capacity_and_energy, expansion.record_mixing[1].deviations))
     slight = (held[:, 0] > 0) & (held[:, 0] < MAX_LEAKED)
     return degrees[slight & (held < ABOVE_DISTRIBUTION_ERROR * leak).all(axis=1)].tolist()
 
@@ -54,9 +58,14 @@ def score_targets(
     fitted, remainders = expansion.fitted, expansion.remainders
     bias = _inversion_bias(expansion, modes, residual)
     values, capacities = _remove_biases(fitted, bias)
+    if expansion.record_mixing:
+        # The degrees on the record got back all that they lent, but a target was relieved of it only in the
+        # part that the states leave free.
+        own, lent = (terms.null_bias.sum(axis=1) for terms in expansion.record_mixing)
+        capacities[own > 0] *= 1 - lent @ capacities.clip(0, 1) / (capacities[own > 0].sum() + 1e-300)
     groups = [_remove_biases(terms, bias, grouped=True) for terms in remainders.values()]
     values = np.vstack([values, *(group.sum(axis=0) for group, _ in groups)])
-    capacities = np.append(capacities, [group.sum() for _, group in groups])
+    capacities = np.append(np.minimum(capacities, 1), [group.sum() for _, group in groups])
     degrees = np.append(fitted.degrees, list(remainders)).astype(int)
     is_remainder = np.arange(len(values)) >= len(fitted.targets)
     counted = ~np.isin(degrees, undetected) & (capacities > threshold) & ~(is_remainder & (threshold > 0))
@@ -69,9 +78,17 @@ def score_targets(
     capacities *= min(1, len(modes.energy) / max(capacities[counted].sum(), 1e-300))
 
     values += np.outer(capacities - values.sum(axis=1), _energy_free_weights(residual, modes.energy))
+    negative = (capacities < 0) & ~is_remainder & (threshold == 0)
     counted &= capacities > 0
     for degree in np.unique(degrees[counted]):
         rows = counted & (degrees == degree)
+        if (dropped := negative & (degrees == degree)).any():
+            # Targets that were fitted as a block can fall below 0. To drop just those would add to the
+            # degree, so the others that are as weak share their sum.
+            shares = np.minimum(capacities[rows], -capacities[dropped].min())
+            values[rows] += np.outer(
+                shares / max(shares.sum(), -1.01 * capacities[dropped].sum()), values[dropped].sum(axis=0)
+            )
         usage = values[rows].sum(axis=0)
         # Sampling error in the strongest modes can outweigh a real response in weak ones. They then count as
         # 0.
@@ -89,7 +106,7 @@ def _remove_biases(terms: Terms, bias: np.ndarray, grouped: bool = False) -> tup
     adjusted = scores.sum(axis=1) / (1 - np.minimum(np.median(each[:16]) if grouped else each, MAX_NULL_BIAS))
     squares = np.sum(terms.values**2, axis=1) + 1e-300
     overstated = np.sum(terms.values @ bias * terms.values, axis=1) / squares
-    return scores, np.minimum(adjusted * (1 - overstated), 1)
+    return scores, adjusted * (1 - overstated)
 
 
 def _inversion_bias(expansion: Expansion, modes: Modes, residual: np.ndarray) -> np.ndarray:
@@ -102,10 +119,12 @@ def _inversion_bias(expansion: Expansion, modes: Modes, residual: np.ndarray) ->
     bias = residual * (len(residual) - np.trace(residual)) / (expansion.rows * expansion.repeats)
     rotation, total = modes.rotation.astype(sums.cross.dtype), sums.residual.sum(axis=0)
     variance = np.zeros_like(total)
-    for block, share in zip(sums.residual, sums.rows / expansion.rows, strict=True):
-        deviation = (block - share * total).astype(rotation.dtype) @ rotation
+    parts = np.array_split(np.arange(len(sums.rows)), min(len(sums.rows), LONG_BLOCKS))
+    for part in parts:
+        deviation = sums.residual[part].sum(axis=0) - sums.rows[part].sum() / expansion.rows * total
+        deviation = deviation.astype(rotation.dtype) @ rotation
         variance += deviation @ deviation.T
-    variance *= expansion.rows / expansion.dof**2 / (1 - 1 / len(sums.rows))
+    variance *= expansion.rows / expansion.dof**2 / (1 - 1 / len(parts))
     white = averaged * np.trace(averaged) + averaged @ averaged
     return bias + (modes.covariance(variance) - white) / expansion.rows
 

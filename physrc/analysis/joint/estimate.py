@@ -3,16 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import eigh
 
 from physrc.analysis.estimate import Estimate, by_degree
 from physrc.analysis.joint.capacity import Scores, leaked_degrees, score_targets
 from physrc.analysis.joint.expansion import Expansion
-from physrc.analysis.joint.jackknife import Influences, influences
-from physrc.analysis.joint.thresholds import BEYOND_ERRORS, BEYOND_SHARE
+from physrc.analysis.joint.jackknife import influences
+from physrc.analysis.joint.thresholds import MAX_NULL_BIAS
 from physrc.analysis.noise_floor import MeasuredNoise, weakest_floor
 from physrc.analysis.thresholds import LOWEST_FLOOR
 from physrc.numerics.least_squares import gram_matrix
 from physrc.numerics.targets import newest
+from physrc.numerics.thresholds import ARITHMETIC_FLOOR
 from physrc.numerics.whitening import Modes, Whitening
 
 
@@ -40,29 +42,38 @@ def estimate_joint(
     measured = counted | ~np.isin(scores.degrees, degrees[detected])
     capacity, energy = totals(measured)
     remainders = {d: expansion.remainders[d] for d in scores.degrees[measured & scores.is_remainder]}
+    quiet = quiet if expansion.noise is None else None
+    noise = expansion.noise if quiet is None else quiet.covariance
+    noise = None if noise is None else modes.covariance(noise)
     moved = influences(
-        replace(expansion, remainders=remainders), modes, degrees, in_states, capacity, residual
+        replace(expansion, remainders=remainders), modes, degrees, in_states, capacity, residual, noise
     )
+    faint = moved.remainder_signal[detected].sum(axis=0)
     model = {
         "degree_covariance": moved.signal * detected[:, None, None],
-        "residual_covariance": residual - moved.remainder_signal[detected].sum(axis=0),
+        "residual_covariance": residual - faint,
         "degree_targets": moved.targets * detected,
         "degree_variance": moved.variance,
     }
 
     floor = unexplained = max(1 - energy[detected].sum(), LOWEST_FLOOR)
     left_out = whitening.left_out / modes.total
-    quiet = quiet if expansion.noise is None else None
-    if (noise := expansion.noise if quiet is None else quiet.covariance) is not None:
-        model["noise_covariance"] = modes.covariance(noise)
-        floor = max(float(np.diag(model["noise_covariance"]) @ modes.energy) + left_out, LOWEST_FLOOR)
+    if noise is not None:
+        model["noise_covariance"] = noise
+        floor = max(float(np.diag(noise) @ modes.energy) + left_out, LOWEST_FLOOR)
     dof = expansion.dof + (expansion.repeats - 1) * expansion.rows
-    weakest = left_out or weakest_floor(residual, modes, dof)
+    weakest = left_out or weakest_floor(residual - modes.covariance(expansion.absorbed), modes, dof)
 
-    in_remainder = np.array(totals(counted & scores.is_remainder))
-    unseen = BEYOND_ERRORS * np.linalg.norm(moved.capacity, axis=0) / np.maximum(in_remainder[0], 1e-300)
-    cut_capacity, cut_energy = in_remainder * np.minimum(BEYOND_SHARE, unseen)
-    nothing = np.zeros(len(degrees))
+    # The sources of error are the blocks, the ends of the remainders, and the blocks of a separate noise
+    # record.
+    beyond = _beyond_remainders(expansion, degrees) * detected[:, None]
+    separate = np.zeros((0, len(residual))) if quiet is None else quiet.deviations(modes)
+    nothing = np.zeros((len(separate), len(degrees)))
+    if noise is None:
+        unexplained_moves = moved.total - moved.energy[:, detected].sum(axis=1)
+        floor_errors = np.append(unexplained_moves - floor * moved.total, -beyond.sum(axis=0) @ modes.energy)
+    else:
+        floor_errors = np.concatenate([moved.noise - floor * moved.total, [0], separate @ modes.energy])
     return Estimate(
         modes=modes,
         degrees=degrees,
@@ -73,24 +84,33 @@ def estimate_joint(
         rows=expansion.rows,
         noise_floor=floor,
         weakest_floor=float(np.clip(weakest, LOWEST_FLOOR, min(unexplained, floor))),
-        # The sources of error are the blocks, the ends of the remainders, and the quiet recording.
-        capacity_errors=np.vstack([moved.capacity, cut_capacity, nothing]),
-        energy_errors=np.vstack([moved.energy - np.outer(moved.total, energy), cut_energy, nothing]),
-        floor_errors=_floor_errors(moved, detected, floor, cut_energy.sum(), quiet, expansion.repeats),
+        capacity_errors=np.vstack([moved.capacity, beyond.sum(axis=1), nothing]),
+        energy_errors=np.vstack(
+            [moved.energy - np.outer(moved.total, energy), beyond @ modes.energy, nothing]
+        ),
+        floor_errors=floor_errors,
         measured_capacity=capacity,
         measured_energy=energy,
         model=model,
+        faint_covariance=faint,
+        whole_capacity=None if noise is None else _whole_capacity(noise, residual, quiet, expansion.rows),
+        whole_errors=np.concatenate([moved.whole, [0], -separate.sum(axis=1)]),
     )
 
 
 def _modes_and_residual(
     expansion: Expansion, whitening: Whitening, in_states: np.ndarray
 ) -> tuple[Modes, np.ndarray]:
-    """The modes of Σ = AᵀA + (1 − Σg)·R, and R over them, with the noise that averaging took out put back."""
+    """The modes of Σ = AᵀA − null bias + R, and R over them. What averaging took out is put back."""
     averaged_out = 0 if expansion.noise is None else (1 - 1 / expansion.repeats) * expansion.noise
-    residual_share = max(1 - expansion.variances[in_states].sum(), 0.1)
-    signal = gram_matrix(expansion.fitted.values[in_states])
-    modes = Modes.of(signal + residual_share * expansion.residual + averaged_out, whitening)
+    terms = expansion.fitted if in_states.all() else expansion.fitted[in_states]
+    covariance, null = gram_matrix(terms.values) + expansion.residual, terms.null_covariance()
+    if np.trace(null) > MAX_NULL_BIAS / 4:
+        # An error that rests on a few rows is itself uncertain, and must not empty a mode.
+        shares, shapes = eigh(null, covariance + ARITHMETIC_FLOOR * np.eye(len(null)))
+        shapes = covariance @ shapes
+        null = (shapes * np.minimum(shares, MAX_NULL_BIAS)) @ shapes.T
+    modes = Modes.of(covariance - null + averaged_out, whitening)
     return modes, modes.covariance(expansion.residual + averaged_out)
 
 
@@ -100,18 +120,24 @@ def _memory(scores: Scores, length: int) -> np.ndarray:
     return np.bincount(delays, scores.values[rows].sum(axis=1), length).astype(float)
 
 
-def _floor_errors(
-    moved: Influences,
-    detected: np.ndarray,
-    floor: float,
-    cut_energy: float,
-    quiet: MeasuredNoise | None,
-    repeats: int,
-) -> np.ndarray:
-    """The floor is a share of a total that is itself uncertain."""
-    if repeats > 1:
-        return np.append(moved.noise - floor * moved.total, [0, 0])
+def _beyond_remainders(expansion: Expansion, degrees: np.ndarray) -> np.ndarray:
+    """(degree, mode): the scores of the last half of each remainder's targets.
+
+    A group is doubled until the new half shows nothing. If each doubling holds at most half as much as the
+    one before, all that lies beyond the group is at most its last half, which so serves as an error.
+    """
+    beyond = np.zeros((len(degrees), expansion.fitted.values.shape[1]))
+    for degree, middle in expansion.later_halves.items():
+        half = expansion.remainders[degree][middle:]
+        beyond[degrees == degree] = np.sum(half.values**2 - half.null_bias, axis=0)
+    return beyond
+
+
+def _whole_capacity(noise: np.ndarray, residual: np.ndarray, quiet: MeasuredNoise | None, rows: int) -> float:
+    """N − tr(Σ⁻¹·V). The inverse of a sampled Σ is too large, except along noise that was sampled with it."""
+    rank, held = len(noise), np.trace(noise)
     if quiet is not None:
-        return np.append(-floor * moved.total, [0, floor * quiet.relative_error])
-    unexplained = moved.total - moved.energy[:, detected].sum(axis=1)
-    return np.append(unexplained - floor * moved.total, [-cut_energy, 0])
+        signal = np.eye(rank) - residual
+        excess = (rank + 1) * held - np.sum(noise * (signal * np.trace(signal) + signal @ signal))
+        held -= (excess - quiet.overlap * (held**2 + np.sum(noise**2))) / rows
+    return float(np.clip(rank - held, 0, rank))

@@ -1,13 +1,15 @@
 """The states as a sum of orthonormal targets plus a residual, with each block's share of the error."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from physrc.analysis.joint.block_sums import BlockSums, block_sums
+from physrc.analysis.joint.leverage import first_unsampled_degree, leave_rows_out, orthonormalise_on_record
 from physrc.analysis.joint.search import SearchResult
+from physrc.analysis.joint.terms import Terms
+from physrc.analysis.joint.thresholds import ABSORBED_GAIN, CROWDED, LONG_BLOCKS, SLOW_ERROR_RATIO
 from physrc.analysis.joint.weak_targets import LIMIT_GROUP, supported_size
 from physrc.core.parallel import in_parallel
 from physrc.numerics.least_squares import inverse_root
@@ -22,47 +24,20 @@ LEFT_BY_PASSES = 0.05
 
 
 @dataclass(frozen=True)
-class Terms:
-    """Targets with their coefficients, and each block's share of the error of those."""
-
-    targets: list[Target]
-    values: np.ndarray  # A: (target, mode)
-    deviations: np.ndarray  # (block, target, mode); their squares sum to the variance of the values
-
-    def __getitem__(self, part: slice | np.ndarray) -> "Terms":
-        targets = [self.targets[index] for index in np.arange(len(self.targets))[part]]
-        return Terms(targets, self.values[part], self.deviations[:, part])
-
-    @property
-    def degrees(self) -> np.ndarray:
-        return np.array([degree_of(target) for target in self.targets], int)
-
-    @property
-    def null_bias(self) -> np.ndarray:
-        """(target, mode): what sampling error adds to each squared value."""
-        return np.einsum("jki,jki->ki", self.deviations, self.deviations)
-
-    def null_covariance(self) -> np.ndarray:
-        """(mode, mode): what sampling error adds to AᵀA."""
-        return reduce(np.add, ((block.T @ block).astype(np.float64) for block in self.deviations))
-
-    def rotated(self, rotation: np.ndarray) -> "Terms":
-        deviations = self.deviations @ rotation.astype(self.deviations.dtype)
-        return Terms(self.targets, self.values @ rotation, deviations)
-
-
-@dataclass(frozen=True)
 class Expansion:
     """Everything is in whitened coordinates."""
 
     fitted: Terms
-    variances: np.ndarray  # g_k
     remainders: dict[int, Terms]
     undetected: frozenset[int]  # degrees whose terms serve only for an upper limit
     # An input distribution that is estimated from the record mixes the targets a little. For each block:
     # the mixing within degrees, and that from higher degrees into lower ones, as (target, target) matrices.
     distribution_mixing: list[tuple[Any, Any]]
+    # Where high degrees were made orthonormal on the record: the same two, as moves of the fitted values.
+    record_mixing: tuple[Terms, Terms] | None
+    later_halves: dict[int, int]  # where the last doubling of each remainder begins
     residual: np.ndarray  # R, for the average over repeats
+    absorbed: np.ndarray  # the part of R that is slow noise which the fit took for response
     noise: np.ndarray | None  # V, from the repeats' differences
     sums: BlockSums
     rows: int
@@ -71,7 +46,11 @@ class Expansion:
 
     def with_terms_rotated(self, rotation: np.ndarray) -> "Expansion":
         remainders = {degree: terms.rotated(rotation) for degree, terms in self.remainders.items()}
-        return replace(self, fitted=self.fitted.rotated(rotation), remainders=remainders)
+        mixing = self.record_mixing
+        mixing = mixing and (mixing[0].rotated(rotation), mixing[1].rotated(rotation))
+        return replace(
+            self, fitted=self.fitted.rotated(rotation), remainders=remainders, record_mixing=mixing
+        )
 
 
 def expand(record: Record, whitening: Whitening, basis: Basis, found: SearchResult) -> Expansion:
@@ -98,30 +77,71 @@ def expand(record: Record, whitening: Whitening, basis: Basis, found: SearchResu
     # Without noise, rounding can leave the difference slightly negative.
     levels, shapes = np.linalg.eigh((sums.residual.sum(axis=0) - explained.T @ explained) / dof)
     residual = (shapes * np.maximum(levels, 1e-16)) @ shapes.T
+    record_mixing, absorbed = None, 0 * residual
     if sums.gram is None:
-        deviations = sums.deviations(sums.cross)
-        squares = sums.squares.sum(axis=0)
-        leverage = squares[:, 0] / squares[:, 1] if squares.any() else np.full(count, rows / dof)
-        solver = (np.sqrt(leverage)[:, None] * (root.T @ root)).astype(deviations.dtype)
+        deviations, solver = sums.deviations(sums.cross), (root.T @ root).astype(sums.cross.dtype)
         for block in deviations:
             block[:count] = solver @ block[:count]
             block[count:] /= dof
-        values, variances = np.vstack([coefficients, cross[count:] / dof]), np.sum(root**2, axis=0)
-        mixing = [] if basis.exact else _marginal_mixing(fit.targets[1:], basis, sums)
+        fitted = Terms(fit.targets, coefficients, deviations[:, :count])
+        # A record that is longer than its sample has so many rows for each target that it needs no
+        # correction.
+        first = first_unsampled_degree(fit) if len(fit.valid) == record.steps else None
+        if len(fit.valid) == record.steps and count > CROWDED * dof and not first:
+            fitted, residual = leave_rows_out(fit, fitted)
+        else:
+            deviations[:, :count] *= np.sqrt(rows / dof)
+        absorbed += _absorbed_noise(fitted)
+        if first:
+            fitted, within, downward = orthonormalise_on_record(fit, fitted, first, sums)
+            record_mixing = within[1:], downward[1:]
+        values = np.vstack([fitted.values, cross[count:] / dof])
+        deviations[:, :count] = fitted.deviations
+        mixing = [] if basis.exact else _marginal_mixing(fit.targets[1:], basis, sums, first)
     else:
         deviations = root @ sums.deviations(sums.cross - sums.gram @ step) / np.sqrt(dof)
-        values, variances = root @ (gram @ coefficients) / np.sqrt(rows), np.full(count, 1 / rows)
+        values = root @ (gram @ coefficients) / np.sqrt(rows)
         mixing = _joint_mixing(fit.targets[1:], (root @ sums.deviations(sums.gram) @ root.T)[:, 1:, 1:])
 
     terms = Terms([*fit.targets, *weak_targets], values, deviations)
     remainders, undetected = _remainders(
         terms[count:], found, ResidualTests.against(residual, whitening.loadings)
     )
-    noise = None if sums.scatter is None else sums.scatter.sum(axis=0) / (rows * (record.repeats - 1))
-    fitted, repeats = terms[1:count], record.repeats
     return Expansion(
-        fitted, variances[1:], remainders, undetected, mixing, residual, noise, sums, rows, dof, repeats
+        fitted=terms[1:count],
+        remainders=remainders,
+        undetected=undetected,
+        distribution_mixing=mixing,
+        record_mixing=record_mixing,
+        later_halves={
+            degree: found.weak_targets[degree].middle(len(group.targets))
+            for degree, group in remainders.items()
+        },
+        residual=residual + absorbed,
+        absorbed=absorbed,
+        noise=None if sums.scatter is None else sums.scatter.sum(axis=0) / (rows * (record.repeats - 1)),
+        sums=sums,
+        rows=rows,
+        dof=dof,
+        repeats=record.repeats,
     )
+
+
+def _absorbed_noise(fitted: Terms) -> np.ndarray | float:
+    """The part of a slow noise that the fit took for response, beyond what the degrees of freedom allow for.
+
+    An offset or a gain that wanders has a mean over the record. Its variance shows as errors of the constant
+    and the linear targets that are larger between long blocks than between short ones.
+    """
+    short, blocks = fitted[fitted.degrees <= 1], len(fitted.deviations)
+    if blocks < 2 * LONG_BLOCKS:
+        return 0
+    merged = np.add.reduceat(short.deviations, np.arange(LONG_BLOCKS) * blocks // LONG_BLOCKS)
+    long = replace(short, deviations=merged * np.sqrt((1 - 1 / blocks) / (1 - 1 / LONG_BLOCKS)))
+    levels, shapes = np.linalg.eigh(long.null_covariance() - short.null_covariance())
+    if levels.sum() < (SLOW_ERROR_RATIO - 1) * short.null_bias.sum():
+        return 0
+    return ABSORBED_GAIN * (shapes * np.maximum(levels, 0)) @ shapes.T
 
 
 def _remainders(
@@ -153,13 +173,20 @@ def _joint_mixing(targets: list[Target], gram_deviations: np.ndarray) -> list[tu
     return [(moved * half_upper * within, moved * half_upper * ~within) for moved in gram_deviations]
 
 
-def _marginal_mixing(targets: list[Target], basis: Basis, sums: BlockSums) -> list[tuple[Any, Any]]:
-    """The same for independent steps, where only each channel's own polynomials are estimated."""
+def _marginal_mixing(
+    targets: list[Target], basis: Basis, sums: BlockSums, first: int | None
+) -> list[tuple[Any, Any]]:
+    """The same for independent steps, where only each channel's own polynomials are estimated.
+
+    Degrees from `first` up are orthonormal on the record, whatever the distribution.
+    """
     from scipy.sparse import coo_array
 
     numbers = {target: number for number, target in enumerate(targets)}
     links = []
     for source, target in enumerate(targets):
+        if first and degree_of(target) >= first:
+            continue
         for place, (delay, channel, power) in enumerate(target):
             for lower in range(0 if basis.channels[channel].exact else power + 1):
                 changed = (

@@ -18,6 +18,7 @@ class Influences:
     energy: np.ndarray  # (block, degree), before dividing by the total
     total: np.ndarray  # (block,), of the states' variance
     noise: np.ndarray  # (block,), of the noise between repeats
+    whole: np.ndarray  # (block,), of the capacity that the measured noise leaves room for
     # Each degree's covariance over the modes, its remainder's part of that, its targets and their mean g_k.
     signal: np.ndarray
     remainder_signal: np.ndarray
@@ -32,12 +33,13 @@ def influences(
     in_states: np.ndarray,
     capacity: np.ndarray,
     residual: np.ndarray,
+    noise_covariance: np.ndarray | None,
 ) -> Influences:
-    """The terms and the residual are in the modes' coordinates, where the states' covariance Σ is I."""
+    """The terms and the covariances are in the modes' coordinates, where the states' covariance Σ is I."""
     sums, energy, rank = expansion.sums, modes.energy, len(modes.energy)
     fitted, remainders = expansion.fitted, expansion.remainders
     blocks, fitted_degrees = len(sums.rows), fitted.degrees
-    residual_share = 1 - expansion.variances[in_states].sum()
+    residual_share = 1 - in_states.sum() / expansion.dof
 
     def residual_moves(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The move in ⟨weights, Σ⟩ that comes from the residual, and that in ⟨weights, V⟩."""
@@ -74,9 +76,15 @@ def influences(
         energy_moves[:, index] -= 2 * own_squares(deviations[:, fitted_degrees == degree], energy)
     for block, (within, downward) in zip(deviations, expansion.distribution_mixing, strict=False):
         block += within @ fitted.values + downward @ fitted.values
+    if expansion.record_mixing:
+        deviations += expansion.record_mixing[0].deviations
     states_values = fitted.values * in_states[:, None]
     total, noise = residual_moves(np.diag(energy))
     total += 2 * _along(deviations, states_values * energy)
+    whole = np.zeros(blocks)
+    if noise_covariance is not None:
+        whole = residual_moves(noise_covariance)[0] + 2 * _along(deviations, states_values @ noise_covariance)
+        whole -= residual_moves(np.eye(rank))[1]
     for index, degree in enumerate(degrees):
         # C_d = tr(Σ⁻¹·S_d) / (1 − null bias), where that bias is g·tr(Σ⁻¹·R).
         weights = signal[index] + capacity[index] * residual / (expansion.dof * expansion.repeats)
@@ -94,6 +102,7 @@ def influences(
         energy_moves,
         total,
         noise,
+        whole,
         signal,
         remainder_signal,
         targets,

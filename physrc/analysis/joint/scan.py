@@ -1,12 +1,13 @@
 """One round of tests of many candidate targets against the residual of a fit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from physrc.numerics.correlation import run_sums, target_sums
 from physrc.numerics.least_squares import Fit
-from physrc.numerics.significance import ResidualTests, candidate_levels
+from physrc.numerics.significance import ResidualTests, candidate_levels, correlation_times
 from physrc.numerics.targets import Run, Target, degree_of, newest, oldest, pattern_of, shifted
 
 # Up to this many targets of a run are cheaper to score one by one.
@@ -73,6 +74,12 @@ class Scan:
         statistics = run_sums(fit.sample.factors, runs, columns, tests.statistics) / fit.dof
         limits = tests.limits(candidate_levels(candidates.degree, candidates.oldest), fit.dof)
         return cls(fit, candidates, tests, columns, statistics, limits)
+
+    @cached_property
+    def correlation_times(self) -> np.ndarray:
+        """For each test, how many neighbouring delays score alike under the null."""
+        times = correlation_times(np.fft.rfft(self.columns, axis=0))
+        return np.maximum(times @ self.tests.members / self.tests.sizes, 1)
 
     def passing(self) -> np.ndarray:
         """The numbers of the candidates that pass a test, the strongest first."""

@@ -6,18 +6,27 @@ import numpy as np
 
 from physrc.analysis.joint.candidates import SearchSpace
 from physrc.analysis.joint.scan import Scan
-from physrc.analysis.joint.thresholds import KEPT_SHARE, MIN_NEW_VARIANCE
+from physrc.analysis.joint.thresholds import (
+    EVIDENCE_TO_ADD,
+    FADED_SHARE,
+    KEPT_SHARE,
+    MIN_NEW_VARIANCE,
+    SLOW_DELAY,
+)
 from physrc.analysis.joint.weak_targets import Group, choose_weak_targets
 from physrc.core.messages import progress
 from physrc.numerics.least_squares import Fit, independent
 from physrc.numerics.record import Sample
-from physrc.numerics.significance import ResidualTests
-from physrc.numerics.targets import Target, in_order, oldest
+from physrc.numerics.significance import ResidualTests, group_evidence
+from physrc.numerics.targets import Target, degree_of, in_order, oldest, shifted
 from physrc.numerics.thresholds import ARITHMETIC_FLOOR
 
 MAX_ROUNDS = 24
 # Strong targets show in few rows, where the first rounds are cheap.
 FIRST_ROWS = 12_000
+# How far, and for how many targets, the response outside the user's windows is sought.
+OUTSIDE_DELAYS = 128
+OUTSIDE_TARGETS = 256
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,13 @@ def search(sample: Sample, space: SearchSpace, depth: int, loadings: np.ndarray)
     )
 
 
+def outside_windows(fit: Fit, max_powers: tuple[int, ...], loadings: np.ndarray) -> list[Target]:
+    """The targets that a first round finds in what a fit to the user's windows leaves."""
+    space = SearchSpace(max_powers, fit.sample.deepest(0.6, 2 * fit.depth + OUTSIDE_DELAYS), 0)
+    scan = Scan.of(fit, space.runs(fit, wide=False), loadings)
+    return scan.candidates.targets(scan.confirmed(scan.passing()[: min(OUTSIDE_TARGETS, fit.dof // 4)]))
+
+
 def _rounds(
     fit: Fit, space: SearchSpace, loadings: np.ndarray, limits: dict[Target, np.ndarray], finish: bool
 ) -> tuple[Fit, Scan]:
@@ -65,6 +81,9 @@ def _rounds(
         numbers = scan.confirmed(numbers[: 2 * allowed])[:allowed]
         new = scan.candidates.targets(numbers)
         limits.update(zip(new, scan.limits[numbers], strict=True))
+        slow = [target for target in _slow_tails(scan) if target not in new][: room - len(new)]
+        limits.update(dict.fromkeys(slow, np.zeros(1)))
+        new += slow
         before = fit
         if new:
             fit = _pruned(_grown(fit, in_order(new), space), limits, scan.tests)
@@ -75,6 +94,35 @@ def _rounds(
             wide = True
         wide |= finish and added < len(fit.targets) / 4
     return fit, scan
+
+
+def _slow_tails(scan: Scan) -> list[Target]:
+    """The unfitted delays, out to half as far again, of each slow linear response that goes on there."""
+    fit, tails = scan.fit, []
+    capacities = dict(zip(fit.targets, np.sum(fit.coefficients**2, axis=1), strict=True))
+    for (pattern, count), start in zip(scan.candidates.runs, scan.candidates.starts, strict=True):
+        if degree_of(pattern) > 1:
+            break
+        held = np.array(
+            [capacities.get(shifted(pattern, delay), 0) for delay in range(min(fit.depth + 1, count))]
+        )
+        # A lone echo far back is no slow response, so the fitted delays must fill half of the way there.
+        delays = np.flatnonzero(held)
+        reach = int(delays[2 * np.arange(len(delays)) >= delays].max(initial=0))
+        # A response that does not fade, as a free oscillator's, would take any number of delays.
+        if reach < SLOW_DELAY or held[reach // 2 : reach].sum() > FADED_SHARE * held[: reach // 2].sum():
+            continue
+        # Each further delay costs a row as well as a target, for which three rows are needed.
+        affordable = (fit.rows + fit.depth - reach - 3 * len(fit.targets)) // 5
+        rest = np.setdiff1d(np.arange(min(3 * reach // 2, count, reach + affordable)), delays)
+        means = len(rest) * scan.tests.sizes
+        variances = 2 * means * np.minimum(scan.correlation_times, len(rest))
+        if (
+            max(map(group_evidence, scan.statistics[start + rest].sum(axis=0), means, variances))
+            > EVIDENCE_TO_ADD
+        ):
+            tails += [shifted(pattern, delay) for delay in rest.tolist()]
+    return tails
 
 
 def _room(fit: Fit, space: SearchSpace) -> int:

@@ -26,6 +26,14 @@ STRONG_INPUTS = {2: 24, 3: 10, 4: 6}
 # (test_signals_that_match_at_any_shift_show_no_response)
 MAX_NULL_MATCH = 0.4
 
+# In steps. A linear response that is fitted this far back is slow memory: each further delay is too
+# weak to pass alone, so they are tested and fitted together. (test_slow_memory_is_not_drift)
+SLOW_DELAY = 32
+
+# The capacity of its later delays, as a share of that of as many earlier ones. Above it the response does not
+# fade, and is not followed. (test_a_response_that_never_fades_is_not_followed)
+FADED_SHARE = 0.7
+
 # ---- Weak targets
 
 # In standard deviations: the evidence for a group of weak targets to add to a degree that has fitted ones,
@@ -38,10 +46,21 @@ EVIDENCE_TO_DETECT = 4.5
 # evidence stops short of where the response ends. (test_a_group_reaches_past_its_strongest_part)
 EVIDENCE_TO_EXTEND = 1.5
 
-# What lies beyond a group is taken to be this share of it, or this many standard errors if that is less.
-# (test_nanowire_agrees_with_cross_validation)
-BEYOND_SHARE = 0.5
-BEYOND_ERRORS = 2
+# ---- Rare inputs
+
+# Targets for each degree of freedom. Below it the bias of least squares is far under its error, and is left.
+# (test_many_targets_leave_no_bias)
+CROWDED = 0.02
+
+# A row's leverage. Leaving out a row that the fit passes through would multiply its residual without bound.
+# (test_a_row_that_the_fit_passes_through_moves_nothing)
+MAX_LEVERAGE = 0.8
+
+# An input of this kurtosis has long tails: a uniform one has 1.8, and a Gaussian 3. Its degrees are then made
+# orthonormal on the record from where the targets' kurtoses sum to this share of the rows. Lower degrees, and
+# bounded inputs, are spared the error that this adds. (test_a_gaussian_input_loses_no_capacity)
+HEAVY_KURTOSIS = 2.1
+MAX_KURTOSIS_SUM = 0.2
 
 # ---- Capacities
 
@@ -64,3 +83,13 @@ MAX_WEAK_SHARE = 0.95
 # Null bias of one capacity. Adjusted R² divides by 1 less this, which a target that rests on a few rows can
 # take to zero or below. (test_a_target_that_rests_on_a_few_rows_gains_no_capacity)
 MAX_NULL_BIAS = 0.6
+
+# The variance of the residual's covariance is measured between this many blocks. They are few, so that slow
+# noise fits inside one. (test_a_sampled_covariance_inflates_no_capacity)
+LONG_BLOCKS = 8
+
+# Noise is slow if errors between those blocks have this many times the variance of those between the usual
+# ones. The difference then shows about half of what the fit absorbed.
+# (test_slow_gain_noise_inflates_no_capacity)
+SLOW_ERROR_RATIO = 1.25
+ABSORBED_GAIN = 2

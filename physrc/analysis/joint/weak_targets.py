@@ -27,6 +27,11 @@ class Group(NamedTuple):
     targets: list[Target]
     weights: np.ndarray  # how many targets each stands for
 
+    def middle(self, size: int) -> int:
+        """The place by which the first `size` have stood for half of their targets."""
+        counts = np.cumsum(self.weights[:size])
+        return int(np.searchsorted(counts, counts[-1] / 2, side="right"))
+
 
 def choose_weak_targets(scan: Scan, fit: Fit) -> dict[int, Group]:
     """For each degree, the unfitted targets worth measuring as a group, the likeliest first."""
