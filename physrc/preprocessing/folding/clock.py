@@ -91,14 +91,8 @@ def lock_clock(signal: np.ndarray, period: float, slots: int, is_drive: bool = F
     middles = firsts + length / 2
     anchor = int(np.abs(middles - (span.start + span.stop) / 2).argmin())
     offsets, strengths = _track(rhythms * template.conj(), anchor)
-    if harmonics >= tuned.MIN_JUMP_HARMONICS:
-        used = strengths > 0
-        _check_unbroken(
-            middles[used],
-            rhythms[used],
-            rough / thinning,
-            tuned.DRIVE_JUMP if is_drive else tuned.RESPONSE_JUMP,
-        )
+    used, min_match = strengths > 0, tuned.DRIVE_JUMP if is_drive else tuned.RESPONSE_JUMP
+    _check_unbroken(middles[used], rhythms[used], rough / thinning, min_match)
     clock = _fit_clock(middles, offsets * rough, strengths, rough, thinning)
     error = abs(clock.period / period - 1)
     if error > 1.1 * tuned.RATE_RANGE + 1 / len(signal):
@@ -135,7 +129,7 @@ def _strongest_period(sizes: np.ndarray, period: float) -> float | None:
     scores = np.zeros(len(rates))
     for line, level in zip(lines, background, strict=True):
         scores += power_at(line * rates) / level
-    best = int((scores * (1 - tuned.NOMINAL_PREFERENCE * np.abs(rates - 1))).argmax())
+    best = int(scores.argmax())
     # Noise alone gives a sum of one unit exponential for each harmonic.
     if scores[best] < np.dot(tuned.RHYTHM_MARGIN, [len(orders), math.sqrt(len(orders)), 1]):
         return None
@@ -205,8 +199,6 @@ def _fit_clock(
     slope, origin = np.polyfit(middles, offsets, 1)
     left_over = offsets - origin - slope * middles
     period /= 1 - slope
-    if len(middles) < tuned.MIN_WANDER_PIECES:
-        return Clock(origin, period)
     padded = np.pad(left_over, 1, "reflect", reflect_type="odd")
     smooth = np.convolve(padded, [0.25, 0.5, 0.25], "valid")
     # Sharp edges jump by whole samples about the true line, so only more than that is wander.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import orth
 from scipy.special import chdtri
 
 from physrc.numerics.offsets import cross_correlate, prewhiten
@@ -164,8 +165,7 @@ def holds_next_input(signal: np.ndarray, probe: Probe, slots: Slots, lag: float)
     tip = Slots(math.ceil(tuned.LEAK_TIP * slots.used), 1, 0)
     tips = nearest_means(signal, ends - slots.length + slots.lead + slots.used - tip.used, tip)
     for means in np.concatenate([nearest_means(signal, ends - last.period, last), tips], 2).swapaxes(0, 1):
-        directions, sizes, _ = np.linalg.svd(probe.remove_past(means), full_matrices=False)
-        shares = probe.innovations.T @ directions[:, sizes > tuned.MIN_LEAK * sizes[0]]
+        shares = probe.innovations.T @ orth(probe.remove_past(means))
         dof = len(probe.past) - probe.past.shape[1]
         if shares.size and dof * np.sum(shares**2) > chdtri(shares.size, tuned.LEAK_P_VALUE):
             return True

@@ -50,8 +50,7 @@ def find_boundary(drive: np.ndarray, clock: Clock, slots: int, mask: np.ndarray 
     if len(top) > tuned.VAGUE_BOUNDARY * count / slots:
         first = top[0]
 
-    shape = covariance[round(first) : round(first) + count]
-    if (np.quantile(shape, [0, 0.2]) > np.multiply(tuned.FLAT_DRIVE, shape.max())).all():
+    if _is_unmasked(covariance, round(first), count):
         # With no mask the step has one edge, which stands out even where the input hardly changes.
         half = max(1, round(count / clock.period / 2))
         line = values.ravel()
@@ -154,6 +153,19 @@ def snap_to_levels(values: np.ndarray, noise: float) -> tuple[np.ndarray, int]:
         return values, 0
     levels = np.array([np.median(group) for group in groups])
     return np.where(np.isfinite(values), levels[np.searchsorted(ordered[cuts], values)], np.nan), len(levels)
+
+
+def _is_unmasked(covariance: np.ndarray, first: int, count: int) -> bool:
+    """Whether all the samples of the step that begins at `first` follow the input alike."""
+    weakest, usual = tuned.FLAT_DRIVE
+    shape, sizes = covariance[first : first + count], np.abs(covariance)
+    # An alternating input correlates as well across a boundary, and changes sign just once in each step.
+    alternates = (
+        np.count_nonzero(np.diff(covariance > 0)) <= 3 and np.quantile(sizes, 0.2) > usual * sizes.max()
+    )
+    return bool(
+        alternates or (shape.min() > weakest * shape.max() and np.quantile(shape, 0.2) > usual * shape.max())
+    )
 
 
 def _most_active(signal: np.ndarray, starts: np.ndarray, period: float, count: int) -> np.ndarray:

@@ -119,6 +119,9 @@ class _Fit:
         shapes = _SHAPES[_phase(windows)]
         self.mean_shapes = shapes.mean((0, 1))
         self.shapes = shapes - self.mean_shapes
+        # The last slots' errors are of another kind, and would mislead the choice for all the others.
+        count = taps.shape[2]
+        self.uncut = np.s_[:, :, : count - tuned.CUT_SLOTS if count > 2 * tuned.CUT_SLOTS else count]
 
     @cached_property
     def terms(self) -> np.ndarray:
@@ -131,8 +134,8 @@ class _Fit:
         """The share of the modes that is neighbouring slots leaking in with the phase, if significant."""
         means = self.means(weights)
         leaks = np.concatenate([np.roll(means, shift, 2) - means for shift in (-2, -1, 1, 2)], -1)
-        gain = _regress(means, self._by_phase(leaks), _whitening(means))[1]
-        return gain if gain > tuned.MIN_PHASE_ERROR else 0.0
+        means, terms = means[self.uncut], self._by_phase(leaks)[self.uncut]
+        return _regress(means, terms, _whitening(means))[1]
 
     def correct(self, weights: SlotWeights, deviations_of: Operator) -> tuple[SlotWeights, float]:
         """The weights that make the averages' deviations least, and the share of them that they remove."""
@@ -152,7 +155,7 @@ class _Fit:
             own = np.zeros_like(terms)
             own[:, :, slot] = terms[:, :, slot]
             found, gain = _regress(means, own, _between_repeats if len(means) > 1 else _whitening(means))
-            if gain > tuned.MIN_PHASE_ERROR:
+            if gain:
                 corrections[slot], means = found, means - (own @ found)[..., None]
         if not corrections.any():
             return weights

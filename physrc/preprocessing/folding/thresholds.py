@@ -1,4 +1,7 @@
-"""The tuned numbers of folding, each with its unit and its reason."""
+"""The tuned numbers of folding, each with its unit and its reason.
+
+tests/preprocessing/test_folding_thresholds.py switches each one off, and shows a case that then goes wrong.
+"""
 
 import numpy as np
 
@@ -12,11 +15,9 @@ SLOT_ALLOWANCE = 0.003
 STEADY_PHASE = 0.02
 # Steps. Fewer cannot be split into halves that confirm a correction.
 MIN_FITTED_STEPS = 16
-# Share of the modes' variance. A smaller dependence on the phase is not worth correcting.
-MIN_PHASE_ERROR = 0.002
 # Rounds. Each correction uncovers weaker modes.
 EQUALISING_ROUNDS = 4
-# Share of the modes' variance. A round that removes less is the last.
+# Share of the modes' variance. A round that removes less is the last, which saves time.
 MIN_ROUND_GAIN = 0.1
 # Share of the variance between repeats. A smaller gain is not worth a correction.
 MIN_REPEAT_GAIN = 0.05
@@ -47,16 +48,12 @@ ACTIVE = 0.9
 CHANGES_PER_SLOT = 8
 # Noise gives n harmonics a power of n ± √n. A rhythm needs these multiples of n, √n and 1.
 RHYTHM_MARGIN = (1.1, 6, 12)
-# Share of the score for each unit of rate error. Of rates that tie, the nominal one wins.
-NOMINAL_PREFERENCE = 0.1
 # Steps. The shortest piece of a trace in which the phase of the rhythm is measured.
 PIECE_STEPS = 24
 # Pieces. Enough to follow wander, and to keep the drift between neighbours below a slot.
 MAX_PIECES = 96
 # Share of the strongest pieces' rhythm. A weaker piece is idle, and its phase is noise.
 IDLE_PIECE = 0.4
-# Harmonics. A rhythm of fewer is too blunt to show a jump.
-MIN_JUMP_HARMONICS = 4
 # Samples. Sharp edges move by one sample as the clock drifts, and more is a jump.
 JUMP_SAMPLES = 1.3
 # Correlation. Only pieces whose rhythms are this alike can show a jump.
@@ -65,8 +62,6 @@ SAME_RHYTHM = 0.85
 DRIVE_JUMP = 0.65
 # The same for a response, which has edges in every slot and so is less sure of its place.
 RESPONSE_JUMP = 0.2
-# Pieces. Fewer cannot tell wander from scatter.
-MIN_WANDER_PIECES = 8
 # Samples, after thinning. Sharp edges jump by whole samples about the true line.
 MIN_WANDER = 0.6
 # Standard deviations of the scatter between pieces. Less is not wander.
@@ -244,8 +239,6 @@ LEAK_SLOTS = 16
 LEAK_TIP = 0.2
 # Probability. A false alarm only costs a retreat of a fraction of a sample.
 LEAK_P_VALUE = 1e-3
-# Share of the strongest mode's amplitude. Weaker modes are rounding errors.
-MIN_LEAK = 1e-6
 # Samples. The finest step in which slots retreat from the next input.
 MIN_RETREAT = 0.25
 # Share of a step, and at most a slot. A leak that comes earlier is not a matter of timing.
