@@ -243,7 +243,7 @@ def _fold_segment(
 ) -> xr.Dataset:
     traces = states.transpose(..., "time", "node").values
     traces = traces[None] if traces.ndim == 2 else traces
-    recorded = [] if drive is None else np.atleast_2d(drive.transpose(..., "time").values)
+    recorded = np.zeros((0, 0)) if drive is None else np.atleast_2d(drive.transpose(..., "time").values)
     drives = [mask_outliers(each, plan.slots.period) for each in recorded]
     channels = traces.shape[-1]
     sampled = slice(None, None, math.ceil(channels / tuned.MAX_DETECTORS))

@@ -41,7 +41,7 @@ def find_repeat_offset(
         if abs(line[0]) > max(
             tuned.REPEAT_DRIFT_SIGMAS * math.sqrt(covariance[0, 0]), tuned.NEGLIGIBLE_DRIFT / len(reference)
         ):
-            return np.polyadd(line, [whole])
+            return line + np.array([0, whole])
     real = len(delays) and abs(delays.mean()) > min(
         tuned.SURE_FRACTION, tuned.REPEAT_FRACTION_SIGMAS * delays.std() / math.sqrt(len(delays))
     )

@@ -159,8 +159,8 @@ class _Fit:
                 corrections[slot], means = found, means - (own @ found)[..., None]
         if not corrections.any():
             return weights
-        corrections = corrections.reshape(len(corrections), _SHAPES.shape[1], -1)
-        return replace(weights, last_corrections=corrections, mean_shapes=self.mean_shapes)
+        by_shape = corrections.reshape(len(corrections), _SHAPES.shape[1], -1)
+        return replace(weights, last_corrections=by_shape, mean_shapes=self.mean_shapes)
 
     def reconcile(self, weights: SlotWeights) -> SlotWeights:
         """The weights with which the repeats agree best, unless all they gain is a little less noise."""

@@ -179,11 +179,11 @@ def _search_response(
             f"Check samples_per_step and that this is the input that was played, {_BY_HAND}."
         )
     # In a trace that was cut to its input, a late response is the device's own, and an early one is a lag.
-    first = steps[0] + min(shifts, key=abs) + onset.slot / slots.count
+    first = (clock.starts(steps[0] + min(shifts, key=abs)) + onset.slot * slots.length) / slots.period
     if is_cut and -1 < first < tuned.MAX_LATENCY:
         return None
     # A smooth input may put the onset a whole step out, but not the steps' boundaries in the wrong place.
-    if kind is InputKind.SMOOTH and abs(abs(first) - 1) * slots.count < 0.5:
+    if kind is InputKind.SMOOTH and abs(abs(first) - 1) * slots.period < 1:
         return None
     clock = clock.shifted(onset.slot * slots.length)
     whole = _whole_steps(clock, len(response), None)
