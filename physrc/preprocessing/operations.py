@@ -35,7 +35,7 @@ def select(recording: xr.Dataset, nodes: Names = "*", *, exclude: Names = ()) ->
     >>> physrc.select(rec, "CH*", exclude="CH1").node.values.tolist()
     ['CH2']
     """
-    recording = check_recording(recording)
+    recording = check_recording(recording, needs_input=False)
     names = [str(name) for name in recording.node.values]
     dropped = set(match_all(exclude, names))
     position = {name: index for index, name in enumerate(names)}
@@ -70,7 +70,7 @@ def crop(recording: xr.Dataset, start: int | None = None, stop: int | None = Non
     >>> physrc.crop(rec, 1, -1).states.values.tolist()
     [[2.0], [3.0]]
     """
-    recording = check_recording(recording)
+    recording = check_recording(recording, needs_input=False)
     for name, end in (("start", start), ("stop", stop)):
         if end is not None:
             check_number(name, end, whole=True)
@@ -182,7 +182,7 @@ def detrend(recording: xr.Dataset, degree: int = 1) -> xr.Dataset:
     >>> physrc.detrend(drifting).states.values.round(6).ravel().tolist()
     [2.5, 2.5, 2.5, 2.5]
     """
-    recording = check_recording(recording)
+    recording = check_recording(recording, needs_input=False)
     check_number("degree", degree, 0, 20, whole=True)
     states = recording.states.values.astype(np.float64)
     means = _node_statistics(recording)[0]
@@ -215,7 +215,7 @@ def standardize(recording: xr.Dataset) -> xr.Dataset:
     >>> physrc.standardize(rec).states.values.tolist()
     [[-1.0, -1.0], [1.0, 1.0]]
     """
-    recording = check_recording(recording)
+    recording = check_recording(recording, needs_input=False)
     means, deviations = _node_statistics(recording)
     # Rounding leaves a constant node a tiny deviation, which must not be blown up into a signal.
     scales = np.where(deviations > 1e-13 * np.abs(means), deviations, np.inf)
@@ -251,7 +251,7 @@ def average_repeats(recording: xr.Dataset) -> xr.Dataset:
     >>> physrc.average_repeats(rec).states.values.tolist()
     [[2.0], [4.0]]
     """
-    recording = check_recording(recording)
+    recording = check_recording(recording, needs_input=False)
     if "repeat" not in recording.states.dims:
         raise PhysrcError("The recording holds its input once, so there are no repeats to average.")
     states = _finite(recording.states).mean("repeat", keep_attrs=True)
