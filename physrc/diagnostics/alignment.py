@@ -156,6 +156,7 @@ def _scan(
     factors: np.ndarray, columns: np.ndarray, strengths: np.ndarray, max_powers: tuple[int, ...], reach: int
 ) -> _Response:
     rank, found = columns.shape[1], np.zeros((3, 2 * reach + 1))
+    linear = linear_patterns(len(max_powers))
 
     def add(probes: list[Target], first: int, last: int) -> None:
         first, last = max(first, -reach), min(last, reach)
@@ -168,12 +169,18 @@ def _scan(
             )
             scores = scores.sum(axis=2)
             # A drift that input and states share lifts all lags alike, and is no response at any one.
-            scores /= np.maximum(np.quantile(scores, 0.8, axis=1, keepdims=True) / chdtri(rank, 0.2), 1)
-            real = scores > null_limit(rank, tests)
+            lift = np.maximum(np.quantile(scores, 0.8, axis=1, keepdims=True) / chdtri(rank, 0.2), 1)
+            scores, limit = scores / lift, null_limit(rank, tests)
+            real = scores > limit
+            if probes is linear:
+                # Few pulses cannot prove a response, but a large one just before a proven one is part of it.
+                large = shares.sum(axis=2) * len(columns) / lift > limit
+                for _ in range(thresholds.FADE_IN_STEPS):
+                    real[:, :-1] |= large[:, :-1] & real[:, 1:]
             best = np.max([scores - rank, real * (shares @ strengths), real * shares.sum(axis=2)], axis=1)
             found[:, lags] = np.maximum(found[:, lags], best)
 
-    add(linear_patterns(len(max_powers)), -reach, reach)
+    add(linear, -reach, reach)
     # The first response may be a nonlinear one, or there may be no other.
     products, seen = short_products(max_powers, reach), np.flatnonzero(found[1]) - reach
     if len(seen):

@@ -182,7 +182,9 @@ def _whiten(
 
 def _complete_rows(states: np.ndarray, nodes: np.ndarray) -> np.ndarray:
     finite = np.isfinite(states)
-    return np.ones(states.shape[1], bool) if finite.all() else take_nodes(finite, nodes).all(axis=(0, 2))
+    if finite.all():
+        return np.ones(states.shape[1], bool)
+    return np.asarray(take_nodes(finite, nodes).all(axis=(0, 2)))
 
 
 def _short_loop(period: int) -> PhysrcError:

@@ -8,6 +8,8 @@ from physrc.numerics.least_squares import Fit, gram_matrix, inverse_root
 from physrc.numerics.record import Sample
 from physrc.numerics.thresholds import ARITHMETIC_FLOOR
 
+COVARIANCE_ROWS = 2048
+
 
 def find_washout(sample: Sample, position: np.ndarray, depth: int, max_powers: tuple[int, ...]) -> int:
     """How many steps at the start of each segment are unlike the rest, by a fit of the later steps."""
@@ -25,8 +27,7 @@ def find_washout(sample: Sample, position: np.ndarray, depth: int, max_powers: t
     def residual_power(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
         """By position in the segment: where a transient could be, and beyond."""
         residual = Fit(everywhere, depth, fit.targets, fit.gram, fit.cross).residual
-        covariance = gram_matrix(residual[later]) / later.sum() + ARITHMETIC_FLOOR * np.eye(modes.shape[1])
-        whitened = residual @ inverse_root(covariance).T.astype(residual.dtype)
+        whitened = residual @ _whitener(residual[_thin(later)])
         power = np.einsum("ti,ti->t", whitened, whitened) / modes.shape[1]
         # A gap in the record is no sign that the states have settled.
         counts = moving_sum(usable.astype(float))
@@ -49,16 +50,23 @@ def find_washout(sample: Sample, position: np.ndarray, depth: int, max_powers: t
     return depth + peak + int(np.argmax(settled)) if settled.any() else longest
 
 
+def _thin(chosen: np.ndarray) -> np.ndarray:
+    """Enough of the chosen rows for a covariance, from all through the record."""
+    rows = np.flatnonzero(chosen)
+    # Drawn at random, since evenly spaced rows would see only some phases of a periodic drive.
+    return rows[np.random.default_rng(0).random(len(rows)) < COVARIANCE_ROWS / len(rows)]
+
+
+def _whitener(rows: np.ndarray) -> np.ndarray:
+    covariance = gram_matrix(rows) / len(rows) + ARITHMETIC_FLOOR * np.eye(rows.shape[1])
+    return inverse_root(covariance).T.astype(rows.dtype)
+
+
 def _brief_washout(sample: Sample, position: np.ndarray, depth: int) -> int:
     """No fit reaches the first `depth` steps, whose past is unknown, so they are judged by their size."""
-    later = sample.modes[position >= depth]
-    covariance = gram_matrix(later) / len(later) + ARITHMETIC_FLOOR * np.eye(later.shape[1])
-    first = position < depth
-    whitener = inverse_root(covariance).T
-    power, usual = (
-        np.sum((rows @ whitener) ** 2, axis=1)
-        for rows in (sample.modes[first], later[:: 1 + len(later) // 1024])
-    )
+    later, first = sample.modes[_thin(position >= depth)], position < depth
+    whitener = _whitener(later)
+    power, usual = (np.sum((rows @ whitener) ** 2, axis=1) for rows in (sample.modes[first], later))
     if not (power > thresholds.TRANSIENT_POWER * usual.max()).any():
         return 0
     return int(position[first][power > usual.max()].max()) + 1

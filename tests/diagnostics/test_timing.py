@@ -40,7 +40,7 @@ def test_no_lag_is_invented_under_a_predictable_drive(name):
 
 @pytest.mark.parametrize("name", RANDOM)
 def test_real_lags_are_corrected(name):
-    for seed, lag in enumerate([-40, -1, 2, 150]):
+    for seed, lag in enumerate([2, 150, -40, -1]):
         drive = RANDOM[name](np.random.default_rng(seed))
         found = checked(np.roll(random_device(drive, seed), lag, axis=0), drive)
         assert (found.lag, "input_leak" in codes(found.findings)) == (lag, False)
