@@ -8,7 +8,7 @@ import xarray as xr
 from physrc.analysis.noise_floor import MeasuredNoise
 from physrc.core.errors import PhysrcError
 from physrc.core.parallel import borrowed_threads
-from physrc.core.recording import real_array
+from physrc.core.recording import has_input, real_array
 from physrc.diagnostics.diagnose import CheckedRecord, diagnose
 from physrc.numerics.record import Record, steps_since
 from physrc.numerics.whitening import Whitening, take_nodes
@@ -51,7 +51,8 @@ def as_record(recording: xr.Dataset) -> Record:
         values = real_array(states.isel(time=rows).values, "states")
         return values if values.ndim == 3 else values[None]
 
-    input = real_array(recording.input.values, "input").astype(np.float64).reshape(sizes["time"], -1)
+    drive = recording.input.values if has_input(recording) else np.empty((sizes["time"], 0))
+    input = real_array(drive, "input").astype(np.float64).reshape(sizes["time"], -1)
     input[np.isinf(input)] = np.nan
     restarts = np.zeros(len(input), bool)
     if "segment" in recording.variables and recording.segment.dims == ("time",):
