@@ -3,6 +3,7 @@ from .acquisition.run import Acquisition as Acquisition
 from .acquisition.run import acquire as acquire
 from .analysis.analyze import analyze as analyze
 from .analysis.predict import predict as predict
+from .benchmarks.benchmark import benchmark as benchmark
 from .comparison.compare import compare as compare
 from .core.errors import PhysrcError as PhysrcError
 from .core.metadata import __version__ as __version__

@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     "physrc.core",
     "physrc.numerics",
+    "physrc.benchmarks",
     "physrc.preprocessing",
     "physrc.simulation",
     "physrc.io",

@@ -10,6 +10,7 @@ import xarray as xr
 
 from physrc.analysis.arrays import diagnose_recording
 from physrc.analysis.settings import Settings
+from physrc.benchmarks.input_channel import InputChannel
 from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.findings import encode_findings, read_findings
 from physrc.core.messages import progress
@@ -20,7 +21,6 @@ from physrc.diagnostics.input import InputKind
 from physrc.numerics.whitening import mode_span
 from physrc.tasks import thresholds
 from physrc.tasks.components import Components
-from physrc.tasks.input_channel import InputChannel
 from physrc.tasks.mode_scores import mode_scores
 from physrc.tasks.rank import generalization_rank_upper, kernel_rank
 from physrc.tasks.ridge import Features, HeldOut, hold_out, split

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from physrc.benchmarks.input_channel import InputChannel
+from physrc.benchmarks.narma import narma
 from physrc.core.errors import PhysrcError, check_number
 from physrc.core.recording import real_array
 from physrc.diagnostics.input import InputKind
-from physrc.tasks.input_channel import InputChannel
-from physrc.tasks.narma import narma
+from physrc.diagnostics.waves import find_phase
 from physrc.tasks.waveforms import WAVEFORMS
 
 Targets = Mapping[str, ArrayLike | str] | Collection[str] | str
@@ -41,7 +42,7 @@ def usual_targets(drive: InputChannel, kind: InputKind, min_steps: int) -> list[
 
 def _usual_tasks(drive: InputChannel, kind: InputKind) -> list[str]:
     if kind is not InputKind.INDEPENDENT:
-        return ["forecast1", "forecast5", "forecast10", "sine"] if drive.phase is None else list(WAVEFORMS)
+        return ["forecast1", "forecast5", "forecast10", "sine"] if _phase(drive) is None else list(WAVEFORMS)
     # Any function of a two-level input is a linear one.
     two_levels = np.isin(drive.unit[np.isfinite(drive.unit)], (-1, 1)).all()
     return ["narma2", "narma10", "parity2", "parity3", "parity4" if two_levels else "sine"]
@@ -83,7 +84,7 @@ def _derive(task: str, drive: InputChannel) -> tuple[np.ndarray, str]:
     if task == "sine":
         return np.sin(np.pi * drive.unit), ""
     if task in WAVEFORMS:
-        if (phase := drive.phase) is None:
+        if (phase := _phase(drive)) is None:
             raise PhysrcError(
                 f"The task {task} needs two cycles or more of a periodic input, such as a sine."
             )
@@ -99,3 +100,7 @@ def _derive(task: str, drive: InputChannel) -> tuple[np.ndarray, str]:
         bits = np.where(np.isfinite(drive.values), np.where(drive.centred > 0, 1.0, -1.0), np.nan)
         return np.multiply.reduce([drive.shifted(bits, delay) for delay in range(number)]), ""
     return drive.shifted(drive.values, number if family == "delay" else -number), ""
+
+
+def _phase(drive: InputChannel) -> np.ndarray | None:
+    return find_phase(drive.unit, drive.position)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from physrc import PhysrcError, recording, score_tasks
-from physrc.tasks.input_channel import InputChannel
+from physrc.benchmarks.input_channel import InputChannel
 from physrc.tasks.targets import make_targets
 
 

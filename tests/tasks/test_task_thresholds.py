@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from physrc import recording, score_tasks
+from physrc.benchmarks import thresholds as narma_thresholds
+from physrc.benchmarks.input_channel import InputChannel
+from physrc.benchmarks.narma import narma
 from physrc.tasks import thresholds
-from physrc.tasks.input_channel import InputChannel
-from physrc.tasks.narma import narma
 from physrc.tasks.ridge import hold_out, split
 
 DRIVE = np.random.default_rng(0).uniform(0, 0.5, 3000)
@@ -67,9 +68,9 @@ CASES = [
 @pytest.mark.parametrize(("name", "off", "is_right"), CASES, ids=[case[0] for case in CASES])
 def test_a_threshold_is_needed(monkeypatch, name, off, is_right):
     assert is_right()
-    monkeypatch.setattr(thresholds, name, off)
+    monkeypatch.setattr(thresholds if hasattr(thresholds, name) else narma_thresholds, name, off)
     assert not is_right()
 
 
 def test_every_threshold_has_a_case():
-    assert {name for name in vars(thresholds) if name.isupper()} == {case[0] for case in CASES}
+    assert set(filter(str.isupper, vars(thresholds) | vars(narma_thresholds))) == {case[0] for case in CASES}

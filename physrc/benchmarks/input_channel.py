@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from physrc.diagnostics.waves import find_phase
 from physrc.numerics.record import segment_slices
 
 
@@ -33,9 +32,11 @@ class InputChannel:
         return np.nan_to_num(self.unit - np.nanmean(self.unit))
 
     @cached_property
-    def phase(self) -> np.ndarray | None:
-        """Each step's phase, from 0 to 1, or None if this is not a periodic wave."""
-        return find_phase(self.unit, self.position)
+    def bits(self) -> np.ndarray:
+        """1 in the upper half of the input's range, 0 in the lower, and NaN where it is missing."""
+        if np.nanmin(self.values) == np.nanmax(self.values):
+            return self.values.clip(0, 1)
+        return np.where(np.isfinite(self.values), self.unit > 0, np.nan)
 
     def shifted(self, series: np.ndarray, delay: int) -> np.ndarray:
         """`series` as it was `delay` steps ago (ahead, if negative); NaN where that leaves the segment."""

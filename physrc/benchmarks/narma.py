@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from physrc.tasks import thresholds
-from physrc.tasks.input_channel import InputChannel
+from physrc.benchmarks import thresholds
+from physrc.benchmarks.input_channel import InputChannel
 
 # The published coefficients (a, b, d) of y ← a y + b y Σy + 1.5 u u + d, where they are not NARMA-10's.
 COEFFICIENTS = {20: (0.3, 0.05, 0.01), 30: (0.2, 0.04, 0.001)}
@@ -29,7 +29,15 @@ def narma(drive: InputChannel, order: int) -> tuple[np.ndarray, str]:
     return target, f"diverged {runaways}× and was restarted; those steps are not scored"
 
 
-def _series(drive: InputChannel, scaled: np.ndarray, order: int) -> tuple[np.ndarray, int]:
+def narma_as_published(drive: InputChannel, order: int) -> np.ndarray:
+    """The outputs for an input that is uniform over the usual range. Later inputs do not change them."""
+    mean = 0.15 * USUAL_TOP**3 + 0.1 if order == 2 else 1.5 * (USUAL_TOP / 2) ** 2
+    return _series(drive, drive.values, order, mean)[0]
+
+
+def _series(
+    drive: InputChannel, scaled: np.ndarray, order: int, mean: float | None = None
+) -> tuple[np.ndarray, int]:
     forcing = 0.6 * scaled**3 + 0.1 if order == 2 else 1.5 * scaled * drive.shifted(scaled, order - 1)
     target = np.full(len(scaled), np.nan)
     known = np.isfinite(forcing)
@@ -37,10 +45,11 @@ def _series(drive: InputChannel, scaled: np.ndarray, order: int) -> tuple[np.nda
         return target, 0
     # A missing value is bridged with the mean, which takes as long to forget as a start does.
     unsettled = ~known | (drive.position == 0)
-    forcing = np.where(known, forcing, forcing[known].mean())
+    mean = forcing[known].mean() if mean is None else mean
+    forcing = np.where(known, forcing, mean)
     runaways = 0
     for segment in drive.segments:
-        target[segment], restarts = _recurse(forcing[segment], order)
+        target[segment], restarts = _recurse(forcing[segment], order, mean)
         for step in segment.start + np.array(restarts, int):
             target[max(segment.start, step - thresholds.NARMA_ESCAPE * order) : step + 1] = np.nan
             unsettled[step] = True
@@ -50,12 +59,12 @@ def _series(drive: InputChannel, scaled: np.ndarray, order: int) -> tuple[np.nda
     return np.where(since >= max(10, thresholds.NARMA_SETTLING * order), target, np.nan), runaways
 
 
-def _recurse(forcing: np.ndarray, order: int) -> tuple[list[float], list[int]]:
+def _recurse(forcing: np.ndarray, order: int, mean: float) -> tuple[list[float], list[int]]:
     """The outputs, from rest, and the steps at which they ran away and were put back to rest."""
     # Orders with no published form keep NARMA-10's total feedback, and so its stability.
     a, b, d = (0.4, 0.4, 0.0) if order == 2 else COEFFICIENTS.get(order, (0.3, min(0.05, 0.5 / order), 0.1))
     terms = 1 if order == 2 else order
-    discriminant = max((1 - a) ** 2 - 4 * b * terms * (forcing.mean() + d), 0)
+    discriminant = max((1 - a) ** 2 - 4 * b * terms * (mean + d), 0)
     rest = (1 - a - math.sqrt(discriminant)) / (2 * b * terms)
     outputs, restarts = [], []
     past, total, y = [rest] * order, rest * order, rest
