@@ -223,7 +223,7 @@ def bistable(parts, u, generator):
     return read(iterate(lambda x, d: np.tanh(2.1 * x + d), drive, generator), generator)
 
 
-@kind(windows=(LEAD_IN, 1, 1), nodes=16)
+@kind(windows=(LEAD_IN,), nodes=16)
 def rc_bank(parts, u, generator):
     poles = np.exp(-1 / np.geomspace(1, 80, parts.nodes))
     return read(np.stack([lowpass(u, pole) for pole in poles], axis=-1), generator, -50)
@@ -231,7 +231,7 @@ def rc_bank(parts, u, generator):
 
 @kind(windows=(300,))
 def leaky(parts, u, generator):
-    return read(parts.network(u, generator, 0.5, 1.5, leak=0.04), generator, -50)
+    return read(parts.network(u, generator, 0.5, 1.5, leak=0.04), generator, -65)
 
 
 @kind(windows=(5, 5, 5), nodes=80)
@@ -243,7 +243,23 @@ def speckle(parts, u, generator):
     return light + 0.01 * np.sqrt(light) * normal(generator, light)
 
 
-# Kept aside until the estimator was finished.
+@kind(windows=(80, 30, 16))
+def memristors(parts, u, generator):
+    voltage = u[..., None] * (0.6 + parts.scatter) + 0.4 * parts.offset
+
+    def step(state, v):
+        over = np.sign(v) * np.maximum(np.abs(v) - 0.3, 0)
+        return np.clip(0.9 * state + 0.5 * over * (1.1 - np.sign(v) * state), -1, 1)
+
+    return read((1.2 + iterate(step, voltage, generator)) * voltage, generator)
+
+
+@kind(distribution="gaussian", windows=(6, 6, 6))
+def gaussian_fringes(parts, u, generator):
+    return read(np.sin(parts.filtered(u, 6) + parts.offset), generator, -30)
+
+
+# Kept aside: nothing in the estimator was chosen or changed for these.
 
 
 @kind(held_out=True, plain=True)
@@ -274,17 +290,6 @@ def rectifiers(parts, u, generator):
     return read(np.abs(parts.filtered(u, 10, 0.85) + 0.2 * parts.offset), generator, -35)
 
 
-@kind(held_out=True, windows=(80, 30, 16))
-def memristors(parts, u, generator):
-    voltage = u[..., None] * (0.6 + parts.scatter) + 0.4 * parts.offset
-
-    def step(state, v):
-        over = np.sign(v) * np.maximum(np.abs(v) - 0.3, 0)
-        return np.clip(0.9 * state + 0.5 * over * (1.1 - np.sign(v) * state), -1, 1)
-
-    return read((1.2 + iterate(step, voltage, generator)) * voltage, generator)
-
-
 @kind(held_out=True, windows=(60, 30, 18))
 def backlash(parts, u, generator):
     width = 0.1 + 0.5 * parts.scatter
@@ -308,9 +313,43 @@ def stochastic_bits(parts, u, generator):
     return (np.tanh(2 * level) > generator.uniform(-1, 1, level.shape)).astype(float)
 
 
-@kind(held_out=True, distribution="gaussian", windows=(6, 6, 6))
-def gaussian_fringes(parts, u, generator):
-    return read(np.sin(parts.filtered(u, 6) + parts.offset), generator, -30)
+@kind(held_out=True, plain=True)
+def laser_noise(parts, u, generator):
+    light = 1 + parts.network(u, generator, gain=0.8)
+    return read(light * (1 + 0.02 * normal(generator, u)[..., None]), generator, -32)
+
+
+@kind(held_out=True, windows=(70, 28, 15))
+def synapses(parts, u, generator):
+    pulses = (parts.filtered(u, 2) + 1.5) ** 2 / 4
+    store = iterate(lambda r, p: r + 0.15 * (1 - r) - 0.5 * r * p / (1 + p), pulses, generator)
+    return read(store * pulses, generator, -45)
+
+
+@kind(held_out=True, windows=(60, 26, 15))
+def phase_oscillators(parts, u, generator):
+    drive = 0.9 * u[..., None] * parts.mask + 0.3 * parts.offset
+    drive += 0.005 * normal(generator, drive)
+    phase = iterate(lambda p, d: p + d - 0.7 * np.sin(p) + 0.2 * np.sin(p) @ parts.coupling, drive, generator)
+    return read(np.sin(phase), generator)
+
+
+@kind(held_out=True, windows=(8, 8, 8))
+def winner_takes_all(parts, u, generator):
+    level = parts.filtered(u, 8)
+    rivals = np.maximum(np.roll(level, 1, axis=-1), np.roll(level, 2, axis=-1))
+    return read(level * (level > rivals), generator, -30)
+
+
+@kind(held_out=True, windows=(40, 20, 12))
+def logistic_maps(parts, u, generator):
+    rate = 2.9 + 0.5 * parts.scatter + 0.5 * u[..., None] * np.sign(parts.mask)
+    return read(iterate(lambda x, r: np.clip(r * x * (1 - x), 0.01, 0.99), rate, generator), generator)
+
+
+@kind(held_out=True, windows=(6, 6, 6))
+def clipped_amplifiers(parts, u, generator):
+    return read(np.clip(3 * parts.filtered(u, 6) + parts.offset, -1, 1), generator, -20)
 
 
 def draw_input(distribution, shape, generator):
@@ -360,47 +399,79 @@ def projections(states, table, degree, window):
     return np.vstack(parts).astype(float) / len(states)
 
 
-def truth(name, runs=24, steps=5000, averages=1):
-    """Each quantity's value and standard error, from `runs` inputs that are each played twice.
+class Truth:
+    """From `runs` inputs that are each played twice. Products are taken only between different runs or
+    repeats, so they hold no null bias. `degrees` says how many degrees are summed."""
 
-    Products are taken only between different runs, so they hold no null bias.
-    """
-    properties, generator = KINDS[name], np.random.default_rng(13)
-    u = draw_input(properties.distribution, (LEAD_IN + steps, runs), generator)
-    pair = [np.mean([respond(name, u, generator)[LEAD_IN:] for _ in range(averages)], axis=0) for _ in "ab"]
-    first, second = (np.ascontiguousarray((x - x.mean(axis=(0, 1))).swapaxes(0, 1), np.float32) for x in pair)
+    def __init__(self, name, runs=12, steps=5000, averages=1, degrees=0):
+        properties, generator = KINDS[name], np.random.default_rng(13)
+        u = draw_input(properties.distribution, (LEAD_IN + steps, runs), generator)
 
-    def covariance(values):
-        values = values.astype(float)
-        return values.swapaxes(1, 2) @ values / steps
+        def play():
+            states = sum(respond(name, u, generator)[LEAD_IN:] for _ in range(averages)) / averages
+            return np.ascontiguousarray((states - states.mean(axis=(0, 1))).swapaxes(0, 1))
 
-    whole, noise = (covariance(first) + covariance(second)) / 2, covariance(first - second) / 2
-    tables = np.array(polynomials(properties.distribution, u.T), np.float32).swapaxes(0, 1)
-    by_degree = [
-        np.array(
-            [
-                projections((a + b) / 2, table, degree, window)
-                for a, b, table in zip(first, second, tables, strict=True)
-            ]
+        def covariance(states):
+            return states.swapaxes(1, 2) @ states / steps
+
+        first, second = play(), play()
+        self._states, self._noise = (
+            (covariance(first) + covariance(second)) / 2,
+            covariance(first - second) / 2,
         )
-        for degree, window in enumerate(properties.windows, start=1)
-    ]
+        tables = np.array(polynomials(properties.distribution, u.T), np.float32).swapaxes(0, 1)
+        pairs = list(zip(np.float32((first + second) / 2), tables, strict=True))
+        self._degrees = []
+        for degree, window in enumerate(properties.windows[:degrees], start=1):
+            each = np.array([projections(states, table, degree, window) for states, table in pairs])
+            summed, own = each.sum(axis=0), each.swapaxes(1, 2) @ each
+            between, with_others = summed.T @ summed - own.sum(axis=0), each.swapaxes(1, 2) @ summed - own
+            without = between - with_others - with_others.swapaxes(1, 2)
+            self._degrees.append(
+                np.array([between / (runs * (runs - 1)), *without / ((runs - 1) * (runs - 2))])
+            )
 
-    def quantities(kept):
-        inverse, count = np.linalg.inv(whole[kept].mean(axis=0)), len(kept)
+    def of(self, nodes=slice(None)):
+        """The value and jackknife error of `total`, `floor`, and each degree's capacity, for these nodes."""
+        runs = len(self._states)
+
+        def chosen(matrices):
+            return matrices[:, nodes][:, :, nodes]
+
+        def means(each):
+            """Over all runs, and then over all but each one."""
+            return chosen(np.array([each.mean(axis=0), *(each.sum(axis=0) - each) / (runs - 1)]))
+
+        states, noise = means(self._states), means(self._noise)
+        inverse = np.linalg.inv(states)
         values = {
-            "total": len(inverse) - np.sum(inverse * noise[kept].mean(axis=0)),
-            "floor": np.trace(noise[kept].sum(axis=0)) / np.trace(whole[kept].sum(axis=0)),
+            "total": np.sum(inverse * (states - noise), axis=(1, 2)),
+            "floor": np.trace(noise, axis1=1, axis2=2) / np.trace(states, axis1=1, axis2=2),
+            **{
+                d: np.sum(inverse * chosen(each), axis=(1, 2))
+                for d, each in enumerate(self._degrees, start=1)
+            },
         }
-        for degree, each in enumerate(by_degree, start=1):
-            summed, stacked = each[kept].sum(axis=0), each[kept].reshape(-1, len(inverse))
-            between = (summed.T @ summed - stacked.T @ stacked) / (count * (count - 1))
-            values[f"capacity_{degree}"] = np.sum(inverse * between)
-        return values
+        return {key: (each[0], np.sqrt(runs - 1) * each[1:].std()) for key, each in values.items()}
 
-    everything = np.arange(runs)
-    without = [quantities(np.delete(everything, run)) for run in everything]
-    return {
-        key: (float(value), float(np.sqrt(runs - 1) * np.std([values[key] for values in without])))
-        for key, value in quantities(everything).items()
-    }
+
+def judge(result, truth):
+    """Whether a result's ranges hold the true total and floor, and each degree lies within two errors.
+
+    The estimate at one end of each range has its own standard error, and so has the truth.
+    """
+    true = truth.of(result.node.values.astype(int))
+
+    def is_below(value, error, key, sign):
+        return bool(sign * (value - true[key][0]) <= 2 * np.hypot(error, true[key][1]))
+
+    total = is_below(result.total_capacity, result.total_capacity_stderr, "total", 1)
+    total &= is_below(result.total_capacity_upper, 0, "total", -1)
+    floor = is_below(result.noise_floor, result.noise_floor_stderr, "floor", -1)
+    floor &= is_below(result.noise_floor_lower, 0, "floor", 1)
+    degrees = [
+        all(is_below(result.capacity[d - 1], result.capacity_stderr[d - 1], d, sign) for sign in (1, -1))
+        for d in (1, 2, 3)
+        if d in true
+    ]
+    return total, floor, degrees

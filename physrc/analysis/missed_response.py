@@ -74,16 +74,18 @@ def show_noise(
     faint = (axes / stds).T @ faint @ (axes / stds)
     faint_share = np.sum(faint @ node_root * node_root, axis=0) / (np.sum(node_root**2, axis=0) + 1e-300)
     history = _input_history(fit, rows)
-    likeness = _likeness(history, white)
     node_shares, nodes = _level_shares(fitted, residual @ modes.loadings.astype(rest.dtype), faint_share)
+    # What a few nodes show by themselves says nothing about the others.
+    apart = np.linalg.qr(node_root[:, nodes if 2 * len(nodes) < rank else []])[0].astype(white.dtype)
+    likeness = _likeness(history, white - white @ apart @ apart.T if apart.size else white)
     # A slow state that multiplies the input, as a memristor's does, is white until that factor is taken out.
-    spectra = rfft(white, axis=0), rfft(white * history[:, -1:] / history[:, -1].std(), axis=0)
+    spectra = _Spectrum(white), _Spectrum(white * history[:, -1:] / history[:, -1].std())
 
     def unresponsive(turn: np.ndarray, white_only: bool) -> np.ndarray:
         """The covariance that shows no response, judged along these directions."""
         shares = 1 - tuned.LIKENESS_GAIN * likeness - tuned.FAINT_GAIN * np.sum(faint @ turn * turn, axis=0)
         if white_only:
-            shares = np.min([shares, *(_flat_shares(each, turn, len(rows)) for each in spectra)], axis=0)
+            shares = np.min([shares, *(each.flat_shares(turn) for each in spectra)], axis=0)
         directions = root @ turn
         return _without_nodes(
             (directions * np.maximum(shares, 0)) @ directions.T, modes.loadings, node_shares
@@ -91,7 +93,8 @@ def show_noise(
 
     # Capacity weighs every mode alike and energy does not, so each is summed along its own principal axes.
     by_capacity, turn = unresponsive(np.eye(rank), True), np.linalg.eigh(node_root @ node_root.T)[1]
-    passed = np.trace(by_capacity) > tuned.MIN_SHOWN_CAPACITY * np.trace(covariance)
+    smooth = variances @ np.maximum(1 - tuned.FAINT_GAIN * np.diag(faint), 0)
+    passed = np.trace(by_capacity) > tuned.MIN_SHOWN_CAPACITY * smooth
     plain, by_energy = (
         part * (np.diag(part - tuned.MIN_SHOWN_ENERGY * covariance) @ modes.energy > 0)
         for part in (unresponsive(turn, False), unresponsive(turn, True) * passed)
@@ -100,9 +103,10 @@ def show_noise(
     energy = float(np.diag(by_energy) @ modes.energy)
     slow = float(np.diag(plain) @ modes.energy) - energy
     slow_memory = slow > 0 and is_slow_memory(fit, node_loadings)
-    # A response that lasts τ steps lies in τ times as many weak targets. This is the error that those would
-    # add.
-    more_targets = slow_memory * tuned.UNSEEN_TARGETS * np.maximum(correlation_times(spectra[0]) - 1, 0)
+    # A response that lasts τ steps lies in τ times as many weak targets, which would add this error.
+    more_targets = (
+        slow_memory * tuned.UNSEEN_TARGETS * np.maximum(correlation_times(spectra[0].values) - 1, 0)
+    )
     slow_error = float(np.sqrt(2 * more_targets @ variances**2)) / fit.rows
     return ShownNoise(by_capacity, energy, whole - plain, nodes, likeness > 0, slow, slow_memory, slow_error)
 
@@ -213,17 +217,29 @@ def _likeness(history: np.ndarray, white: np.ndarray) -> float:
     return float(means.mean() / np.mean(np.square(white))) if shown else 0.0
 
 
-def _flat_shares(spectrum: np.ndarray, turn: np.ndarray, rows: int) -> np.ndarray:
-    """For each direction, the share that is shown to be white. No limit (infinity) if its spectrum is flat.
+class _Spectrum:
+    """The Fourier transform of uncorrelated series."""
 
-    A coloured residual may be slow memory. The response then also raises the spectrum's lowest band, so the
-    share that this band stands for is squared.
-    """
-    turn = turn.astype(spectrum.real.dtype)
-    power = np.square(spectrum.real.copy() @ turn) + np.square(spectrum.imag.copy() @ turn)
-    power = np.array([band.mean(axis=0) for band in np.array_split(power, BANDS)])
-    power /= power.mean(axis=0) + 1e-30
-    scatter = np.sum((power - 1) ** 2, axis=0) * rows / (2 * BANDS)
-    return np.where(
-        scatter > chdtri(BANDS - 1, tuned.FALSE_COLOUR / power.shape[1]), power.min(axis=0) ** 2, np.inf
-    )
+    def __init__(self, series: np.ndarray) -> None:
+        self.values = rfft(series, axis=0)
+        # White noise that comes in bursts has fewer independent values in a band than its rows suggest.
+        squares = np.square(series)
+        burstiness = np.mean(squares[1:] * squares[:-1], dtype=float) / (
+            squares.mean(dtype=float) ** 2 + 1e-300
+        )
+        self._dof = len(series) / BANDS / max(burstiness, 1)
+
+    def flat_shares(self, turn: np.ndarray) -> np.ndarray:
+        """For each direction, the share that is shown to be white; infinity if its spectrum is flat.
+
+        A coloured residual may be slow memory. The response then also raises the spectrum's lowest band, so
+        the share that this band stands for is squared.
+        """
+        parts = (np.ascontiguousarray(part) for part in (self.values.real, self.values.imag))
+        power = np.add(*(np.square(part @ turn.astype(part.dtype)) for part in parts))
+        power = np.array([band.mean(axis=0) for band in np.array_split(power, BANDS)])
+        power /= power.mean(axis=0) + 1e-30
+        scatter = np.sum((power - 1) ** 2, axis=0) * self._dof / 2
+        return np.where(
+            scatter > chdtri(BANDS - 1, tuned.FALSE_COLOUR / len(turn)), power.min(axis=0) ** 2, np.inf
+        )

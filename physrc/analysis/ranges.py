@@ -49,7 +49,7 @@ def ranges_from_measured_noise(
     assert estimate.whole_capacity is not None
     total, floor = estimate.total, estimate.noise_floor
     unresolved, margin = estimate.whole_capacity - total, _margin(estimate.unresolved_errors)
-    room = max(unresolved, 0) + max(_margin(estimate.whole_errors), _margin(estimate.total_errors))
+    room = max(unresolved + _margin(estimate.whole_errors), _margin(estimate.total_errors))
     # A short replay can say less than the pass itself does. A constant drive misses the noise that only the
     # drive brings out, so it cannot overrule the pass.
     if shown is not None and (source == "constant drive" or unresolved - margin < _room(estimate, shown)):

@@ -15,7 +15,8 @@ SMOOTHED_EIGENVALUE = 1e-6
 APART_CORRELATION = 0.2
 
 # ---- Whether the residual is noise. A test sees only part of a missed response, and each gain is the most
-# that was needed to cover the whole of it on simulated devices. (test_the_ranges_hold_the_truth)
+# that was needed to cover the whole of it on simulated devices. (test_the_ranges_hold_the_truth,
+# test_a_smooth_response_beyond_the_weak_targets_is_allowed_for)
 
 # × the weak targets: as much again as they hold lies beyond them.
 FAINT_GAIN = 2
@@ -23,8 +24,8 @@ FAINT_GAIN = 2
 LIKENESS_GAIN = 10
 # × the share of a node's residual that its fitted level explains.
 LEVEL_GAIN = 30
-# Where the tests leave less than these shares of the residual, by capacity and by energy, the gains are too
-# rough to go by, and only its lines are shown to be noise.
+# The gains are too rough to go by, and only the residual's lines are shown to be noise, where the tests leave
+# less than these shares: of the capacity that the weak targets leave in it, and of its energy.
 MIN_SHOWN_CAPACITY = 0.75
 MIN_SHOWN_ENERGY = 0.25
 

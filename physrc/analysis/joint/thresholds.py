@@ -90,6 +90,6 @@ LONG_BLOCKS = 8
 
 # Noise is slow if errors between those blocks have this many times the variance of those between the usual
 # ones. The difference then shows about half of what the fit absorbed.
-# (test_slow_gain_noise_inflates_no_capacity)
+# (test_slow_noise_is_not_absorbed_by_the_fit)
 SLOW_ERROR_RATIO = 1.25
 ABSORBED_GAIN = 2

@@ -1,0 +1,221 @@
+"""The ranges of the total and the floor, on simulated hardware whose truth is found by brute force."""
+
+import numpy as np
+import pytest
+from closed_forms import LEAD_IN, Reservoir, blurred, decibels, delay_line, smoothed
+from devices import Truth, judge, lowpass, record
+from scipy.ndimage import gaussian_filter1d
+
+import physrc
+from physrc.analysis.joint.leverage import leave_rows_out
+from physrc.analysis.joint.terms import Terms
+from physrc.analysis.missed_response import is_slow_memory
+from physrc.numerics.least_squares import Fit
+from physrc.numerics.polynomials import Basis
+from physrc.numerics.record import Sample
+
+
+def linear_fit(states, drive, delays):
+    factors = Basis.of(drive[:, None]).factors(drive[:, None], np.float32)
+    sample = Sample(factors, np.float32(states - states.mean(axis=0)), np.arange(len(drive)))
+    return Fit.of(sample, delays, [((delay, 0, 1),) for delay in range(delays)])
+
+
+@pytest.mark.parametrize(
+    "name", ["comparators", "many_fringes", "spiking", "bistable", "memristors", "near_chaos"]
+)
+def test_the_ranges_hold_the_truth(analyze, findings, name):
+    result = analyze(*record(name, 0, 4000))
+    assert judge(result, Truth(name, runs=4))[:2] == (True, True)
+    assert "lower limit" in findings(result)["missed_response"]
+
+
+@pytest.mark.parametrize("name", ["mild", "shot_noise", "photon_counts", "eight_bit", "common_noise"])
+def test_the_ranges_close_on_noise(analyze, findings, name):
+    result = analyze(*record(name, 0))
+    assert judge(result, Truth(name, runs=6))[:2] == (True, True)
+    assert result.total_capacity_upper < 1.08 * result.total_capacity
+    assert result.noise_floor < 1.25 * result.noise_floor_lower
+    assert "missed_response" not in findings(result)
+
+
+def test_a_smooth_response_beyond_the_weak_targets_is_allowed_for():
+    result = physrc.analyze(physrc.simulate(nodes=20, steps=2500, snr_db=54, seed=1))
+    assert -57 < decibels(result.noise_floor_lower) < -54 < decibels(result.noise_floor) - 0.3
+
+
+def test_one_node_that_jumps_opens_only_its_own_part(analyze):
+    states, drive = delay_line(np.random.default_rng(0).uniform(-1, 1, 4000), noise=0.5)
+    result = analyze(np.column_stack([states, 0.3 * np.sign(drive - 0.3)]), drive)
+    assert 8 * 0.8 + 0.7 < result.total_capacity_upper < 8
+    assert result.noise_floor < 1.1 * result.noise_floor_lower
+
+
+def test_noise_in_bursts_under_a_smooth_input_is_still_noise(analyze):
+    generator = np.random.default_rng(0)
+    states, drive = delay_line(smoothed(generator.normal(size=4000), 0.9), taps=2)
+    noise = (
+        generator.normal(size=(len(drive), 30)) * blurred(generator.normal(size=len(drive)), 20)[:, None] / 6
+    )
+    result = analyze(states @ generator.normal(size=(2, 30)) + noise, drive)
+    assert result.total_capacity_upper < result.total_capacity + 0.2
+
+
+@pytest.mark.parametrize(
+    ("noise", "change", "is_open"),
+    [
+        (0, lambda states, drive: states, False),
+        (0.01, lambda states, drive: states + np.outer(np.linspace(-1, 1, len(drive)), np.eye(8)[3]), False),
+        (9, lambda states, drive: states, False),
+        (0.001, lambda states, drive: states + 0.03 * np.sign(states), True),
+        (0.001, lambda states, drive: np.sign(states @ np.tril(np.ones((8, 8))))[:, :6], True),
+    ],
+    ids=["no noise", "one node drifts", "mostly noise", "a hidden floor", "a hidden total"],
+)
+def test_only_an_open_range_is_a_finding(analyze, findings, noise, change, is_open):
+    states, drive = delay_line(np.random.default_rng(0).uniform(-1, 1, 2000), noise=noise)
+    assert ("missed_response" in findings(analyze(change(states, drive), drive))) == is_open
+
+
+def test_windows_that_cut_the_response_short_leave_the_range_open(analyze, findings):
+    result = analyze(*delay_line(np.random.default_rng(0).uniform(-1, 1, 2000), noise=0.01), delays={1: 4})
+    assert result.total_capacity < 4.1 < 7.99 < result.total_capacity_upper
+    assert result.noise_floor_lower < 1e-4
+    assert "missed_response" in findings(result)
+
+
+def test_repeats_give_the_unresolved_capacity(analyze, findings):
+    result = analyze(*record("noisy_comparators", 0, 2500, repeats=2))
+    whole = float(result.total_capacity + result.unresolved_capacity)
+    total, error = Truth("noisy_comparators", runs=6).of()["total"]
+    assert whole == pytest.approx(total, rel=0.02)
+    assert total - 2 * error < result.total_capacity_upper < total + 0.6
+    np.testing.assert_allclose(result.capacity_share, result.capacity / whole)
+    assert "share of the whole" in findings(result)["missed_response"]
+
+
+def test_a_constant_drive_gives_the_unresolved_capacity_but_cannot_invent_one(analyze):
+    quiet = np.random.default_rng(0).normal(size=(2000, 24))
+    sharp = analyze(*record("comparators", 0, 2000), noise=0.004 * quiet)
+    assert sharp.total_capacity + sharp.unresolved_capacity == pytest.approx(24, abs=0.02)
+    # In the dark a photon counter has hardly any noise.
+    assert analyze(*record("photon_counts", 0, 3000), noise=0.1 * quiet).unresolved_capacity < 0.2
+
+
+def test_a_separate_noise_record_leaves_no_bias_in_the_whole(analyze):
+    reservoir, wholes = Reservoir.draw(0, nodes=40, snr_db=10, energies=(1,)), []
+    for seed in range(3):
+        quiet = reservoir.draw_noise(np.random.default_rng(seed), 20_000)
+        wholes.append(analyze(*reservoir.record(seed, 1000), noise=quiet, delays={1: 6}).consistent_capacity)
+    assert np.mean(wholes) == pytest.approx(reservoir.capacity().sum(), abs=0.5)
+
+
+def test_what_repeats_without_any_response_is_no_capacity(analyze):
+    generator = np.random.default_rng(0)
+    states = generator.normal(size=(1000, 6)) + 0.1 * generator.normal(size=(2, 1000, 6))
+    result = analyze(states, generator.uniform(size=1000))
+    assert result.total_capacity == result.unresolved_capacity == 0
+
+
+def test_a_forecast_promises_no_gain_from_a_missed_response(analyze):
+    result = analyze(*record("comparators", 0, 2500))
+    forecast = physrc.predict(result, averages=16)
+    np.testing.assert_allclose(forecast.capacity, result.capacity, atol=0.01)
+    assert forecast.capacity_upper[2] > result.capacity[2] + 1
+
+
+def test_a_forecast_allows_for_a_degree_that_was_not_detected(analyze):
+    forecast = physrc.predict(analyze(*record("photon_counts", 0)), averages=24)
+    true = Truth("photon_counts", runs=4, steps=1500, averages=24, degrees=3).of()[3][0]
+    assert forecast.capacity[2] == 0
+    assert 0.05 < true < min(forecast.capacity_upper[2], 2 * forecast.capacity_stderr[2])
+
+
+def test_slow_memory_is_not_drift(analyze, findings):
+    generator, poles = np.random.default_rng(2), np.exp(-1 / np.geomspace(1, 100, 12))
+    drive = generator.uniform(-1, 1, 4000)
+    states = np.column_stack([lowpass(3**0.5 * drive, pole) for pole in poles])
+    result = analyze((states + 0.01 * generator.normal(size=states.shape))[2000:], drive[2000:])
+    signal = np.sqrt(np.outer(1 - poles**2, 1 - poles**2)) / (1 - np.outer(poles, poles))
+    true = np.trace(np.linalg.solve(signal + 1e-4 * np.eye(12), signal))
+    assert abs(result.capacity[0] - true) < 2 * result.capacity_stderr[0] < 0.4
+    assert "drift" not in findings(result)
+
+
+def test_a_response_that_never_fades_is_not_followed(analyze):
+    generator = np.random.default_rng(0)
+    drive = generator.uniform(-1, 1, 2500)
+    taps = np.concatenate([np.ones(40), np.full(200, 0.2)])
+    states = np.convolve(drive, taps)[300:2500] + 3 * generator.normal(size=2200)
+    result = analyze(states, drive[300:])
+    assert np.count_nonzero(result.memory) < 60
+
+
+@pytest.mark.parametrize(
+    ("name", "is_memory"), [("bistable", True), ("wander", False), ("switching_gain", False)]
+)
+def test_slow_memory_is_told_from_drift(name, is_memory):
+    states, drive = record(name, 0)
+    assert is_slow_memory(linear_fit(states, drive, 32), np.eye(24)) == is_memory
+
+
+def test_a_slow_missed_response_widens_the_errors(analyze):
+    assert all(judge(analyze(*record("bistable", 1)), Truth("bistable", runs=12, degrees=2))[2])
+
+
+def test_a_gaussian_input_loses_no_capacity(analyze):
+    true = Truth("gaussian_drive", runs=24, degrees=3).of()
+    found = np.mean(
+        [analyze(*record("gaussian_drive", seed, 3000)).capacity[1:3] for seed in range(2)], axis=0
+    )
+    np.testing.assert_allclose(found, [true[2][0], true[3][0]], rtol=0.04)
+
+
+def test_many_targets_leave_no_bias(analyze):
+    """The linear part of a threshold holds ¾ of it."""
+
+    def linear(seed):
+        drive = np.random.default_rng(seed).uniform(-1, 1, 700 + LEAD_IN)
+        states, drive = delay_line(drive, taps=40)
+        return analyze(np.sign(states), drive, delays={1: 40}).capacity[0] / 40
+
+    assert np.mean([linear(seed) for seed in range(4)]) == pytest.approx(0.75, abs=0.004)
+
+
+def test_a_row_that_the_fit_passes_through_moves_nothing():
+    generator = np.random.default_rng(0)
+    drive = 1e-3 * generator.normal(size=200) + np.eye(200)[100]
+    fit = linear_fit(generator.normal(size=(200, 1)), drive, 4)
+    terms = Terms(fit.targets, fit.coefficients, np.ones((2, 5, 1), np.float32))
+    assert leave_rows_out(fit, terms)[1] == pytest.approx(1, abs=0.25)
+
+
+def test_slow_noise_is_not_absorbed_by_the_fit(analyze):
+    """Its mean over a record of ten correlation times holds a fifth of it."""
+
+    def floor(seed):
+        generator = np.random.default_rng(seed)
+        states, drive = delay_line(generator.uniform(-1, 1, 2000 + LEAD_IN), taps=30)
+        noise = lowpass(generator.normal(size=(4000, 30)), 0.995)[2000:]
+        return analyze(states + 0.1 * 3**-0.5 * noise, drive, delays={1: 30}).noise_floor
+
+    assert np.mean([floor(seed) for seed in range(4)]) == pytest.approx(0.01 / 1.01, rel=0.1)
+
+
+def test_a_spent_budget_says_what_lifts_it(analyze, findings):
+    states, drive = Reservoir.draw(0).record(0, 2000)
+    assert "Raise max_targets" in findings(analyze(states, drive, max_targets=8))["search_truncated"]
+
+
+def test_smoothed_spectra_have_a_real_floor(analyze):
+    generator = np.random.default_rng(0)
+    drive = generator.uniform(-1, 1, 1000)
+    signal = np.exp(-((np.linspace(-3, 3, 100) - drive[:, None]) ** 2))
+    signal, noise = (
+        gaussian_filter1d(x, 4, truncate=8) for x in (signal, 0.1 * generator.normal(size=(1000, 100)))
+    )
+    result = analyze(signal + noise, drive)
+    floors = [result.noise_floor_lower, result.noise_floor_weakest_mode, result.noise_floor]
+    np.testing.assert_allclose(
+        decibels(floors), decibels(noise.var(0).sum() / (signal + noise).var(0).sum()), atol=2
+    )
