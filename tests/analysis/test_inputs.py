@@ -132,3 +132,10 @@ def test_a_drifting_input_is_no_lag(analyze):
     drive = np.random.default_rng(0).uniform(-1, 1, STEPS) + np.linspace(0, 0.6, STEPS)
     result = analyze(*delay_line(drive, noise=0.1))
     assert (result.attrs["lag"], float(result.capacity[0])) == (0, pytest.approx(8 / 1.01, abs=0.03))
+
+
+def test_a_few_ramps_that_explain_everything_count(analyze):
+    generator, steps = np.random.default_rng(0), np.arange(600)
+    drive = np.column_stack([np.clip(1 - abs(steps - centre) / 100, 0, None) for centre in (100, 270, 440)])
+    states = drive @ generator.normal(size=(3, 2)) + 0.003 * generator.normal(size=(600, 2))
+    assert analyze(states, drive).capacity[0] == pytest.approx(2, abs=0.01)

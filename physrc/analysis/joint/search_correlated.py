@@ -8,7 +8,8 @@ from scipy.special import betaincc
 
 from physrc.analysis.joint.candidates import SearchSpace
 from physrc.analysis.joint.search import SearchResult
-from physrc.analysis.joint.thresholds import MAX_NULL_MATCH, MIN_NEW_CORRELATED_VARIANCE
+from physrc.analysis.joint.thresholds import EXACT_MATCH, MAX_NULL_MATCH, MIN_NEW_CORRELATED_VARIANCE
+from physrc.core.conventions import CLEAR_DIFFERENCE
 from physrc.numerics.least_squares import Fit, independent
 from physrc.numerics.products import TargetRows
 from physrc.numerics.record import Sample
@@ -49,7 +50,7 @@ def ordered_search(
     levels = np.append(1, candidate_levels(degrees[1:], delays[1:]))
     budget = min(space.max_targets, MAX_TARGETS, everything.rows // 3)
 
-    kept = [0]
+    kept = _exact_start(everything, np.flatnonzero((degrees <= 1) & (delays == 0)).tolist())
     for _ in range(ROUNDS):
         before = len(kept)
         for degree in np.unique(degrees[1:]):
@@ -87,6 +88,22 @@ def _window(degree: int, max_count: int, reach: int, space: SearchSpace) -> list
     max_count *= min(len(space.max_powers), 2)
     window = max(widest_window(degree, max_count, reach + 1, space.max_powers), 1)
     return targets_of(window_runs({degree: window}, space.max_powers, max_count + 1))
+
+
+def _exact_start(everything: Fit, newest: list[int]) -> list[int]:
+    """The constant, and the newest inputs too if together they leave nothing slow in the states.
+
+    An input with few swings resembles any slow signal, so none of its channels passes alone. But it matches
+    none down to the noise.
+    """
+    linear = everything.kept(newest)
+    kept = independent(linear.gram, MIN_NEW_CORRELATED_VARIANCE)
+    before, after = (
+        np.einsum("ti,ti->t", fit.residual[1:], fit.residual[:-1])
+        for fit in (everything.kept([0]), linear.kept(kept))
+    )
+    left = abs(after.sum()) + CLEAR_DIFFERENCE * np.linalg.norm(after)
+    return [newest[index] for index in kept] if left < EXACT_MATCH * before.sum() else [0]
 
 
 def _additions(

@@ -26,6 +26,10 @@ STRONG_INPUTS = {2: 24, 3: 10, 4: 6}
 # (test_signals_that_match_at_any_shift_show_no_response)
 MAX_NULL_MATCH = 0.4
 
+# Share of the states' slow variance. The newest inputs are kept without that test if they leave less.
+# (test_a_few_ramps_that_explain_everything_count)
+EXACT_MATCH = 1e-3
+
 # In steps. A linear response that is fitted this far back is slow memory: each further delay is too
 # weak to pass alone, so they are tested and fitted together. (test_slow_memory_is_not_drift)
 SLOW_DELAY = 32
