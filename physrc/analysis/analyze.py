@@ -8,7 +8,8 @@ import numpy as np
 import xarray as xr
 
 from physrc.analysis import settings as limits
-from physrc.analysis.arrays import diagnose_recording, node_names, quiet_noise, threads_for
+from physrc.analysis.arrays import diagnose_recording, quiet_noise, threads_for
+from physrc.analysis.change import change_findings
 from physrc.analysis.estimate import Estimate
 from physrc.analysis.joint.candidates import MAX_DELAY, SearchSpace
 from physrc.analysis.joint.estimate import estimate_joint
@@ -16,9 +17,12 @@ from physrc.analysis.joint.expansion import expand
 from physrc.analysis.joint.search import SearchResult, outside_windows, search
 from physrc.analysis.joint.search_correlated import ordered_search
 from physrc.analysis.missed_response import show_noise
+from physrc.analysis.nodes import describe_nodes
+from physrc.analysis.noise.describe import describe_noise, mean_step_seconds
+from physrc.analysis.noise.refit import refit_for_noise
+from physrc.analysis.noise.structure import Structure
 from physrc.analysis.published import estimate_published, runs_around
 from physrc.analysis.ranges import ranges_from_measured_noise, ranges_from_one_pass
-from physrc.analysis.residuals import residual_findings
 from physrc.analysis.result import Outcome, result_of
 from physrc.analysis.settings import Settings
 from physrc.analysis.surrogates import surrogate_threshold
@@ -111,7 +115,7 @@ def analyze_checked(recording: xr.Dataset, checked: CheckedRecord, settings: Set
             outcome = _published(checked, settings)
         else:
             quiet = None if noise is None else prepare_noise(noise, recording)
-            outcome = _joint(checked, _search(checked, settings), settings, quiet, node_names(recording))
+            outcome = _joint(checked, settings, quiet, mean_step_seconds(recording))
         result = result_of(recording, checked, settings, outcome)
     return result.assign_attrs(noise_file=str(noise)) if isinstance(noise, str | PathLike) else result
 
@@ -157,12 +161,11 @@ def _threshold(checked: CheckedRecord, settings: Settings, degrees: np.ndarray) 
 
 
 def _joint(
-    checked: CheckedRecord,
-    found: SearchResult,
-    settings: Settings,
-    quiet_drive: np.ndarray | None,
-    names: list[str],
+    checked: CheckedRecord, settings: Settings, quiet_drive: np.ndarray | None, step_seconds: float | None
 ) -> Outcome:
+    found, structure = refit_for_noise(
+        checked, _search(checked, settings), lambda sample: _search(replace(checked, sample=sample), settings)
+    )
     whitening, fit = checked.whitening, found.fit
     quiet = None if quiet_drive is None else quiet_noise(quiet_drive, whitening)
     degrees = _degrees(settings, [degree_of(target) for target in fit.targets])
@@ -178,18 +181,20 @@ def _joint(
     estimate = estimate_joint(expansion, whitening, degrees, quiet, threshold, memory_length)
     noise_source = "repeats" if checked.record.repeats > 1 else quiet.source if quiet else "residual"
     noise_rows = quiet.rows if quiet and noise_source != "repeats" else 0
-    estimate, findings = _add_ranges(estimate, checked, fit, settings, noise_source, names)
-    findings += residual_findings(
-        fit, whitening, checked.raw_sample.rows, checked.raw_sample.states, estimate
-    )
+    names = [checked.record.names[node] for node in whitening.nodes]
+    estimate, findings = _add_ranges(estimate, checked, fit, structure, settings, noise_source, names)
+    budget, of_noise = describe_noise(checked, fit, structure, estimate, names, step_seconds, noise_source)
+    nodes, of_nodes = describe_nodes(expansion, estimate, names)
+    findings += [*of_noise, *of_nodes, *change_findings(expansion, estimate, names), *_truncation(found)]
     attrs = {"noise_source": noise_source, "noise_steps": noise_rows, "threshold": threshold}
-    return Outcome(estimate, [*findings, *_truncation(found)], {**attrs, "candidates": found.candidates})
+    return Outcome(estimate, findings, {**attrs, "candidates": found.candidates}, (budget, nodes))
 
 
 def _add_ranges(
     estimate: Estimate,
     checked: CheckedRecord,
     fit: Fit,
+    structure: Structure,
     settings: Settings,
     noise_source: str,
     names: list[str],
@@ -199,9 +204,10 @@ def _add_ranges(
     unfitted = []
     if settings.delays and not checked.correlated:
         unfitted = outside_windows(fit, checked.basis.max_powers, checked.whitening.loadings)
-    shown = show_noise(fit, estimate.modes, estimate.faint_covariance, None, unfitted)
+    rest = structure.series_without_lines() if structure.lines else None
+    shown = show_noise(fit, estimate.modes, estimate.faint_covariance, rest, unfitted)
     if noise_source == "residual":
-        return ranges_from_one_pass(estimate, shown, [names[node] for node in checked.whitening.nodes])
+        return ranges_from_one_pass(estimate, shown, names)
     return ranges_from_measured_noise(estimate, shown, noise_source)
 
 

@@ -37,6 +37,7 @@ class Outcome:
     estimate: Estimate
     findings: list[Finding]
     attrs: dict[str, Any]
+    labelled: tuple[xr.Dataset, ...] = ()  # further variables
 
 
 def result_of(
@@ -99,7 +100,8 @@ def result_of(
         "input_law": "correlated" if checked.correlated else "uniform" if checked.basis.exact else "other",
         **outcome.attrs,
     }
-    result = xr.Dataset(variables, coords, attrs).merge(_preview(recording, checked, names, channels))
+    parts = [xr.Dataset(variables, coords), *outcome.labelled, _preview(recording, checked, names, channels)]
+    result = xr.merge(parts, compat="override", join="exact").assign_attrs(attrs)
     # The search looks beyond the highest degree that it finds, and the empty ones there say nothing.
     highest = estimate.target_degrees.max(initial=SHOWN_DEGREES)
     return result if settings.delays else result.sel(degree=slice(highest))

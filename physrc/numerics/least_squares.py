@@ -1,6 +1,7 @@
 """Least squares of the whitened states on a list of targets that grows and shrinks."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property, reduce
 from operator import iadd
 
@@ -49,6 +50,12 @@ class Fit:
         """The fit with only these of its targets."""
         targets = [self.targets[index] for index in indices]
         return Fit(self.sample, self.depth, targets, self.gram[np.ix_(indices, indices)], self.cross[indices])
+
+    def without_rows(self, rows: np.ndarray) -> "Fit":
+        """The fit to all the other rows."""
+        history = self.sample.history.copy()
+        history[rows] = -1
+        return Fit.of(replace(self.sample, history=history), self.depth, self.targets)
 
     def summed(
         self, targets: Sequence[Target], work: Callable[[np.ndarray, slice], np.ndarray]

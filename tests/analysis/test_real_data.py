@@ -44,9 +44,31 @@ def test_nanowire_agrees_with_plain_least_squares(shared_data):
 
     result = physrc.analyze(recording.isel(time=slice(LEAD_IN - 15, None)), delays=windows)
     # Adjusted R² is unbiased. Summed over 20 targets and 2,600 steps, it scatters by about 0.04.
-    np.testing.assert_allclose(result.capacity, adjusted, atol=0.08)
+    # The weighted fit has errors of its own.
+    assert (abs(result.capacity - adjusted) < 2 * np.hypot(0.04, result.capacity_stderr)).all()
     # A trained readout cannot get more than the device holds.
     assert (held_out < result.capacity).all()
+
+
+def test_nanowire_has_a_named_line_and_weak_degrees_that_can_be_quoted(shared_data, findings):
+    recording = nanowire(shared_data, "011")
+    result = physrc.analyze(recording)
+    states, drive = recording.states.values[32:], recording.input.values
+    polynomials = np.column_stack([np.roll(drive, k) ** p for k in range(12) for p in range(4)])[32:]
+    power = np.sum(
+        abs(np.fft.rfft(states - polynomials @ np.linalg.lstsq(polynomials, states)[0], axis=0)) ** 2, 1
+    )
+    in_band = power[abs(np.fft.rfftfreq(len(states)) - 0.25) < 0.03].sum() / power.sum()
+    assert result.line_energy[0] / result.unexplained_energy == pytest.approx(in_band, abs=0.03)
+    assert result.line_frequency_hz[0] == pytest.approx(1.25, abs=0.03)
+    assert "23_V" in findings(result)["spectral_line"]
+    assert "14_V" in findings(result)["dominant_node"]
+    assert "changing_device" in findings(result)
+    assert decibels(result.noise_floor / result.noise_floor_lower) < 3
+    assert (result.representation_energy_stderr[1:3] < 1.5e-4).all()
+    first, second = (physrc.analyze(recording.isel(time=half)) for half in (slice(1500), slice(1500, None)))
+    error = np.hypot(first.representation_energy_stderr[1:3], second.representation_energy_stderr[1:3])
+    assert (abs(first.representation_energy - second.representation_energy)[1:3] < 2 * error).all()
 
 
 def test_a_smooth_drive_stays_within_the_nodes(shared_data, findings):

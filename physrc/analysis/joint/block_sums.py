@@ -12,6 +12,7 @@ from physrc.numerics.polynomials import Basis
 from physrc.numerics.products import TargetRows
 from physrc.numerics.record import Record
 from physrc.numerics.targets import Target
+from physrc.numerics.weighted_fit import WeightedFit
 from physrc.numerics.whitening import Whitening
 
 # The variance between blocks gives the error bars. Correlated inputs need longer blocks.
@@ -26,7 +27,7 @@ class BlockSums:
 
     edges: list[int]  # the rows at which the blocks begin, and the last ends
     rows: np.ndarray
-    cross: np.ndarray  # ZᵀE
+    cross: np.ndarray  # ZᵀE; for a weighted fit, the sums that move a plain one as ZᵀWE moves it
     residual: np.ndarray  # EᵀE
     scatter: np.ndarray | None  # the repeats' deviations from their average, squared
     gram: np.ndarray | None  # ZᵀZ, for correlated targets
@@ -59,6 +60,10 @@ def block_sums(
     rows = np.flatnonzero(fit.valid if whole_in_memory else known)
     blocks = int(np.clip(len(rows) // 6, 4, ORDERED_BLOCKS if found.ordered else BLOCKS))
     edges = [int(part[0]) for part in np.array_split(rows, blocks)] + [record.steps]
+    weighted = fit if isinstance(fit, WeightedFit) else None
+    if weighted:
+        edges = weighted.block_edges(rows, record.steps)
+        blocks = len(edges) - 1
     sums = BlockSums(
         edges=edges,
         rows=np.zeros(blocks),
@@ -80,6 +85,8 @@ def block_sums(
             values = build(factors, part, valid)
             own, here = values[:fitted], residual[part.start - depth : part.stop - depth]
             here -= own.T @ coefficients
+            if weighted:
+                here = weighted.weigh(here, valid[part], rows.start + part.start - depth)
             sums.cross[block] += values @ here
             if sums.gram is not None:
                 sums.gram[block] += own @ own.T
@@ -100,4 +107,7 @@ def block_sums(
                 bar.update(stop - start)
 
         in_parallel(add_block, range(blocks))
+    if weighted:
+        for cross in sums.cross:
+            cross[:fitted] = weighted.as_unweighted(cross[:fitted])
     return sums

@@ -17,6 +17,7 @@ from physrc.numerics.polynomials import Basis
 from physrc.numerics.record import Record
 from physrc.numerics.significance import ResidualTests
 from physrc.numerics.targets import Target, degree_of
+from physrc.numerics.weighted_fit import WeightedFit
 from physrc.numerics.whitening import Whitening
 
 # Passes over a long record stop once what the sample's Gram matrix misses is this share of the noise.
@@ -74,8 +75,10 @@ def expand(record: Record, whitening: Whitening, basis: Basis, found: SearchResu
             break
 
     dof = rows - count
+    plain, discounted = (fit.cleaned, fit.discounted) if isinstance(fit, WeightedFit) else (fit, 0.0)
+    squares = sums.residual.sum(axis=0) - explained.T @ explained - count * discounted
     # Without noise, rounding can leave the difference slightly negative.
-    levels, shapes = np.linalg.eigh((sums.residual.sum(axis=0) - explained.T @ explained) / dof)
+    levels, shapes = np.linalg.eigh(squares / dof)
     residual = (shapes * np.maximum(levels, 1e-16)) @ shapes.T
     record_mixing, absorbed = None, 0 * residual
     if sums.gram is None:
@@ -88,7 +91,8 @@ def expand(record: Record, whitening: Whitening, basis: Basis, found: SearchResu
         # correction.
         first = first_unsampled_degree(fit) if len(fit.valid) == record.steps else None
         if len(fit.valid) == record.steps and count > CROWDED * dof and not first:
-            fitted, residual = leave_rows_out(fit, fitted)
+            fitted, residual = leave_rows_out(plain, fitted)
+            residual += discounted
         else:
             deviations[:, :count] *= np.sqrt(rows / dof)
         absorbed += _absorbed_noise(fitted)
@@ -105,7 +109,9 @@ def expand(record: Record, whitening: Whitening, basis: Basis, found: SearchResu
 
     terms = Terms([*fit.targets, *weak_targets], values, deviations)
     remainders, undetected = _remainders(
-        terms[count:], found, ResidualTests.against(residual, whitening.loadings)
+        terms[count:],
+        found,
+        ResidualTests.against(residual if plain is fit else plain.residual_covariance, whitening.loadings),
     )
     return Expansion(
         fitted=terms[1:count],
