@@ -204,7 +204,7 @@ def _add_ranges(
     unfitted = []
     if settings.delays and not checked.correlated:
         unfitted = outside_windows(fit, checked.basis.max_powers, checked.whitening.loadings)
-    rest = structure.series_without_lines() if structure.lines else None
+    rest = structure.series_without_lines() if structure.lines and not structure.oscillates else None
     shown = show_noise(fit, estimate.modes, estimate.faint_covariance, rest, unfitted)
     if noise_source == "residual":
         return ranges_from_one_pass(estimate, shown, names)

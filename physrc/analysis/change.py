@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
+from physrc.analysis import thresholds as tuned
 from physrc.analysis.estimate import Estimate
 from physrc.analysis.joint.expansion import Expansion
 from physrc.core.findings import Finding
@@ -18,8 +19,6 @@ from physrc.numerics.whitening import Modes
 WAVEFORMS = 8
 COSINES = 3
 MIN_BLOCKS = 12
-# In standard deviations.
-MIN_EVIDENCE = 4.5
 # A change matters if it holds this much capacity, or this share of what is unexplained, and moves some node's
 # response by this share.
 NOTABLE_CAPACITY = 0.03
@@ -56,7 +55,7 @@ def find_change(expansion: Expansion, modes: Modes) -> Change | None:
     variance = 2 * (np.sum(fast**2) - np.sum(np.diag(fast) ** 2)) / (count * (count - 1))
     slow = np.trace(gram[:COSINES, :COSINES])
     evidence = group_evidence(slow, COSINES * mean, COSINES * variance * (1 + COSINES / count))
-    if evidence < MIN_EVIDENCE:
+    if evidence < tuned.CHANGE_EVIDENCE:
         return None
     weights = blocks * np.where(np.arange(blocks - 1) < COSINES, 1, -COSINES / count)
     over_modes = cosines @ modes.rotation

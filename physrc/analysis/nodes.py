@@ -6,25 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from physrc.analysis import thresholds as tuned
 from physrc.analysis.estimate import Estimate, by_degree
 from physrc.analysis.joint.expansion import Expansion
 from physrc.core.findings import Finding
-from physrc.core.formatting import format_list, pluralize
+from physrc.core.formatting import join_words, pluralize
 from physrc.numerics.whitening import Modes
 
 FOLDS = 4
 # Nodes are chosen one at a time while modes × nodes × choices stays below this. The rest follow by merit.
 CHOICE_WORK = 1e7
 MIN_CHOICES = 16
-# A direction's variance in part of the record is taken to be at least this share of that in the whole.
-MIN_FOLD_VARIANCE = 0.2
-# A node dominates a degree if its loss costs this share of it, and this many times any other node's.
-# In a quiet device the weakest degree needs every node, which singles out none.
-DOMINANT_SHARE = 0.5
-DOMINANT_RATIO = 3
+# Less capacity than this, or fewer nodes, are not worth a finding.
 MIN_DOMINANT_CAPACITY = 0.1
 MIN_NODES = 3
-MIN_CARRIED = 0.02
 
 
 def capacity_without_node(signal: np.ndarray, modes: Modes, capacity: np.ndarray) -> np.ndarray:
@@ -94,7 +89,7 @@ def best_nodes(
         variance = 1 + change.sum(axis=0) + step * np.sum(fold.residual_deviation @ along * along, axis=0)
         held_out += (
             (np.sum(signal @ along * along, axis=1) + change)
-            / np.maximum(variance, MIN_FOLD_VARIANCE)
+            / np.maximum(variance, tuned.MIN_FOLD_VARIANCE)
             / len(folds)
         )
     gains[:, :choices] = held_out
@@ -131,7 +126,7 @@ def _choose_nodes(
     for choice in range(choices + 1):
         variances, held = np.einsum("pmn,kpmn->kpn", stack[0], stack[1:])
         # A node adds nothing if the chosen ones span it, or if a fold is too short to show its variance.
-        adds = variances > MIN_FOLD_VARIANCE * np.einsum("pmn,pmn->pn", stack[0], stack[0]) + 1e-24
+        adds = variances > tuned.MIN_FOLD_VARIANCE * np.einsum("pmn,pmn->pn", stack[0], stack[0]) + 1e-24
         variances[~adds] = np.inf
         merits = np.where(adds, held / variances, -1e6)
         merits[taken] = -np.inf
@@ -169,22 +164,25 @@ def _dominance(
 ) -> list[Finding]:
     if len(names) < MIN_NODES:
         return []
-    # A node may be needed only to cancel what else another holds. It then carries next to none of the degree.
     shapes = estimate.modes.loadings / np.linalg.norm(estimate.modes.loadings, axis=0)
-    needed = loss > DOMINANT_SHARE * capacity
+    needed = loss > tuned.DOMINANT_SHARE * capacity
     if not needed.any():
         return []
     carried = np.sum(estimate.model["degree_covariance"] @ shapes * shapes, axis=1).T
-    holding = loss * (carried >= MIN_CARRIED * np.max(carried * needed, axis=0))
+    holding = loss * (carried >= tuned.MIN_CARRIED * np.max(carried * needed, axis=0))
     second, first = np.sort(holding, axis=0)[-2:]
     stderr = np.linalg.norm(estimate.capacity_errors, axis=0)
-    held = (first > DOMINANT_SHARE * capacity) & (first > DOMINANT_RATIO * second) & (first > 3 * stderr)
+    held = (
+        (first > tuned.DOMINANT_SHARE * capacity)
+        & (first > tuned.DOMINANT_RATIO * second)
+        & (first > 3 * stderr)
+    )
     findings = []
     for node in np.unique(holding.argmax(axis=0)[held]):
         own = held & (holding.argmax(axis=0) == node)
         if loss[node, own].sum() < MIN_DOMINANT_CAPACITY:
             continue
-        degrees = f"{pluralize('degree', own.sum())} {format_list(estimate.degrees[own])}"
+        degrees = f"{pluralize('degree', own.sum())} {join_words(estimate.degrees[own])}"
         message = (
             f"Node {names[node]} alone holds most of {degrees}: without it their capacity falls from "
             f"{capacity[own].sum():.2f} to {(capacity - loss[node])[own].sum():.2f}, and the total from "

@@ -51,3 +51,22 @@ SLOW_LAG = 8
 # Weak targets of a degree that a slow missed response is taken to lie in, for each step that it lasts.
 # (test_a_slow_missed_response_widens_the_errors)
 UNSEEN_TARGETS = 256
+
+# ---- Nodes
+
+# A node dominates a degree if its loss costs this share of it, and this many times any other node's. In a
+# quiet device the weakest degree needs every node, which singles out none.
+# (test_nodes_that_are_all_needed_do_not_dominate)
+DOMINANT_SHARE = 0.5
+DOMINANT_RATIO = 3
+
+# A node may be needed only to cancel what else another holds. It then carries less than this share of what
+# that one does of the degree, and is no rival. (test_a_node_that_holds_a_degree_is_named)
+MIN_CARRIED = 0.02
+
+# A direction's variance in part of the record is taken to be at least this share of that in the whole.
+# (test_any_small_untidy_record_gives_a_bounded_result_or_a_refusal)
+MIN_FOLD_VARIANCE = 0.2
+
+# In standard deviations, for a trend in the coefficients. (test_a_steady_device_does_not_change)
+CHANGE_EVIDENCE = 4.5

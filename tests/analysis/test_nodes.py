@@ -73,3 +73,21 @@ def test_drift_of_the_baseline_is_no_change_of_the_response(analyze, findings):
     found = findings(analyze(states + np.linspace(0, 1, STEPS)[:, None], drive))
     assert "drift" in found
     assert "changing_device" not in found
+
+
+def test_nodes_that_are_all_needed_do_not_dominate(analyze, findings):
+    """Four nodes hold four targets, and the weak one shows only in a combination of them all."""
+    generator = np.random.default_rng(0)
+    taps, drive = delay_line(generator.uniform(-1, 1, STEPS + LEAD_IN), taps=3)
+    mixing = np.array([[1, 1, 1, 1], [1, -1, 1, -1], [1, 1, -1, -1], [1, -1, -1, 1]])
+    states = np.column_stack([taps, 0.01 * drive**2]) @ mixing + 1e-4 * generator.normal(size=(STEPS, 4))
+    result = analyze(states, drive)
+    assert (result.capacity_without_node.sel(degree=2) < 0.01).all()
+    assert "dominant_node" not in findings(result)
+
+
+def test_a_steady_device_does_not_change(analyze, findings):
+    for seed in range(8):
+        generator = np.random.default_rng(seed)
+        states, drive = delay_line(generator.uniform(-1, 1, 300 + LEAD_IN), noise=0.7, seed=seed)
+        assert "changing_device" not in findings(analyze(states, drive, delays={1: 8}))

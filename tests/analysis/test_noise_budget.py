@@ -217,3 +217,24 @@ def test_removing_noise_reveals_no_signal_that_is_not_there(analyze, generator):
     result = analyze(states.sum(axis=1, keepdims=True) + 4 * generator.normal(size=(STEPS, 10)), drive)
     # One signal of variance 4, in noise of variance 16 / 10.
     assert result.noise_cost.sel(source="white") == pytest.approx(1.6 / 5.6, abs=0.03)
+
+
+def test_an_oscillation_is_not_shown_to_be_noise(analyze, findings, generator):
+    drive = generator.uniform(-1, 1, STEPS)
+    phase = np.cumsum(0.9 + 0.05 * drive)
+    states = np.column_stack([np.cos(phase), np.sin(phase) + drive]) + 0.01 * generator.normal(
+        size=(STEPS, 2)
+    )
+    result = analyze(states, drive)
+    assert "own oscillation" in findings(result)["spectral_line"]
+    assert result.noise_floor_lower < 2e-4 / states.var(axis=0).sum()
+
+
+@pytest.mark.parametrize("taps", [2, 60])
+def test_hum_is_shown_to_be_noise(analyze, generator, taps):
+    """It reaches the nodes through their nonlinearity, and a long fit picks up some of it."""
+    states, drive = delay_line(generator.uniform(-1, 1, STEPS + LEAD_IN), taps=taps)
+    states = np.column_stack([states[:, 0], states @ generator.normal(size=taps) / np.sqrt(taps)])
+    states = np.tanh(0.3 * states + 0.05 * line(generator, STEPS, 0.137, 0)[:, None])
+    result = analyze(states + 0.003 * generator.normal(size=states.shape), drive)
+    assert result.noise_floor_lower > 0.9 * result.noise_floor

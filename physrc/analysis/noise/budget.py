@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from physrc.analysis.estimate import Estimate
+from physrc.analysis.missed_response import is_slow_memory
 from physrc.analysis.noise import thresholds as tuned
 from physrc.analysis.noise.gain import SignalDependence, common_gain_covariance
+from physrc.analysis.noise.repeats import by_repeat, glitch_rows
 from physrc.analysis.noise.structure import Structure
 from physrc.diagnostics.diagnose import CheckedRecord
 from physrc.numerics.least_squares import Fit, gram_matrix, inverse_root
 from physrc.numerics.thresholds import ARITHMETIC_FLOOR
-from physrc.numerics.weights import FRAME_STEPS
 from physrc.numerics.whitening import Modes, fixed_signs
 
 SOURCES = ("white", "lines", "slow", "gain", "glitches", "response", "other")
@@ -64,7 +65,7 @@ def draw_up_budget(checked: CheckedRecord, fit: Fit, structure: Structure, estim
         "response": response,
         "other": colour * (noise - gain),
     }
-    owner = "response" if estimate.input_drives_residual else "slow"
+    owner = "response" if structure.wander and _is_memory(checked, fit, estimate) else "slow"
     cost = _removal_gains(
         sources | {owner: sources[owner] + positive_slow}, estimate, broadband if structure.weights else None
     )
@@ -88,17 +89,11 @@ def draw_up_budget(checked: CheckedRecord, fit: Fit, structure: Structure, estim
     return Budget(scale * node_energy, costs, scale * lengths**2, shapes, frequencies, spectrum, dependence)
 
 
-def glitch_rows(structure: Structure, fit: Fit) -> np.ndarray:
-    """The sample's rows that hold a glitch in any repeat."""
-    return np.flatnonzero(_by_repeat(structure.glitches, fit).any(axis=0))
-
-
-def _by_repeat(series: np.ndarray, fit: Fit) -> np.ndarray:
-    """A series of the structure, as (repeat, row of the sample, …)."""
-    rows = len(fit.valid)
-    if len(series) == rows:
-        return series[None]
-    return series.reshape(-1, rows + FRAME_STEPS // 2, *series.shape[1:])[:, -rows:]
+def _is_memory(checked: CheckedRecord, fit: Fit, estimate: Estimate) -> bool:
+    """Whether what is slow in the residual is the device's response."""
+    if checked.record.repeats > 1:
+        return estimate.input_drives_residual
+    return is_slow_memory(fit, checked.whitening.loadings)
 
 
 def _energy(covariance: np.ndarray, modes: Modes) -> float:
@@ -135,11 +130,11 @@ def _gain(
 ) -> tuple[np.ndarray, SignalDependence]:
     """The part of the noise's covariance that fluctuating gains make, common to the nodes or their own."""
     whitening = checked.whitening
-    usable = _by_repeat(structure.valid & ~structure.glitches, fit)[:2].all(axis=0)
+    usable = by_repeat(structure.valid & ~structure.glitches, fit)[:2].all(axis=0)
     rows = np.flatnonzero(usable)[: max(GAIN_VALUES // len(whitening.nodes), 2000)]
-    series = _by_repeat(structure.broadband_series(), fit)[:2, rows]
+    series = by_repeat(structure.broadband_series(), fit)[:2, rows]
     series = series[0] if len(series) == 1 else (series[0] - series[1]) / 2**0.5
-    signal, means = _by_repeat(structure.response, fit)[0, rows], whitening.means.mean(axis=0)
+    signal, means = by_repeat(structure.response, fit)[0, rows], whitening.means.mean(axis=0)
     loadings = whitening.loadings.astype(series.dtype)
     dependence = SignalDependence.of(signal @ loadings, series @ loadings, means / whitening.scale)
     gain = modes.covariance(common_gain_covariance(signal, series, means @ whitening.transform))

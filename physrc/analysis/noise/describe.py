@@ -6,8 +6,9 @@ import numpy as np
 import xarray as xr
 
 from physrc.analysis.estimate import Estimate
-from physrc.analysis.noise.budget import SOURCES, draw_up_budget, glitch_rows
+from physrc.analysis.noise.budget import SOURCES, draw_up_budget
 from physrc.analysis.noise.findings import REMEDIES, noise_findings
+from physrc.analysis.noise.repeats import glitch_rows
 from physrc.analysis.noise.structure import Structure
 from physrc.core.findings import Finding
 from physrc.core.metadata import sample_interval
@@ -47,7 +48,7 @@ def describe_noise(
         coords["frequency_hz"] = ("frequency", budget.frequencies / step_seconds)
     glitch_steps = checked.raw_sample.rows[glitch_rows(structure, fit)]
     return xr.Dataset(variables, coords), noise_findings(
-        budget, lines, glitch_steps, estimate, names, step_seconds, noise_source
+        budget, structure, glitch_steps, estimate, names, step_seconds, noise_source
     )
 
 

@@ -8,6 +8,7 @@ from physrc.analysis.estimate import Estimate
 from physrc.analysis.noise.budget import SOURCES, Budget
 from physrc.analysis.noise.lines import Line
 from physrc.analysis.noise.mains import match_harmonic, match_mains
+from physrc.analysis.noise.structure import Structure
 from physrc.core.findings import Finding
 from physrc.core.formatting import format_count, format_decibels, format_list
 
@@ -40,7 +41,7 @@ DESCRIBED_SHARE = 0.1
 
 def noise_findings(
     budget: Budget,
-    lines: list[Line],
+    structure: Structure,
     glitch_steps: np.ndarray,
     estimate: Estimate,
     names: Sequence[str],
@@ -64,7 +65,7 @@ def noise_findings(
 
     findings = []
     if is_notable("lines", NOTABLE_LINE_SHARE):
-        findings.append(_line_finding(budget, lines, cost["lines"], names, step_seconds))
+        findings.append(_line_finding(budget, structure, cost["lines"], names, step_seconds))
     if is_notable("slow"):
         message = (
             f"The states drift: slow wander holds {size_of('slow')}. It stays in, as part of what the device "
@@ -102,9 +103,9 @@ def main_nodes(node_energy: np.ndarray, names: Sequence[str]) -> str:
 
 
 def _line_finding(
-    budget: Budget, lines: list[Line], cost: float, names: Sequence[str], step_seconds: float | None
+    budget: Budget, structure: Structure, cost: float, names: Sequence[str], step_seconds: float | None
 ) -> Finding:
-    sentences = []
+    lines, sentences = structure.lines, []
     described = min(
         int(np.sum(budget.line_energy >= DESCRIBED_SHARE * budget.line_energy[0])), DESCRIBED_LINES
     )
@@ -116,9 +117,15 @@ def _line_finding(
             f"A line at {line.frequency:.4g} cycles a step{hertz}{wanders} holds {100 * share:.2g}% of "
             f"what is unexplained, {main_nodes(budget.line_shape[number] ** 2, names)}."
         )
-        sentences += _origin(line, lines[:number], step_seconds)
+        sentences += [] if structure.oscillates else _origin(line, lines[:number], step_seconds)
     if len(lines) > described:
         sentences.append(f"line_frequency lists {format_count(len(lines) - described, 'weaker line')}.")
+    if structure.oscillates:
+        sentences.append(
+            f"The input shifts the phase, so this is the device's own oscillation. It costs about "
+            f"{cost:.2f} in capacity. Lower the feedback, or drive hard enough to lock it."
+        )
+        return Finding("spectral_line", " ".join(sentences))
     they = "It stays" if len(lines) == 1 else "They stay"
     sentences.append(
         f"{they} in the noise floor, at a cost of about {cost:.2f} in capacity. {REMEDIES['lines']}"

@@ -10,15 +10,16 @@ from physrc.analysis.joint.search import SearchResult
 from physrc.analysis.missed_response import is_slow_memory
 from physrc.analysis.noise import thresholds as tuned
 from physrc.analysis.noise.bands import Bands
-from physrc.analysis.noise.budget import glitch_rows
 from physrc.analysis.noise.lines import Line
+from physrc.analysis.noise.oscillation import is_oscillation
+from physrc.analysis.noise.repeats import glitch_rows, in_turn
 from physrc.analysis.noise.structure import Structure, find_structure
 from physrc.diagnostics.diagnose import CheckedRecord
 from physrc.numerics.least_squares import Fit
 from physrc.numerics.record import Sample
 from physrc.numerics.targets import degree_of
 from physrc.numerics.weighted_fit import WeightedFit
-from physrc.numerics.weights import FRAME_STEPS, Weights
+from physrc.numerics.weights import Weights
 
 # Repeats are examined one after another, as many as give this many values.
 MAX_REPEAT_VALUES = 2**22
@@ -42,15 +43,18 @@ def refit_for_noise(
         index for index, target in enumerate(found.fit.targets) if degree_of(target) not in found.unconfirmed
     ]
     fit = WeightedFit(found.fit.kept(confirmed), weights, blocks)
-    # A plain fit smears part of a strong line over all frequencies, which hides the weaker ones.
-    weights = _safe_weights(checked, fit, _structure_of(checked, fit)) or weights
+    # A plain fit smears part of a strong line over all frequencies, as a function of the input. That hides
+    # weaker lines, and could pass for an oscillation.
+    if (sharper := _structure_of(checked, fit)).oscillates:
+        return found, replace(structure, oscillates=True)
+    weights = _safe_weights(checked, fit, sharper) or weights
     found = search(WeightedFit(fit, weights, blocks).cleaned.sample)
     fit = WeightedFit(Fit.of(fit.sample, found.fit.depth, found.fit.targets), weights, blocks)
     return replace(found, fit=fit), _structure_of(checked, fit)
 
 
 def _safe_weights(checked: CheckedRecord, fit: Fit, structure: Structure) -> list[Weights]:
-    """Discounting a band that holds much of the input, or of a slow response, would bias the fit."""
+    """Discounting a band that holds much of the input, or of a lasting response, would bias the fit."""
     if checked.correlated and (structure.lines or structure.wander):
         drive = Bands.of(fit.sample.factors[:, 1].T * fit.valid[:, None], fit.rows)
         power = np.append(0, np.sum(drive.components**2, axis=1).cumsum())
@@ -70,16 +74,15 @@ def _safe_weights(checked: CheckedRecord, fit: Fit, structure: Structure) -> lis
 def _structure_of(checked: CheckedRecord, fit: Fit) -> Structure:
     valid, whitening = fit.valid[:, None], checked.whitening
     response = (fit.sample.modes - fit.residual) * valid
-    if checked.record.repeats == 1:
-        return find_structure(fit.residual, response, fit.valid, whitening.loadings)
-    count = int(np.clip(MAX_REPEAT_VALUES // response.size, 2, checked.record.repeats))
-    states = checked.raw_sample.states[:count]
-    means = whitening.means[:count]
-    residuals = (replace(whitening, means=means).repeats(states, response.dtype)[0] - response) * valid
-
-    def in_turn(series: np.ndarray) -> np.ndarray:
-        """With a gap before each, since the noise does not carry on from one repeat to the next."""
-        series = np.broadcast_to(series, (count, *series.shape[-2:]))
-        return np.pad(series, [(0, 0), (FRAME_STEPS // 2, 0), (0, 0)]).reshape(-1, series.shape[-1])
-
-    return find_structure(in_turn(residuals), in_turn(response), in_turn(valid)[:, 0], whitening.loadings)
+    residual, drive = fit.residual, np.concatenate(fit.sample.factors[:, 1:3]).T
+    if checked.record.repeats > 1:
+        count = int(np.clip(MAX_REPEAT_VALUES // response.size, 2, checked.record.repeats))
+        first = replace(whitening, means=whitening.means[:count])
+        residuals = (first.repeats(checked.raw_sample.states[:count], response.dtype)[0] - response) * valid
+        residual, response, drive, valid = (
+            in_turn(each, count) for each in (residuals, response, drive, valid)
+        )
+    structure = find_structure(residual, response, valid[:, 0], whitening.loadings)
+    if structure.lines and is_oscillation(structure, np.nan_to_num(drive)):
+        return replace(structure, oscillates=True)
+    return structure

@@ -35,6 +35,7 @@ class Structure:
     lines: list[Line]
     wander: Wander | None
     filled_energy: float = 0.0  # what filling added to the bands
+    oscillates: bool = False  # the lines are the device's own, and so not shown to be noise
 
     @cached_property
     def line_roots(self) -> list[np.ndarray]:

@@ -39,6 +39,13 @@ TALL_CONTRAST = 100
 TALL_FREQUENCY = 0.02
 TALL_RELATIVE_WIDTH = 2.5
 
+# A line is the device's own oscillation if the input explains this share of the changes in its phase, at this
+# p-value. They all are, if such lines hold this share of them. (test_an_oscillation_is_not_shown_to_be_noise,
+# test_hum_is_shown_to_be_noise)
+MIN_DRIVEN_PHASE = 0.12
+FALSE_OSCILLATION = 1e-4
+DRIVEN_LINE_SHARE = 0.2
+
 # ---- Wander
 
 # In cycles a step: wander takes over 20 steps to come round. (test_wander_is_measured)
