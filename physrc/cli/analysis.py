@@ -63,6 +63,9 @@ def predict(
 @files_argument
 @click.option("--task", "names", multiple=True, metavar="NAME", help="A built-in task. Repeatable.")
 @click.option("--target", "targets", multiple=True, metavar="NAME", help="A channel, a FILE, or FILE:NAME.")
+@click.option(
+    "--test", multiple=True, metavar="FILE", help="Train on FILES and score on this recording. Repeatable."
+)
 @click.option("--channel", metavar="NAME", help="The input channel that built-in tasks derive from.")
 @click.option("--folds", default=5, help="Parts of the record, each predicted from the others.")
 @click.option("--rank-threshold", default=0.01, help="Ranks count singular values above this of the largest.")
@@ -74,6 +77,7 @@ def tasks(
     files: tuple[str, ...],
     names: tuple[str, ...],
     targets: tuple[str, ...],
+    test: tuple[str, ...],
     loading: Keywords,
     analysis: Keywords,
     outputs: Outputs,
@@ -81,13 +85,17 @@ def tasks(
 ) -> None:
     """Score benchmark tasks, or your own targets, on a recording.
 
-    The built-in tasks are narmaN, parityN, delayN, forecastN and sine and, for a periodic input, square,
-    triangle, sawtooth, cosine and double. With no --task or --target, it scores those that suit the input.
+    The built-in tasks are narmaN, parityN, delayN, forecastN, xorN, header10110 and sine and, for a periodic
+    input, square, triangle, sawtooth, cosine and double. With no --task or --target, it scores the benchmark
+    that was played (physrc stimulus --task), or else the tasks that suit the input.
     """
-    from physrc.loading.targets import load_with_targets
+    from physrc.loading.targets import list_own_channels, load_with_targets
 
     outputs.reserve()
     recording, stored = load_with_targets(files, targets, **loading)
+    if test:
+        given["test"], own = load_with_targets(test, list_own_channels(targets), **loading)
+        given["test_targets"] = own or None
     chosen = {**{name: name for name in names}, **stored}
     outputs.deliver(physrc.score_tasks(recording, chosen or None, **analysis, **given))
 

@@ -1,34 +1,76 @@
-"""The measures by which one system is better than another. Larger is better in each."""
+"""The measures by which one system is better than another: a capacity, or the error on a task."""
 
 import re
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
+from physrc.analysis.analyze import analyze
+from physrc.analysis.arrays import diagnose_recording
+from physrc.benchmarks.benchmark import benchmark
+from physrc.benchmarks.catalogue import find_benchmark
 from physrc.core.errors import PhysrcError
+from physrc.core.findings import Finding, read_findings
+from physrc.core.options import AnalysisOptions, refuse_options
+from physrc.core.recording import check_recording
 from physrc.numerics.polynomials import MAX_POWER
+from physrc.tasks.components import Components
+from physrc.tasks.problem import Run, pose
+from physrc.tasks.ridge import hold_out
+from physrc.tasks.targets import is_built_in
 
 
 @dataclass(frozen=True)
 class Measure:
-    """A variable of the result, summed over a span of degrees."""
+    """A variable of the result, summed over a span of degrees; or, with a `task`, its held-out NMSE."""
 
     variable: str = "capacity"
     lowest: int = 1
     highest: int = MAX_POWER
+    task: str | None = None
+
+    @property
+    def is_task(self) -> bool:
+        return self.task is not None
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self.is_task
 
     def covers(self, degrees: np.ndarray) -> np.ndarray:
         return (degrees >= self.lowest) & (degrees <= self.highest)
 
     def evaluate(self, results: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
-        """The measure and its standard error."""
+        """A capacity and its standard error."""
+        if self.task:
+            raise PhysrcError(f"The measure {self.task} is scored on recordings; a result does not hold it.")
         if self == Measure():
             return results.total_capacity, results.total_capacity_stderr
         chosen = results.isel(degree=self.covers(results.degree.values))
         analysed = results.total_capacity.notnull()
         errors = (chosen[f"{self.variable}_stderr"] ** 2).sum("degree") ** 0.5
         return chosen[self.variable].sum("degree").where(analysed), errors.where(analysed)
+
+    def draw(
+        self, steps: int, seed: int, low: float | None = None, high: float | None = None
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """The input that the task needs, within `low` to `high`, and its target. None if any will do."""
+        found = find_benchmark(self.task)
+        if found is None or found.family == "narma":
+            return None
+        task = benchmark(found.name, steps, low=low, high=high, seed=seed)
+        return task.input.values, task.target.values
+
+
+class Score(NamedTuple):
+    """`result` is that of `analyze`, which a task does not need."""
+
+    value: float
+    stderr: float
+    findings: list[Finding]
+    result: xr.Dataset | None
 
 
 MEASURES = {
@@ -46,7 +88,29 @@ def measure_named(name: str) -> Measure:
         match = re.fullmatch(r"(capacity|noise_aware_capacity|snr)_(\d{1,2})", name)
         if match and 1 <= int(match[2]) <= MAX_POWER:
             return Measure(match[1], int(match[2]), int(match[2]))
+        if is_built_in(name):
+            return Measure("nmse", task=name)
     raise PhysrcError(
-        f"measure is {name!r}; choose one of {', '.join(MEASURES)}, or one degree's, as in capacity_3, "
-        "noise_aware_capacity_3 or snr_3."
+        f"measure is {name!r}; choose one of {', '.join(MEASURES)}; one degree's, as in capacity_3, "
+        "noise_aware_capacity_3 or snr_3; or a task, as in narma10, parity3 or mackey_glass."
+    )
+
+
+def score_recording(recording: xr.Dataset, measure: Measure, **analysis: Any) -> Score:
+    """The measure and its standard error, with no more work than they need.
+
+    `analysis` are keywords of `analyze`. A task takes only `align`, and gets the `nmse` of `score_tasks`.
+    """
+    if measure.task is None:
+        result = analyze(recording, **analysis)
+        value, stderr = measure.evaluate(result)
+        return Score(float(value), float(stderr), read_findings(result), result)
+    unused = [name for name in AnalysisOptions.changed(analysis) if name != "align"]
+    refuse_options(unused, f"with the measure {measure.task}, which needs no analysis")
+    recording = check_recording(recording)
+    run = Run(recording, diagnose_recording(recording, analysis.get("align", True)))
+    (group,) = pose(run, measure.task).groups
+    held = hold_out(Components(run.checked, run.usable).principal(), group.targets, group.folds)
+    return Score(
+        held.nmse.item(), held.stderr.item(), [*read_findings(recording), *run.checked.findings], None
     )

@@ -42,6 +42,11 @@ def load_with_targets(
     return select(recording, "*", exclude=leaked) if leaked else recording, found
 
 
+def list_own_channels(targets: Sequence[str]) -> list[str]:
+    """The targets that name no file, and so are sought in each recording's own."""
+    return [target for target in targets if input_file(target, []) is None]
+
+
 def _on_steps(columns: xr.DataArray, loaded: Loaded, beside: bool) -> xr.DataArray:
     """A target follows the rows that it stands beside, or else its own clock."""
     if beside:

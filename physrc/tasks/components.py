@@ -1,11 +1,13 @@
 """The states in two bases: one for the readout, which no node's units affect, and the paper's modes."""
 
 from collections.abc import Iterator
+from copy import copy
 from threading import Lock
 
 import numpy as np
 
 from physrc.diagnostics.diagnose import CheckedRecord
+from physrc.numerics.record import Record
 from physrc.numerics.whitening import BLOCK_ROWS, spectrum_of, take_nodes
 from physrc.tasks import thresholds
 from physrc.tasks.ridge import Features
@@ -41,6 +43,21 @@ class Components:
     def modes(self, count: int) -> Features:
         """The strongest modes, each scaled to unit variance."""
         return self._through(self._modes[:, :count])
+
+    def of_other(self, record: Record) -> "Components":
+        """The same bases, for another record of the same nodes."""
+        other = copy(self)
+        other._record = record
+        return other
+
+    def in_state_units(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A readout of `principal`, intercept first, as (node, target) weights and an intercept.
+
+        Nodes that are not read get a weight of 0.
+        """
+        on_nodes = np.zeros((self._record.nodes, weights.shape[1]))
+        on_nodes[self._nodes] = self._principal @ weights[1:]
+        return on_nodes, weights[0] - self._mean @ on_nodes[self._nodes]
 
     def _through(self, basis: np.ndarray) -> Features:
         return lambda steps: ((rows, (block - self._mean) @ basis) for rows, block in self._blocks(steps))

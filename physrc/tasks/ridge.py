@@ -20,13 +20,14 @@ RIDGES = 10 ** np.arange(-14, 4.1, 0.5)
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Each target's error over its variance, the ridge's median strength, and the predictions."""
+    """Each target's NMSE, the ridge's median strength, the predictions and the readouts."""
 
     nmse: np.ndarray
     stderr: np.ndarray
-    accuracy: np.ndarray
     ridge: np.ndarray
     prediction: np.ndarray
+    weights: np.ndarray  # (fold, 1 + feature, target): the intercept and weights that predict each fold
+    final: np.ndarray  # (1 + feature, target): fitted on every fold, with the ridge that cross-validates best
 
 
 def split(steps: np.ndarray, place: np.ndarray, folds: int) -> list[list[np.ndarray]]:
@@ -54,26 +55,34 @@ def hold_out(features: Features, targets: np.ndarray, folds: Sequence[Sequence[n
     count = targets.shape[1]
     sums = [sum_products(features, targets, np.sort(np.concatenate(fold))) for fold in folds]
     choices = _choose_ridges(sums, count)
+    each, weights, errors = np.arange(count), [], np.zeros((len(RIDGES), count))
+    for index, own in enumerate(sums):
+        fits = _fit(_without(sums, index), count)
+        weights.append(fits[choices[index], :, each].T)
+        errors += _errors(fits, own)
+    final = _fit(_without(sums), count)[errors.argmin(axis=0), :, each].T
+    readouts = [(batch, own) for fold, own in zip(folds, weights, strict=True) for batch in fold]
+    nmse, stderr, prediction = judge(features, targets, readouts)
+    return HeldOut(nmse, stderr, np.median(RIDGES[choices], axis=0), prediction, np.array(weights), final)
+
+
+def judge(
+    features: Features, targets: np.ndarray, readouts: Sequence[tuple[np.ndarray, np.ndarray]]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The NMSE, its standard error and the predictions, from pairs of a batch of steps and its weights."""
+    mean = targets[np.concatenate([batch for batch, _ in readouts])].mean(axis=0)
     prediction = np.full(targets.shape, np.nan)
-    middle = (np.nanmin(targets, axis=0) + np.nanmax(targets, axis=0)) / 2
-    tallies = []
-    for index, fold in enumerate(folds):
-        weights = _fit(_without(sums, index), count)[choices[index], :, np.arange(count)].T
-        for batch in fold:
-            tally = np.zeros((3, count))
-            for rows, block in features(batch):
-                truth, guess = targets[rows], weights[0] + block @ weights[1:]
-                prediction[rows] = guess
-                tally += np.sum(
-                    [(guess - truth) ** 2, truth**2, (guess > middle) == (truth > middle)], axis=1
-                )
-            tallies.append(tally)
-    errors, variances, hits = np.swapaxes(tallies, 0, 1)
+    errors, variances = np.zeros((2, len(readouts), targets.shape[1]))
+    for index, (batch, weights) in enumerate(readouts):
+        for rows, block in features(batch):
+            truth, guess = targets[rows], weights[0] + block @ weights[1:]
+            prediction[rows] = guess
+            errors[index] += np.sum((guess - truth) ** 2, axis=0)
+            variances[index] += np.sum((truth - mean) ** 2, axis=0)
     nmse = errors.sum(axis=0) / variances.sum(axis=0)
     # Batches are long enough to be independent where single steps are not.
     stderr = np.std(errors - nmse * variances, axis=0, ddof=1) / np.sqrt(len(errors)) / variances.mean(axis=0)
-    accuracy = hits.sum(axis=0) / sum(fold[0, 0] for fold in sums)
-    return HeldOut(nmse, stderr, accuracy, np.median(RIDGES[choices], axis=0), prediction)
+    return nmse, stderr, prediction
 
 
 def _choose_ridges(sums: Sequence[np.ndarray], count: int) -> np.ndarray:
@@ -82,12 +91,15 @@ def _choose_ridges(sums: Sequence[np.ndarray], count: int) -> np.ndarray:
     for pair in progress(list(combinations(range(len(sums)), 2)), "Choosing the ridge", unit="fit"):
         weights = _fit(_without(sums, *pair), count)
         for outer, inner in (pair, pair[::-1]):
-            square, cross = sums[inner][:-count, :-count], sums[inner][:-count, -count:]
-            # The squared error, less the target's own sum of squares, which no ridge changes.
-            errors[outer] += (
-                weights * (np.tensordot(weights, square, (1, 0)).swapaxes(1, 2) - 2 * cross)
-            ).sum(1)
+            errors[outer] += _errors(weights, sums[inner])
     return errors.argmin(axis=1)
+
+
+def _errors(weights: np.ndarray, products: np.ndarray) -> np.ndarray:
+    """(ridge, target): the squared error, less the target's own sum of squares, which no ridge changes."""
+    count = weights.shape[2]
+    square, cross = products[:-count, :-count], products[:-count, -count:]
+    return (weights * (np.tensordot(weights, square, (1, 0)).swapaxes(1, 2) - 2 * cross)).sum(1)
 
 
 def _without(sums: Sequence[np.ndarray], *left_out: int) -> np.ndarray:

@@ -1,38 +1,39 @@
 """`score_tasks`: from a recording and targets to a labelled Dataset."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
-from physrc.analysis.arrays import diagnose_recording
+from physrc.analysis.arrays import diagnose_recording, node_names
 from physrc.analysis.settings import Settings
 from physrc.benchmarks.input_channel import InputChannel
-from physrc.core.errors import PhysrcError, check_choice, check_number
+from physrc.core.errors import PhysrcError, check_number
 from physrc.core.findings import encode_findings, read_findings
 from physrc.core.messages import progress
 from physrc.core.metadata import stamp, without_stale_command
 from physrc.core.recording import check_recording
-from physrc.diagnostics.diagnose import CheckedRecord
-from physrc.diagnostics.input import InputKind
 from physrc.numerics.whitening import mode_span
 from physrc.tasks import thresholds
 from physrc.tasks.components import Components
 from physrc.tasks.mode_scores import mode_scores
+from physrc.tasks.outcome import Outcome, device_features
+from physrc.tasks.problem import Problem, Run, distinct, match_test, pose
 from physrc.tasks.rank import generalization_rank_upper, kernel_rank
-from physrc.tasks.ridge import Features, HeldOut, hold_out, split
-from physrc.tasks.targets import Targets, Task, make_targets, usual_targets
+from physrc.tasks.ridge import Features, HeldOut
+from physrc.tasks.targets import MAX_SYMBOLS, Targets
 
-MIN_STEPS = 30
+Variables = dict[str, tuple[str | tuple[str, ...], ArrayLike]]
 
 
 def score_tasks(
     recording: xr.Dataset,
-    targets: Targets | None = None,
+    targets: Targets | xr.Dataset | None = None,
     *,
+    test: xr.Dataset | None = None,
+    test_targets: Mapping[str, ArrayLike] | xr.Dataset | None = None,
     channel: str | None = None,
     folds: int = 5,
     estimator: str = "joint",
@@ -42,84 +43,81 @@ def score_tasks(
     rank_threshold: float = 0.01,
     recent_inputs: int = 3,
 ) -> xr.Dataset:
-    """Say how well a linear readout computes each target, and which modes it draws on.
+    """Say how well a linear readout computes each target, beside baselines, and why it falls short.
 
     Parameters
     ----------
-    recording
+    recording : xarray.Dataset
         Where it holds repeats, the scores describe one repeat.
-    targets
-        {name: one value for each step}, with NaN for steps to leave out, or the names of built-in tasks:
-        narmaN, parityN, delayN, forecastN, sine and, for a periodic input, square, triangle, sawtooth,
-        cosine and double. A mapping may hold both. Left out: the usual tasks for this kind of input.
-    channel
+    targets : mapping, list of str or xarray.Dataset, optional
+        {name: one value for each step}, with NaN for steps to leave out; the names of built-in tasks (narmaN,
+        parityN, delayN, forecastN, xorN, header10110, sine and, for a periodic input, square, triangle,
+        sawtooth, cosine and double); a mapping with both; or the `physrc.benchmark` that was played. Left
+        out: the benchmark that the recording carries, or else the usual tasks for its kind of input.
+    test : xarray.Dataset, optional
+        Another recording of the same nodes. The readout is then trained on all of `recording`, and the
+        errors are those on `test`.
+    test_targets : mapping or xarray.Dataset, optional
+        Your own targets' values on `test`, or the benchmark that it played, if its input is another.
+    channel : str, optional
         The input channel that built-in tasks derive from, where there are several. Left out: the first.
-    folds
+    folds : int
         The record is cut into this many parts, and each is predicted from the others.
-    estimator
+    estimator : {"joint", "published"}
         "joint" takes the null bias out of the mode scores and capacities; "published" is the paper's formula.
-    align
+    align : bool
         Correct a lag between the input and the states, as `analyze` does.
-    onset_threshold, offset_threshold
+    onset_threshold, offset_threshold : float
         The paper's δ_on and δ_off.
-    rank_threshold
+    rank_threshold : float
         The ranks count singular values above this share of the states' largest.
-    recent_inputs
+    recent_inputs : int
         The generalisation rank compares histories that share this many last inputs.
 
     Returns
     -------
     xarray.Dataset
-        Along `target`: `nmse` and `nmse_stderr` on held-out steps; the same error from the input alone
-        (`nmse_input`) and from a delay line (`nmse_delay_line`); `target_capacity`, `mode_score`,
-        `onset_mode`, `offset_mode` and `modes_used`. Also `kernel_rank` and `generalization_rank_upper`.
+        Along `target`: `nmse` and `nmse_stderr` on held-out steps; the baselines `nmse_input`,
+        `nmse_delay_line`, `nmse_ngrc` and `nmse_esn`; for symbols, `error_rate`, `error_rate_upper` and
+        `errors`; `task_share` and `task_error` by degree; the readout's `weight` and `intercept`; and the
+        modes that it uses. docs/tasks.md lists them all.
+
+    See Also
+    --------
+    benchmark : The usual tasks' inputs and targets.
+    predict : The errors after averaging, from scores of a recording with repeats.
 
     Examples
     --------
     >>> import physrc
-    >>> score_tasks(physrc.simulate(steps=1000), ["narma10", "parity2"]).mode_score.dims
-    ('target', 'mode')
+    >>> physrc.score_tasks(physrc.simulate(nodes=10, steps=1000), ["narma10", "parity2"]).weight.dims
+    ('node', 'target')
     """
     check_number("folds", folds, 3, 20, whole=True)
     check_number("recent_inputs", recent_inputs, 1, 50, whole=True)
     check_number("rank_threshold", rank_threshold, 0, 1)
     settings = Settings.pick(locals())
     recording = without_stale_command(check_recording(recording))
-    checked = diagnose_recording(recording, settings.align)
-    record = checked.timeline
-    names = recording.channel.values if "channel" in recording.input.dims else ["input"]
-    drives = {
-        str(name): InputChannel(u, record.position) for name, u in zip(names, record.input.T, strict=True)
-    }
-    channel = next(iter(drives)) if channel is None else str(channel)
-    check_choice("channel", channel, drives)
-    chosen = (
-        usual_targets(drives[channel], checked.input_kind, 2 * MIN_STEPS)
-        if targets is None
-        else make_targets(targets, drives[channel])
-    )
-    usable, place = (
-        np.flatnonzero(checked.settled_rows() & (record.history >= checked.depth)),
-        _places(checked),
-    )
-    groups = _group_by_steps(chosen, usable, place, max(MIN_STEPS, 4 * folds))
-    components = Components(checked, usable)
-    taps = max(2, min(len(components.energy) // len(drives), checked.depth + 1))
-    baselines = {"input": _delay_line(drives, 1), "delay_line": _delay_line(drives, taps)}
-    parts = [
-        _score_group(
-            group, split(steps, place, folds), len(_distinct(steps, place)), components, baselines, estimator
+    if test is not None:
+        test = match_test(recording, check_recording(test))
+    train = Run(recording, diagnose_recording(recording, settings.align))
+    tested = None if test is None else Run(test, diagnose_recording(test, settings.align))
+    problem = pose(train, targets, channel, folds, tested, test_targets)
+    checked = train.checked
+    components = Components(checked, train.usable)
+    taps = max(2, min(len(components.energy) // len(problem.drives), problem.depth + 1))
+    baselines = {"input": _delay_line(problem.drives, 1), "delay_line": _delay_line(problem.drives, taps)}
+    parts = []
+    for group in progress(problem.groups, "Scoring tasks"):
+        device = Outcome.of(device_features(problem, components), group)
+        variables = (
+            _errors(device, problem) | _readout(device, components) | _modes(device, components, estimator)
         )
-        for steps, group in progress(groups, "Scoring tasks")
-    ]
-    if checked.lag:
-        remark = (
-            f"was not moved with the input. If it was made from the input, shift it by {checked.lag:+d} rows"
-        )
-        chosen = [target if target.built_in else replace(target, remark=remark) for target in chosen]
-    remarks = json.dumps({target.name: target.remark for target in chosen if target.remark})
-    result = xr.concat(parts, "target").sel(target=[target.name for target in chosen])
-    result.attrs["remarks"] = remarks
+        for name, features in baselines.items():
+            variables[f"nmse_{name}"] = "target", Outcome.of(features, group).scores[0]
+        parts.append(xr.Dataset(variables, {"target": [task.name for task in group.tasks]}))
+    result = xr.concat(parts, "target").sel(target=[task.name for task in problem.tasks])
+    result = result.isel(boundary=slice(int(result.symbols.fillna(2).max()) - 1))
     spans = mode_span(result.mode_score.values, onset_threshold, offset_threshold)
     for name, values in zip(("onset_mode", "offset_mode", "modes_used"), spans, strict=True):
         result[name] = "target", values
@@ -129,61 +127,52 @@ def score_tasks(
         np.nan
         if checked.correlated
         else generalization_rank_upper(
-            components, checked, _distinct(usable, place), recent_inputs, rank_threshold
+            components, checked, distinct(train.usable, train.place), recent_inputs, rank_threshold
         )
     )
     result.attrs |= {
         **stamp("tasks"),
         **{name: recording.attrs.get(name, "") for name in ("source", "history")},
+        **_describe(problem),
         "onset_threshold": onset_threshold,
         "offset_threshold": offset_threshold,
         "rank_threshold": rank_threshold,
-        **({"channel": channel} if len(drives) > 1 else {}),
         "folds": folds,
         "estimator": estimator,
         "recent_inputs": recent_inputs,
         "align": int(bool(align)),
-        "lag": checked.lag,
-        "washout": record.washout,
-        "nodes": len(checked.whitening.nodes),
         "taps": taps,
-        "findings": encode_findings([*read_findings(recording), *checked.findings]),
     }
-    time = {"time": recording.time.variable} if "time" in recording.coords else {}
-    return result.assign_coords(mode=np.arange(len(components.energy)), **time)
+    shown = recording if test is None else test
+    time = {"time": shown.time.variable} if "time" in shown.coords else {}
+    return result.assign_coords(mode=np.arange(len(components.energy)), node=node_names(recording), **time)
 
 
-def _places(checked: CheckedRecord) -> np.ndarray:
-    """The same number for steps at which a looping input comes round again. A wave is meant to loop."""
-    steps = np.arange(checked.timeline.steps)
-    return (
-        steps % checked.loop.period
-        if checked.loop and checked.input_kind is not InputKind.PERIODIC
-        else steps
-    )
-
-
-def _distinct(steps: np.ndarray, place: np.ndarray) -> np.ndarray:
-    """Of steps at the same place in a loop, only the first."""
-    return np.sort(steps[np.unique(place[steps], return_index=True)[1]])
-
-
-def _group_by_steps(
-    targets: Sequence[Task], usable: np.ndarray, place: np.ndarray, min_steps: int
-) -> list[tuple[np.ndarray, list[Task]]]:
-    """Each target is scored on all the steps that it has; those that have the same ones share the work."""
-    groups = defaultdict(list)
-    for target in targets:
-        known = np.isfinite(target.values[usable])
-        if (count := len(_distinct(usable[known], place))) < min_steps:
-            raise PhysrcError(
-                f"The target {target.name!r} has {count} usable steps and needs {min_steps}. "
-                "Record for longer without gaps or breaks, or choose a task with a shorter memory."
-            )
-        if np.ptp(target.values[usable[known]]) == 0:
-            raise PhysrcError(f"The target {target.name!r} is constant, so there is nothing to compute.")
-        groups[known.tobytes()].append(target)
-    return [(usable[np.frombuffer(known, bool)], group) for known, group in groups.items()]
+def _describe(problem: Problem) -> dict[str, str | int]:
+    """The attributes that say what was scored."""
+    train, test = problem.train, problem.test
+    findings = [*read_findings(train.recording), *train.checked.findings]
+    attrs: dict[str, str | int] = {"channel": problem.channel} if len(problem.drives) > 1 else {}
+    if test:
+        attrs |= {"test": test.recording.attrs.get("source", "")}
+        attrs |= {"test_input": "same" if test.has_input(train.recording.input.values) else "other"}
+        findings += [
+            finding._replace(message=f"In the test recording: {finding.message}")
+            for finding in [*read_findings(test.recording), *test.checked.findings]
+        ]
+    benchmarks = {
+        task.name: [task.benchmark.description, task.benchmark.citation]
+        for task in problem.tasks
+        if task.benchmark
+    }
+    return attrs | {
+        "remarks": json.dumps({task.name: task.remark for task in problem.tasks if task.remark}),
+        "benchmarks": json.dumps(benchmarks),
+        "lag": train.checked.lag,
+        "washout": train.checked.timeline.washout,
+        "nodes": len(train.checked.whitening.nodes),
+        "findings": encode_findings(findings),
+    }
 
 
 def _delay_line(drives: dict[str, InputChannel], taps: int) -> Features:
@@ -194,48 +183,70 @@ def _delay_line(drives: dict[str, InputChannel], taps: int) -> Features:
     return features
 
 
-def _score_group(
-    group: Sequence[Task],
-    folds: list[list[np.ndarray]],
-    distinct: int,
-    components: Components,
-    baselines: dict[str, Features],
-    estimator: str,
-) -> xr.Dataset:
-    batches = [batch for fold in folds for batch in fold]
-    steps = np.concatenate(batches)
-    truth = np.full((len(group[0].values), len(group)), np.nan)
-    truth[steps] = np.column_stack([target.values[steps] for target in group])
-    mean, scale = truth[steps].mean(axis=0), np.ptp(truth[steps], axis=0)
-    targets = (truth - mean) / scale
-    held = hold_out(components.principal(), targets, folds)
-
-    modes = len(components.energy)
-    # With nearly as many modes as steps any target fits, so only the strongest can be judged.
-    scored = modes if estimator == "published" else min(modes, distinct // thresholds.STEPS_PER_MODE)
-    scores, null_bias = mode_scores(components.modes(scored), targets, batches, distinct)
-    if estimator == "joint":
-        scores = _cap_by_held_out_error(scores - null_bias, held, scored / (distinct * (1 - 1 / len(folds))))
-    two_valued = (truth[steps] == truth[steps].min(axis=0)) | (truth[steps] == truth[steps].max(axis=0))
-    per_target = {
-        "nmse": held.nmse,
-        "nmse_stderr": held.stderr,
-        "accuracy": np.where(two_valued.all(axis=0), held.accuracy, np.nan),
-        "ridge": held.ridge,
-        **{f"nmse_{name}": hold_out(features, targets, folds).nmse for name, features in baselines.items()},
-        "target_capacity": scores.sum(axis=1),
-        "modes_scored": np.full(len(group), scored),
-        "steps_scored": np.full(len(group), len(steps)),
+def _errors(device: Outcome, problem: Problem) -> Variables:
+    group, (nmse, stderr, prediction) = device.group, device.scores
+    if not np.isfinite(nmse).all():
+        raise PhysrcError(
+            "A node that the readout uses has no values in the test recording. Leave it out of both."
+        )
+    rows = slice(len(problem.train.place) if problem.test else 0, None)
+    counted = {
+        "error_rate": lambda made: made.rate,
+        "error_rate_upper": lambda made: made.upper,
+        "error_rate_chance": lambda made: made.chance,
+        "errors": lambda made: made.errors,
+        "decisions": lambda made: made.count,
+        "symbols": lambda made: len(made.confusion),
+        "events": lambda made: made.events[0],
+        "events_found": lambda made: made.events[1],
+        "accuracy": lambda made: 1 - made.rate,
     }
-    return xr.Dataset(
-        {
-            **{name: ("target", values) for name, values in per_target.items()},
-            "mode_score": (("target", "mode"), np.pad(scores, ((0, 0), (0, modes - scored)))),
-            "truth": (("time", "target"), truth),
-            "prediction": (("time", "target"), held.prediction * scale + mean),
-        },
-        {"target": [target.name for target in group]},
+    along_target = {
+        "nmse": nmse,
+        "nmse_stderr": stderr,
+        **({"nmse_cross_validated": device.held.nmse} if problem.test else {}),
+        **{name: device.per_task(read) for name, read in counted.items()},
+        "steps_scored": np.full(len(nmse), len(group.scored)),
+    }
+    return {
+        **{name: ("target", values) for name, values in along_target.items()},
+        "truth": (("time", "target"), group.truth[rows]),
+        "prediction": (("time", "target"), prediction[rows] * group.scale + group.mean),
+    }
+
+
+def _readout(device: Outcome, components: Components) -> Variables:
+    """The readout that is fitted on every fold, in the units of the states and the target."""
+    group = device.group
+    weight, intercept = components.in_state_units(device.held.final)
+    cuts = np.full((len(group.tasks), MAX_SYMBOLS - 1), np.nan)
+    for index, made in device.decisions.items():
+        cuts[index, : len(made.thresholds)] = made.thresholds
+    return {
+        "weight": (("node", "target"), weight * group.scale),
+        "intercept": ("target", intercept * group.scale + group.mean),
+        "decision_threshold": (("target", "boundary"), cuts),
+        "ridge": ("target", device.held.ridge),
+    }
+
+
+def _modes(device: Outcome, components: Components, estimator: str) -> Variables:
+    group, modes = device.group, len(components.energy)
+    count, batches = (
+        len(distinct(group.steps, group.place)),
+        [batch for fold in group.folds for batch in fold],
     )
+    # With nearly as many modes as steps any target fits, so only the strongest can be judged.
+    scored = modes if estimator == "published" else min(modes, count // thresholds.STEPS_PER_MODE)
+    scores, null_bias = mode_scores(components.modes(scored), group.targets, batches, count)
+    if estimator == "joint":
+        training_steps = count * (1 - 1 / len(group.folds))
+        scores = _cap_by_held_out_error(scores - null_bias, device.held, scored / training_steps)
+    return {
+        "target_capacity": ("target", scores.sum(axis=1)),
+        "modes_scored": ("target", np.full(len(scores), scored)),
+        "mode_score": (("target", "mode"), np.pad(scores, ((0, 0), (0, modes - scored)))),
+    }
 
 
 def _cap_by_held_out_error(scores: np.ndarray, held: HeldOut, modes_per_step: float) -> np.ndarray:

@@ -54,6 +54,9 @@ def test_a_command_offers_its_functions_keywords_with_the_same_defaults(name, fu
     defaults = {p.name: p.default for p in parameters if p.default is not p.empty and p.name != "files"}
     if name == "simulate":
         del defaults["input"]
+    if name == "tasks":
+        # The command finds these among the channels of --test.
+        del defaults["test_targets"]
     if name == "predict":
         # The command's default depends on --noise-reduction-db.
         defaults.pop("averages", None)

@@ -124,7 +124,8 @@ def test_the_usual_tasks_suit_the_input(drive, task):
     ("wanted", "cause"),
     [
         ("square", "periodic"),
-        ("narma", "narmaN"),
+        ("parity", "parityN"),
+        ("mackey_glass", "its own input"),
         ("narma1", "at least 2"),
         ([], "number of targets"),
         (np.zeros(200), "names"),
