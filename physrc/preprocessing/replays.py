@@ -16,7 +16,7 @@ REPLAYED_SHARE = 0.07
 SHORTEST, USUAL, LONGEST = 40, 110, 2000
 MAX_STRETCHES = 4
 # A run's replays end at these rows, and then at each doubling. Stored runs are resumed by this layout.
-_RUN_ENDS = (1000, 2000, 3500)
+_RUN_ENDS = (1000, 2000, 3600)
 _RUN_DOUBLES_FROM = 5000
 # Rows that lie this share of a record apart differ under a steady drift as two rows drawn at random do.
 _TYPICAL_DISTANCE = 0.4
