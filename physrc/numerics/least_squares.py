@@ -52,10 +52,17 @@ class Fit:
         return Fit(self.sample, self.depth, targets, self.gram[np.ix_(indices, indices)], self.cross[indices])
 
     def without_rows(self, rows: np.ndarray) -> "Fit":
-        """The fit to all the other rows."""
+        """The fit to the other rows. These keep a trace of weight, since a target may rest on them."""
         history = self.sample.history.copy()
         history[rows] = -1
-        return Fit.of(replace(self.sample, history=history), self.depth, self.targets)
+        rest = Fit.of(replace(self.sample, history=history), self.depth, self.targets)
+        return Fit(
+            rest.sample,
+            self.depth,
+            self.targets,
+            rest.gram + 1e-6 * self.gram,
+            rest.cross + 1e-6 * self.cross,
+        )
 
     def summed(
         self, targets: Sequence[Target], work: Callable[[np.ndarray, slice], np.ndarray]

@@ -18,10 +18,12 @@ class WeightedFit(Fit):
 
     def __init__(self, fit: Fit, weights: list[Weights], blocks: int) -> None:
         super().__init__(fit.sample, fit.depth, fit.targets, fit.gram, fit.cross)
-        self.weights, steps = weights, len(self.valid)
-        self.blocks = int(np.clip(steps // MIN_FRAME_STEPS, min(MIN_BLOCKS, self.rows // 6), blocks))
+        self.weights = weights
+        fewest = int(np.clip(self.rows // 6, 4, MIN_BLOCKS))
+        self.blocks = int(np.clip(self.rows // MIN_FRAME_STEPS, fewest, blocks))
         # Each block of the jackknife is a whole number of frames.
-        self.frame = -(-steps // (self.blocks * -(-steps // (self.blocks * FRAME_STEPS))))
+        frames = self.blocks * -(-self.rows // (self.blocks * FRAME_STEPS))
+        self.frame = max(self.rows // frames, 1)
 
     @cached_property
     def _solutions(self) -> list[tuple[np.ndarray, np.ndarray]]:

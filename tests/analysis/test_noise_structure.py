@@ -55,7 +55,7 @@ COLOURS = {
     "a broad, low peak": ([1], [1, 0, 0.65]),
     "high-passed wander": ([1, -1], np.polymul([1, -0.95], [1, -0.97])),
     "one pole": ([1], [1, -0.85]),
-    "two poles": butter(2, 0.05),
+    "two poles": butter(4, 0.12),
 }
 
 
@@ -64,6 +64,23 @@ def test_coloured_noise_is_no_line(generator, colour):
     for _ in range(5):
         noise = lfilter(*COLOURS[colour], generator.normal(size=(10 * STEPS, 1)), axis=0)
         assert not structure_of(noise).lines
+
+
+def test_a_few_slow_swings_are_wander(generator):
+    found = structure_of(generator.normal(size=(STEPS, 1)) + 10 * line(generator, STEPS, 0.0025, 0)[:, None])
+    assert not found.lines
+    assert found.wander_covariance.item() == pytest.approx(100, rel=0.05)
+
+
+def test_what_is_no_slower_than_the_response_is_no_wander(generator):
+    missed, response = (wander(generator, STEPS, 30)[:, None] for _ in range(2))
+    assert structure_of(missed, 10 * response).wander_covariance.item() < 0.2
+
+
+def test_frequent_glitches_do_not_pass_for_variance(generator):
+    residual = generator.normal(size=(STEPS, 30))
+    residual[::50, 4] += 100
+    assert structure_of(residual).glitches.sum() == 60
 
 
 def test_a_gentle_slope_is_no_wander(generator):

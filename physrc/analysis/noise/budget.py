@@ -13,7 +13,7 @@ from physrc.analysis.noise.structure import Structure
 from physrc.diagnostics.diagnose import CheckedRecord
 from physrc.numerics.least_squares import Fit, gram_matrix, inverse_root
 from physrc.numerics.thresholds import ARITHMETIC_FLOOR
-from physrc.numerics.whitening import Modes, fixed_signs
+from physrc.numerics.whitening import Modes, fixed_signs, principal_axes
 
 SOURCES = ("white", "lines", "slow", "gain", "glitches", "response", "other")
 SPECTRUM_POINTS = 256
@@ -200,19 +200,15 @@ def _removal_gains(
 
 
 def _gain_without_rows(fit: Fit, rows: np.ndarray) -> float:
-    """Glitches also blur the fit, so their cost is found by fitting without them."""
+    """Glitches also blur the fit, so their cost is found by plain fits with and without them."""
 
-    def capacity(gram: np.ndarray, cross: np.ndarray, squares: np.ndarray) -> float:
-        steps, explained = gram[0, 0], inverse_root(gram) @ cross
-        centred = (
-            squares - np.outer(explained[0], explained[0]) + ARITHMETIC_FLOOR * steps * np.eye(len(squares))
+    def capacity(fit: Fit) -> float:
+        states = fit.sample.modes[fit.valid]
+        amplitudes, axes = principal_axes(gram_matrix(states - states.mean(axis=0)))
+        explained = (fit.inverse_root @ fit.cross)[1:] @ axes / amplitudes
+        null_bias = (len(fit.targets) - 1) / (fit.rows - 1)
+        return min(
+            float(np.sum(explained**2) - null_bias * len(amplitudes)) / (1 - null_bias), len(amplitudes)
         )
-        chance = (len(gram) - 1) / (steps - 1)
-        held = np.sum((explained[1:] @ inverse_root(centred).T) ** 2)
-        return float(held - chance * len(squares)) / (1 - chance)
 
-    without = fit.without_rows(rows)
-    before, after = (
-        capacity(each.gram, each.cross, gram_matrix(each.sample.modes[each.valid])) for each in (fit, without)
-    )
-    return max(after - before, 0.0)
+    return max(capacity(fit.without_rows(rows)) - capacity(fit), 0.0)

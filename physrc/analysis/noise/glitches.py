@@ -10,9 +10,7 @@ from physrc.numerics.thresholds import ARITHMETIC_FLOOR
 def find_glitches(residual: np.ndarray, response: np.ndarray, whitened: np.ndarray) -> np.ndarray:
     """Which rows are glitches. All three are (valid row, mode), and `whitened` has the covariance I."""
     rows, power = len(residual), _power(whitened)
-    usual, trimmed = np.quantile(power, [0.9, 1 - tuned.TRIMMED_SHARE])
-    if power.max() < 2 * usual + tuned.GLITCH_EXCESS / 4:
-        return np.zeros(rows, bool)
+    trimmed = np.quantile(power, 1 - tuned.TRIMMED_SHARE)
     covariance = gram_matrix(residual[power <= trimmed]) / rows + ARITHMETIC_FLOOR * np.eye(residual.shape[1])
     power = _power(residual @ inverse_root(covariance).T.astype(residual.dtype))
     usual = np.quantile(power, 0.9)

@@ -10,8 +10,6 @@ from physrc.analysis.noise.bands import BAND_WIDTH, Bands, chance_level
 from physrc.numerics.least_squares import inverse_root
 
 MAX_LINES = 24
-# It needs this many bands below it, to be told from wander.
-LOWEST_BAND = 2
 BURST_STEPS = 128
 BACKGROUND_ROUNDS = 5
 
@@ -107,15 +105,12 @@ def _line_at(
     if levels[max(extent.start - 1, 0) : extent.stop + 1].max() > 2 * levels[peak]:
         return None
     components = bands.along(readout)
-    if contrast < chance_level(max(bands.sizes[peak] / _burstiness(bands, components), 1), columns):
+    waveform = bands.to_series(components).astype(float)
+    if contrast < chance_level(max(bands.sizes[peak] / _burstiness(waveform), 1), columns):
         return None
     line = _measure_line(bands, covariances, extent, components)
     two_sided = levels[peak] > needed * below and line.width < tuned.MAX_RELATIVE_WIDTH * line.frequency
-    one_sided = (
-        tall
-        and line.frequency > tuned.TALL_FREQUENCY
-        and line.width < tuned.TALL_RELATIVE_WIDTH * line.frequency
-    )
+    one_sided = tall and line.frequency > tuned.TALL_FREQUENCY and _kurtosis(waveform) < tuned.TALL_KURTOSIS
     if not (two_sided or one_sided) or line.width > BAND_WIDTH * contrast / tuned.LINE_CONTRAST:
         return None
     # Where the response itself peaks, so does any part of it that the targets miss. A fit also picks up a
@@ -135,7 +130,7 @@ def _side_levels(levels: np.ndarray, peak: int) -> tuple[float, float]:
     below, above = (
         float(np.quantile(side, tuned.SIDE_QUANTILE)) + 1e-300 if len(side) else 0.0 for side in sides
     )
-    return below if peak >= LOWEST_BAND else np.inf, above
+    return below if peak >= tuned.LOWEST_BAND else np.inf, above
 
 
 def _extent(levels: np.ndarray, peak: int, free: np.ndarray, backgrounds: tuple[float, float]) -> slice:
@@ -153,11 +148,14 @@ def _extent(levels: np.ndarray, peak: int, free: np.ndarray, backgrounds: tuple[
     return slice(ends[0], ends[1] + 1)
 
 
-def _burstiness(bands: Bands, components: np.ndarray) -> float:
+def _burstiness(waveform: np.ndarray) -> float:
     """Noise that fills one part in n of the record has a spectrum as uneven as an n times shorter one."""
-    power = bands.to_series(components).astype(float) ** 2
-    pieces = np.add.reduceat(power, np.arange(0, len(power), min(BURST_STEPS, len(power) // 8)))
-    return float(np.mean(pieces**2) / np.mean(pieces) ** 2)
+    pieces = np.add.reduceat(waveform**2, np.arange(0, len(waveform), min(BURST_STEPS, len(waveform) // 8)))
+    return _kurtosis(np.sqrt(pieces))
+
+
+def _kurtosis(values: np.ndarray) -> float:
+    return float(np.mean(values**4) / np.mean(values**2) ** 2)
 
 
 def _measure_line(bands: Bands, covariances: BandCovariances, extent: slice, components: np.ndarray) -> Line:

@@ -32,12 +32,16 @@ LINE_CONTRAST = 4
 # (test_coloured_noise_is_no_line)
 MAX_RELATIVE_WIDTH = 1.2
 
+# A line needs this many bands below it, which is 12 cycles in the record, to be told from wander.
+# (test_a_few_slow_swings_are_wander)
+LOWEST_BAND = 4
+
 # A line that wanders as far as frequency 0 has no lower side. It is known by its contrast, by its frequency
-# in cycles a step, and by a spectrum that ends sooner than that of wander, whose relative width is 6 or more.
-# (test_a_line_may_wander_far, test_coloured_noise_is_no_line)
+# in cycles a step, and by its kurtosis, which is 1.5 for a sine and 3 for filtered noise.
+# (test_a_line_may_wander_far, test_coloured_noise_is_no_line, test_a_few_slow_swings_are_wander)
 TALL_CONTRAST = 100
 TALL_FREQUENCY = 0.02
-TALL_RELATIVE_WIDTH = 2.5
+TALL_KURTOSIS = 2.2
 
 # A line is the device's own oscillation if the input explains this share of the changes in its phase, at this
 # p-value. They all are, if such lines hold this share of them. (test_an_oscillation_is_not_shown_to_be_noise,
@@ -52,7 +56,7 @@ DRIVEN_LINE_SHARE = 0.2
 SLOW_FREQUENCY = 0.05
 
 # It is also this many times slower than the response, or it could be a response that the targets miss.
-# (test_slow_memory_is_no_wander)
+# (test_what_is_no_slower_than_the_response_is_no_wander)
 SLOWER_THAN_RESPONSE = 4
 
 # Share of the residual. A weaker response may be only what the fit picked up of the wander itself.
@@ -65,7 +69,7 @@ WANDER_CONTRAST = 2
 # ---- Glitches
 
 # The largest steps are set aside at first, or many glitches on one node would pass for its variance.
-# (test_glitches_are_measured)
+# (test_frequent_glitches_do_not_pass_for_variance)
 TRIMMED_SHARE = 0.03
 
 # In units of the residual's variance, a glitch's power exceeds that of nine steps in ten by this much, and by
