@@ -224,7 +224,11 @@ def standardize(recording: xr.Dataset) -> xr.Dataset:
         zip(map(str, recording.node.values), np.nan_to_num(scales, posinf=0).tolist(), strict=True)
     )
     result = with_operation(
-        result, "standardize", scales=divisors, units=recording.states.attrs.get("units", "")
+        result,
+        "standardize",
+        scales=divisors,
+        means=dict(zip(divisors, means.tolist(), strict=True)),
+        units=recording.states.attrs.get("units", ""),
     )
     return result.assign(states=result.states.assign_attrs(units=""))
 

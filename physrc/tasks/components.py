@@ -8,11 +8,10 @@ import numpy as np
 
 from physrc.diagnostics.diagnose import CheckedRecord
 from physrc.numerics.record import Record
-from physrc.numerics.whitening import BLOCK_ROWS, spectrum_of, take_nodes
+from physrc.numerics.whitening import BLOCK_ROWS, spectrum_of
 from physrc.tasks import thresholds
 from physrc.tasks.ridge import Features
-
-BLOCK_VALUES = 500_000
+from physrc.tasks.samples import read_blocks
 
 
 class Components:
@@ -63,14 +62,7 @@ class Components:
         return lambda steps: ((rows, (block - self._mean) @ basis) for rows, block in self._blocks(steps))
 
     def _blocks(self, steps: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """(steps, states), with each of the ascending steps once for each repeat."""
-        length = max(16, BLOCK_VALUES // (self._record.nodes * self._record.repeats))
-        for window in np.split(steps, np.flatnonzero(np.diff(steps // length)) + 1):
-            states = self._record.read(slice(window[0], window[-1] + 1))
-            if len(window) < states.shape[1]:
-                states = states[:, window - window[0]]
-            block = take_nodes(states, self._nodes).reshape(-1, len(self._nodes))
-            yield np.tile(window, len(states)), block.astype(float, copy=False)
+        return read_blocks(self._record, self._nodes, steps)
 
     def _centred(self, steps: np.ndarray) -> np.ndarray:
         with self._reading:  # The states may be in a file that only one thread can read at a time.
