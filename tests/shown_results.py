@@ -68,6 +68,20 @@ def shared_noise():
     return analysed(taps(u) + noise(STEPS, 1) + noise(STEPS, 3, seed=2) / 20, u)
 
 
+def sharp_recording(repeats=1):
+    """Six comparators on mixtures of eight inputs, read 40 dB above the noise: a whole capacity of 6."""
+    u = drive()
+    past = np.column_stack([np.roll(u, delay) for delay in range(8)])
+    states = np.sign(past @ noise(8, 6, seed=2)) + noise(repeats, STEPS, 6) / 100
+    return physrc.recording(states.squeeze(), u)
+
+
+@cache
+def sharp(repeats=1):
+    """Much of the response lies beyond the targets, and only repeats tell it from noise."""
+    return physrc.analyze(sharp_recording(repeats))
+
+
 @cache
 def published():
     u = drive()

@@ -13,6 +13,7 @@ from pathlib import Path
 from physrc.core.errors import PhysrcError
 from physrc.core.findings import Finding, read_findings
 from physrc.core.formatting import DECIBELS_PER_RELATIVE_ERROR, to_decibels
+from physrc.core.ranges import capacity_headroom, shows_range, whole_capacity
 from physrc.io.stream import opened, read_stream
 
 # A new analysis starts once the file has grown by this factor, or at all after so many seconds.
@@ -38,10 +39,15 @@ class LiveEstimate:
     problem: str = ""
     # Whether the analysis itself has ended, so that no figures will come.
     has_ended: bool = False
+    # Whether the noise may be much less than `floor`, so that each γ is a lower limit; and the same for the
+    # capacity, which may be much more.
+    is_snr_open: bool = False
+    is_capacity_open: bool = False
 
     def is_known_to(self, precision: float, degree: int) -> bool:
+        """A lower limit is not known to any precision, however small its error."""
         errors = [error for each, (_, error) in self.snr.items() if each <= degree]
-        return bool(errors) and all(error <= precision for error in errors)
+        return bool(errors) and not self.is_snr_open and all(error <= precision for error in errors)
 
 
 def analyze_stream(path: Path) -> LiveEstimate:
@@ -61,7 +67,13 @@ def analyze_stream(path: Path) -> LiveEstimate:
         if ratio > 0
     }
     return LiveEstimate(
-        steps, snr, to_decibels(result.noise_floor), float(result.capacity.sum()), read_findings(result)
+        steps,
+        snr,
+        to_decibels(result.noise_floor),
+        float(whole_capacity(result)[0]),
+        read_findings(result),
+        is_snr_open=shows_range(result),
+        is_capacity_open=bool(capacity_headroom(result) > 0),
     )
 
 

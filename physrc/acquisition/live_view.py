@@ -44,10 +44,10 @@ class LiveView:
         self._say_once(
             "header", _format_row("steps", "capacity", "floor, dB", [f"γ{each}, dB" for each in degrees])
         )
-        cells = [format_error(*estimate.snr[each], 2) if each in estimate.snr else "–" for each in degrees]
-        self.say(
-            _format_row(f"{estimate.steps:,}", f"{estimate.capacity:.2f}", f"{estimate.floor:.1f}", cells)
-        )
+        capacity = f"{'> ' * estimate.is_capacity_open}{estimate.capacity:.2f}"
+        floor = f"{'< ' * estimate.is_snr_open}{estimate.floor:.1f}"
+        cells = [_format_snr(estimate, degree) for degree in degrees]
+        self.say(_format_row(f"{estimate.steps:,}", capacity, floor, cells))
         for code, message in estimate.findings:
             self._say_once(code, f"  {code}: {message}")
 
@@ -86,6 +86,13 @@ def _read_state(path: Path) -> tuple[int, int, str | None]:
     with opened(path) as (file, steps):
         session = sessions_of(file)[-1]
     return steps, session["target"], session.get("status")
+
+
+def _format_snr(estimate: LiveEstimate, degree: int) -> str:
+    if degree not in estimate.snr:
+        return "–"
+    value, error = estimate.snr[degree]
+    return f"> {value:.1f}" if estimate.is_snr_open else format_error(value, error, 2)
 
 
 def _format_row(steps: str, capacity: str, floor: str, cells: list[str]) -> str:

@@ -19,12 +19,13 @@ from physrc.comparison.fast_capacity import DEGREES, MEMORY
 from physrc.comparison.measures import Measure, measure_named
 from physrc.comparison.stack import SHAPES_WITH_MODES, row_of, stacked
 from physrc.comparison.verdicts import with_verdicts
-from physrc.core.conventions import CLEAR_DIFFERENCE, floors_disagree
+from physrc.core.conventions import CLEAR_DIFFERENCE
 from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.findings import read_findings
 from physrc.core.messages import progress
 from physrc.core.metadata import kind_of, stamp
 from physrc.core.options import AnalysisOptions, refuse_options
+from physrc.core.ranges import least_floor, shows_range, whole_capacity
 from physrc.core.recording import check_recording
 from physrc.diagnostics.diagnose import CheckedRecord
 
@@ -183,10 +184,7 @@ def _beside_esns(
         device if device.attrs["estimator"] == "joint" else analyze_checked(recording, checked, Settings())
     )
     noise = Noise.of(joint) if snr_db is None else Noise(1 / (1 + 10 ** (snr_db / 10)))
-    least = float(joint.noise_floor_weakest_mode)
-    bracketed = (
-        snr_db is None and joint.attrs["noise_source"] == "residual" and floors_disagree(noise.floor, least)
-    )
+    least, bracketed = least_floor(joint), snr_db is None and shows_range(joint)
     bench = Conditions.of(checked, noise)
 
     with progress(None, "Searching ESNs", 5, "stage") as bar:
@@ -208,11 +206,11 @@ def _beside_esns(
     if bracketed:
         # Less noise and other settings would fit as well.
         table["setting_open"][:] = True
-        quieter = bench.with_noise(noise.least(least))
+        quieter = bench.with_noise(noise.least(least) if least else None)
         ends = _table([contest.analysed(rival.network, quieter) for rival in rivals.values()], list(rivals))
         ends = ends.reindex(degree=table.degree, fill_value=0).reindex(system=table.system)
         table = table.assign(
-            capacity_least_noise=ends.capacity, total_capacity_least_noise=ends.total_capacity
+            capacity_least_noise=ends.capacity, total_capacity_least_noise=whole_capacity(ends)[0]
         )
     return table.assign(
         **_fit(table),

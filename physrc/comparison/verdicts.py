@@ -5,7 +5,8 @@ import xarray as xr
 
 from physrc.analysis.quantities import UPPER_LIMIT
 from physrc.comparison import thresholds
-from physrc.core.conventions import CLEAR_DIFFERENCE
+from physrc.core.conventions import CLEAR_DIFFERENCE, RESOLVED_DEGREES
+from physrc.core.ranges import capacity_headroom, whole_capacity
 
 
 def with_verdicts(table: xr.Dataset, has_control: bool) -> xr.Dataset:
@@ -13,26 +14,34 @@ def with_verdicts(table: xr.Dataset, has_control: bool) -> xr.Dataset:
     # One beyond those that a result lists has no limit, and takes the result's smallest error.
     errors = table.capacity_stderr.where(table.capacity > 0, table.capacity_upper / UPPER_LIMIT)
     errors = errors.fillna(errors.min("degree"))
+    whole, whole_error = whole_capacity(table)
+    room = capacity_headroom(table)
+    # What no listed degree holds, or may yet be found, could lie in any of the higher ones.
+    unplaced = (room + whole - table.total_capacity) * (table.degree > RESOLVED_DEGREES)
     table = table.assign(
-        verdict=_verdict(table, "capacity", errors),
-        total_verdict=_verdict(table, "total_capacity", table.total_capacity_stderr),
+        verdict=_verdict(table, "capacity", table.capacity, errors, unplaced),
+        total_verdict=_verdict(table, "total_capacity", whole, whole_error, room),
     )
     return _with_credit(table) if has_control else table
 
 
-def _verdict(table: xr.Dataset, name: str, errors: xr.DataArray) -> xr.DataArray:
+def _verdict(
+    table: xr.Dataset, name: str, measured: xr.DataArray, errors: xr.DataArray, room: xr.DataArray
+) -> xr.DataArray:
+    """`room` is how much more each system may hold. None is behind for what its record could not resolve."""
     std = table.get(f"{name}_spread", xr.zeros_like(errors)).fillna(0)
     # Luck can explain no more than it does for networks like the device, whose twin is the second system.
     # The best network often stands at the edge of stability, where its siblings would excuse any gap.
     std = std.clip(max=std[1])
     combined = np.sqrt(errors**2 + errors[0] ** 2 + std**2)
     margin = np.maximum(CLEAR_DIFFERENCE * combined, thresholds.SMALLEST_DIFFERENCE).values
-    values = table[name].values
+    values, more = measured.values, room.values
     lead = values[0] - values
     # Where the noise is only bracketed, a verdict must hold at both ends.
-    other_lead = values[0] - table.get(f"{name}_least_noise", table[name]).fillna(table[name]).values
+    other_lead = values[0] - table.get(f"{name}_least_noise", measured).fillna(measured).values
+    least, most = np.minimum(lead, other_lead) - more, np.maximum(lead, other_lead) + more[0]
     words = np.select(
-        [np.isnan(lead), np.minimum(lead, other_lead) > margin, np.maximum(lead, other_lead) < -margin],
+        [np.isnan(lead), least > margin, most < -margin],
         ["", "ahead", "behind"],
         "indistinguishable",
     ).astype(object)

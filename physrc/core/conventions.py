@@ -8,6 +8,10 @@ SHOWN_DEGREES = 5
 CLEAR_DIFFERENCE = 2
 # A ratio, 3 dB. Estimates of one and the same noise differ by less.
 AGREEING_FLOORS = 2
+# Of the total capacity. A range that is narrower is given as one figure with its error.
+OPEN_SHARE = 0.08
+# Missed response hides in the degrees above this one. The lower ones are searched in full.
+RESOLVED_DEGREES = 3
 # The numbers of averages that a forecast is drawn for, unless the user chose others.
 FORECAST_AVERAGES = (1, 2, 4, 8, 16, 32, 64)
 

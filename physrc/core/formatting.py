@@ -53,6 +53,12 @@ def format_error(value: SupportsFloat, error: SupportsFloat, places: int | None 
     return f"{value:z.{places}f} ± {max(float(error), 10**-places if value else 0):.{places}f}"
 
 
+def format_between(least: SupportsFloat, most: SupportsFloat, places: int = 2) -> str:
+    """Such as "19.30 … 30.00", or "> 6.8" where there is no upper end."""
+    low = f"{float(least):z.{places}f}"
+    return f"{low} … {float(most):z.{places}f}" if math.isfinite(float(most)) else f"> {low}"
+
+
 def format_decibels_with_error(ratio: SupportsFloat, error: SupportsFloat, places: int = 1) -> str:
     """A ratio of energies and its standard error, both in decibels and without the unit."""
     relative = float(error) / float(ratio)

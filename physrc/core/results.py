@@ -5,16 +5,9 @@ import re
 
 import xarray as xr
 
-from physrc.core.conventions import floors_disagree
-
 # Of the largest capacity: two forecasts that are closer lie on top of each other in a figure.
 VISIBLE_GAP = 0.02
-
-
-def shows_range(result: xr.Dataset) -> bool:
-    """Whether the noise is known so loosely that γ_d and C̄_d^γ are ranges."""
-    is_inferred = result.attrs["noise_source"] == "residual"
-    return is_inferred and floors_disagree(result.noise_floor, result.noise_floor_weakest_mode)
+ESN_NAMES = {"twin": "ESN twin", "best": "best ESN"}
 
 
 def list_detected_degrees(result: xr.Dataset) -> list[int]:
@@ -22,10 +15,22 @@ def list_detected_degrees(result: xr.Dataset) -> list[int]:
     return result.degree.values[result.capacity.values > 0].tolist()
 
 
+def bracket_forecast(forecast: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
+    """The forecasts for the detected degrees with the least and the most noise that the record allows."""
+    most = forecast.get("capacity_upper", forecast.capacity)
+    return forecast.capacity_lower, most.where(forecast.capacity_measured > 0, 0).transpose(..., "degree")
+
+
 def list_bracketed_degrees(forecast: xr.Dataset) -> list[int]:
     """The degrees whose forecast visibly depends on how much of the unexplained energy is noise."""
-    gaps = (forecast.capacity - forecast.capacity_lower).values.reshape(-1, forecast.sizes["degree"])
+    least, most = bracket_forecast(forecast)
+    gaps = (most - least).values.reshape(-1, forecast.sizes["degree"])
     return forecast.degree.values[gaps.max(axis=0) > VISIBLE_GAP * float(forecast.capacity.max())].tolist()
+
+
+def name_system(comparison: xr.Dataset, name: str) -> str:
+    """A system as people read it. The networks are called ESNs."""
+    return ESN_NAMES.get(name, name) if comparison.attrs["against"] == "esn" else name
 
 
 def flatten_sweep(swept: xr.Dataset) -> xr.Dataset:

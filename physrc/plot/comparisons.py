@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 
 from physrc.core.conventions import SHOWN_DEGREES
 from physrc.core.errors import check_choice
+from physrc.core.results import name_system
 from physrc.plot.style import (
     GREY,
     INK,
@@ -59,7 +60,8 @@ def comparison(res: xr.Dataset, ax: Axes | None = None, *, show: str = "capacity
     figures = {"capacity": _draw_capacities, "memory": _draw_memories, "spectrum": _draw_spectra}
     check_choice("show", show, figures)
     ax = ensure_axes(ax)
-    figures[show](res.isel(system=slice(len(MARKERS) + 1)), ax)
+    named = res.assign_coords(system=[name_system(res, name) for name in res.system.values])
+    figures[show](named.isel(system=slice(len(MARKERS) + 1)), ax)
     return ax
 
 

@@ -6,8 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.patches import Patch
 
-from physrc.core.formatting import format_error
-from physrc.core.results import shows_range
+from physrc.core.ranges import best_index, format_whole, shows_range, snr_headroom
 from physrc.plot.style import (
     GREY,
     add_legend,
@@ -16,6 +15,7 @@ from physrc.plot.style import (
     check_kind,
     degree_color,
     draw_error_bars,
+    draw_lower_limits,
     draw_upper_limits,
     ensure_axes,
     explain_empty,
@@ -27,7 +27,9 @@ DEEPEST_ERROR_DB = 10
 PALE = 0.35
 
 
-def capacity(res: xr.Dataset, ax: Axes | None = None) -> Axes:
+def capacity(
+    res: xr.Dataset, ax: Axes | None = None, *, label: str | None = None, color: str | None = None
+) -> Axes:
     """Capacity C_d by degree, with one standard error, and 95% upper limits on undetected degrees.
 
     Parameters
@@ -36,6 +38,8 @@ def capacity(res: xr.Dataset, ax: Axes | None = None) -> Axes:
         From `physrc.analyze`.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure one journal column wide.
+    label, color : str, optional
+        To lay several results over each other: draw this one as a line, with this name and colour.
 
     Returns
     -------
@@ -51,14 +55,16 @@ def capacity(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     check_kind(res, "result")
     ax = ensure_axes(ax)
     found, missed = _split(res)
-    ax.bar(found.degree, found.capacity, 0.72, color=_colors(found) or None)
+    top = 0.0 if ax.get_autoscaley_on() else ax.get_ylim()[1]
+    if color := _draw_line(ax, found.degree, found.capacity, label, color):
+        ax.scatter(found.degree, found.capacity, 20, color=color, zorder=5)
+    else:
+        ax.bar(found.degree, found.capacity, 0.72, color=_colors(found) or None)
+        add_remark(ax, _state_total(res))
     draw_error_bars(ax, found.degree, found.capacity, found.capacity_stderr)
-    _draw_limits(ax, missed, missed.capacity_upper)
-    total, error = float(res.total_capacity), float(res.total_capacity_stderr)
-    bound = f"of at most {int(res.capacity_bound):,}"
-    add_remark(ax, f"total {format_error(total, error)} {bound}" if total else "none detected")
+    _draw_limits(ax, missed, missed.capacity_upper, color)
     _set_degree_axis(ax, res, "Capacity $C_d$")
-    ax.set_ylim(0, 1.08 * float(res.capacity_upper.max()) or 1)
+    ax.set_ylim(0, max(top, 1.08 * float(res.capacity_upper.max())) or 1)
     add_legend(ax)
     return ax
 
@@ -68,7 +74,8 @@ def snr(
 ) -> Axes:
     """Each degree's energy over the noise floor, γ_d in dB, against the 0 dB line.
 
-    Where the floor is known only within bounds, a pale bar runs up to γ_d at the lowest floor.
+    Where the floor is known only within bounds, a pale bar runs up to γ_d at the lowest floor. Where it
+    has no lower bound, an arrow marks γ_d as a lower limit.
 
     Parameters
     ----------
@@ -101,14 +108,18 @@ def snr(
         ax, found.degree, values, [values - lowest, to_decibel_array(found.snr + errors) - values]
     )
     ax.scatter(found.degree, values, 20, color=_colors(found, color) or None, zorder=5)
-    headroom = float(res.noise_floor / res.noise_floor_weakest_mode) if shows_range(res) else 1
-    if headroom > 1 and len(values):
-        best = to_decibel_array(found.snr_weakest_mode)
-        ax.vlines(found.degree, values, best, _colors(found, color), linewidth=6, alpha=PALE)
-        add_legend_entry(ax, "up to the least noise", linewidth=5, alpha=PALE, solid_capstyle="butt")
-    _draw_limits(ax, missed, to_decibel_array(missed.snr_upper * headroom), color)
+    headroom = snr_headroom(res)
+    if np.isfinite(headroom):
+        if headroom > 1 and len(values):
+            best = to_decibel_array(found.snr * headroom)
+            ax.vlines(found.degree, values, best, _colors(found, color), linewidth=6, alpha=PALE)
+            add_legend_entry(ax, "up to the least noise", linewidth=5, alpha=PALE, solid_capstyle="butt")
+        _draw_limits(ax, missed, to_decibel_array(missed.snr_upper * headroom), color)
+    elif len(values):
+        draw_lower_limits(ax, found.degree, values, _colors(found, color))
+        add_legend_entry(ax, "lower limit", linestyle="", marker=r"$\uparrow$")
     _set_degree_axis(ax, res, "Signal over noise $γ_d$ (dB)")
-    ax.margins(y=0.08)
+    ax.margins(y=0.08 if np.isfinite(headroom) else 0.14)
     add_legend(ax)
     return ax
 
@@ -161,7 +172,7 @@ def noise_aware_capacity(
     draw_error_bars(ax, right, index, found.noise_aware_capacity_stderr)
     keys = [Patch(fc=GREY, alpha=PALE, label="measured"), Patch(fc=GREY, label="noise-aware")]
     if shows_range(res):
-        best = found.noise_aware_capacity_weakest_mode
+        best = best_index(found.capacity_share, found.snr, snr_headroom(res))
         ax.bar(right, best, width, fill=False, edgecolor=colors, linewidth=0.6)
         keys.append(Patch(fill=False, ec=GREY, linewidth=0.6, label="at the least noise"))
     draw_upper_limits(ax, missed.degree, missed.capacity_share_upper, _colors(missed))
@@ -169,6 +180,13 @@ def noise_aware_capacity(
     ax.set_ylim(bottom=0)
     add_legend(ax, keys, ncols=3, handlelength=0.8)
     return ax
+
+
+def _state_total(res: xr.Dataset) -> str:
+    if not res.total_capacity > 0:
+        return "none detected"
+    name = "with the unresolved," if res.get("unresolved_capacity", 0) > 0 else "total"
+    return f"{name} {format_whole(res)} of at most {int(res.capacity_bound):,}"
 
 
 def _split(res: xr.Dataset) -> tuple[xr.Dataset, xr.Dataset]:

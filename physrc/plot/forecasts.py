@@ -9,7 +9,7 @@ import physrc
 from physrc.core.conventions import FORECAST_AVERAGES
 from physrc.core.errors import PhysrcError
 from physrc.core.metadata import kind_of
-from physrc.core.results import list_bracketed_degrees, list_detected_degrees
+from physrc.core.results import bracket_forecast, list_bracketed_degrees, list_detected_degrees
 from physrc.plot.style import (
     GREY,
     add_degree_legend,
@@ -24,7 +24,7 @@ from physrc.plot.style import (
 def forecast(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     """Capacity by degree against the number of repeats averaged, with bands of one standard error.
 
-    Dots are what was measured. Dotted curves are the forecast if the noise is only the least that it can be.
+    Dots are what was measured. Dotted curves are the forecasts with the least and the most noise.
 
     Parameters
     ----------
@@ -53,13 +53,14 @@ def forecast(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     bracketed = list_bracketed_degrees(ahead)
     for degree in degrees:
         at, color = ahead.sel(degree=degree), degree_color(degree)
-        mean, error, lower = at.capacity.values, at.capacity_stderr.values, at.capacity_lower.values
+        mean, error = at.capacity.values, at.capacity_stderr.values
         ax.fill_between(averages, (mean - error).clip(0), mean + error, color=color, alpha=0.15, linewidth=0)
         ax.plot(averages, mean, color=color, linewidth=1.2, marker="_" * (len(averages) == 1))
         if len(averages) == 1:
             draw_error_bars(ax, averages, mean, error)
         if degree in bracketed:
-            ax.plot(averages, lower, color=color, linewidth=0.9, linestyle=":")
+            for end in bracket_forecast(ahead):
+                ax.plot(averages, end.sel(degree=degree), color=color, linewidth=0.9, linestyle=":")
         ax.plot(1, float(measured.sel(degree=degree)), "o", color=color, markersize=3.5, clip_on=False)
     most = max(float(averages.max()), 2)
     ax.set_xscale("log", base=2 if most <= 128 else 4 if most <= 4096 else 10)

@@ -5,7 +5,8 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from physrc.core.errors import PhysrcError, check_number
-from physrc.core.results import list_detected_degrees, shows_range
+from physrc.core.ranges import least_floor, shows_range
+from physrc.core.results import list_detected_degrees
 from physrc.plot.style import (
     FAINT,
     GREY,
@@ -70,12 +71,13 @@ def spectrum(
         name = "its noise" if measured else "its unexplained part"
         ax.plot(np.where(noise > 0, noise, np.nan), color=GREY, linewidth=0.8, label=name)
     ax.axhline(floor, color=line.get_color(), linewidth=0.8, linestyle="--", label="floor" if alone else None)
-    if alone and shows_range(res):
-        ax.axhspan(float(res.noise_floor_weakest_mode) / shares, floor, color=FAINT, alpha=0.5, linewidth=0)
     set_mode_axis(ax, len(energy))
     set_log_axis(ax, "Energy fraction $η_i$")
     lowest = min(floor, energy.min(), ax.dataLim.minposy)
-    ax.set_ylim(min(lowest / 2, 0.008), 2)
+    bottom = min(lowest / 2, 0.008)
+    if alone and shows_range(res):
+        ax.axhspan(max(least_floor(res) / shares, bottom), floor, color=FAINT, alpha=0.5, linewidth=0)
+    ax.set_ylim(bottom, 2)
     add_legend(ax, ncols=3 if alone else None)
     return ax
 

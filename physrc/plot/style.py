@@ -274,6 +274,13 @@ def draw_upper_limits(ax: Axes, x: Any, y: Any, colors: Any) -> None:
         ax.scatter(x, y, 20, marker="v", gid="upper-limits", **style)
 
 
+def draw_lower_limits(ax: Axes, x: Any, y: Any, colors: Sequence[str]) -> None:
+    """Arrows that point up from each limit."""
+    for place, color in zip(zip(np.asarray(x), np.asarray(y), strict=True), colors, strict=True):
+        arrow = {"arrowstyle": "<-", "color": color, "linewidth": 0.9, "shrinkA": 0, "shrinkB": 0}
+        ax.annotate("", place, (0, 14), textcoords="offset points", arrowprops=arrow, gid="lower-limit")
+
+
 def add_legend_entry(ax: Axes, label: str, **style: Any) -> None:
     """An entry for the legend, once, for something that is drawn in each degree's colour."""
     if label not in ax.get_legend_handles_labels()[1]:

@@ -34,7 +34,9 @@ MAX_TASKS = 24
 MAX_CURVES = 40
 
 
-def memory(res: xr.Dataset, ax: Axes | None = None) -> Axes:
+def memory(
+    res: xr.Dataset, ax: Axes | None = None, *, label: str | None = None, color: str | None = None
+) -> Axes:
     """The memory function: the capacity c_k to recall the input of k steps ago, summed over its channels.
 
     Parameters
@@ -43,6 +45,8 @@ def memory(res: xr.Dataset, ax: Axes | None = None) -> Axes:
         From `physrc.analyze`.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure one journal column wide.
+    label, color : str, optional
+        To lay several results over each other: draw only this one's curve, with this name and colour.
 
     Returns
     -------
@@ -59,10 +63,13 @@ def memory(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     ax = ensure_axes(ax)
     recalled = np.flatnonzero(res.memory.values > 0)
     shown = res.memory.values[: max(recalled.max(initial=0) + 3, 8)]
-    ax.fill_between(range(len(shown)), shown, color=degree_color(1), alpha=0.15, linewidth=0)
+    alone, top = label is None and color is None, 0.0 if ax.get_autoscaley_on() else ax.get_ylim()[1]
+    if alone:
+        ax.fill_between(range(len(shown)), shown, color=degree_color(1), alpha=0.15, linewidth=0)
     ax.plot(
         shown,
-        color=degree_color(1),
+        color=degree_color(1) if alone else color,
+        label=label,
         linewidth=1,
         marker="o" * (len(shown) <= 60),
         markersize=3,
@@ -71,7 +78,10 @@ def memory(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     if "memory_stderr" in res and len(recalled):
         draw_error_bars(ax, recalled, shown[recalled], res.memory_stderr.values[recalled])
     set_count_axis(ax, "Delay $k$ (steps)", len(shown))
-    ax.set(ylabel="Memory $c_k$", ylim=(0, 1.05 * max(shown.max(), 1)))
+    ax.set(ylabel="Memory $c_k$", ylim=(0, max(top, 1.05 * max(shown.max(), 1))))
+    if not alone:
+        add_legend(ax)
+        return ax
     if 1 in res.degree:
         linear = res.sel(degree=1)
         total = format_error(linear.capacity, linear.capacity_stderr)

@@ -86,7 +86,10 @@ def test_snr_is_in_decibels_against_zero():
 
 
 def test_a_loosely_known_floor_is_drawn_as_a_range():
-    assert "up to the least noise" in [t.get_text() for t in texts(drawn("snr", shown.shared_noise()))]
+    known = shown.known()
+    loose = known.assign(noise_floor_lower=known.noise_floor / 10)
+    assert "up to the least noise" in [t.get_text() for t in texts(drawn("snr", loose))]
+    assert "lower limit" in [t.get_text() for t in texts(drawn("snr", shown.sharp()))]
     assert "up to the least noise" not in [t.get_text() for t in texts(drawn("snr", shown.known()))]
 
 

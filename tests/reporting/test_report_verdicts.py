@@ -62,10 +62,19 @@ def test_measured_noise_comes_with_what_averaging_brings():
     assert "Average" in next_steps
 
 
-def test_one_play_does_not_promise_that_shared_noise_averages_away():
-    *_, limits, next_steps = said(shown.shared_noise())
-    assert "a single run cannot tell" in limits
+def test_one_run_does_not_promise_that_a_missed_response_averages_away():
+    headline, _, limits, next_steps = said(shown.sharp())
+    assert headline.startswith("Capacity of at least")
+    assert "cannot tell" in limits
     assert "two or three times" in next_steps
+    assert "Average" not in next_steps
+
+
+def test_repeats_show_that_a_sharp_device_is_limited_by_its_nodes():
+    headline, _, limits, next_steps = said(shown.sharp(2))
+    assert headline.startswith("Capacity 6.00")
+    assert "The number of nodes" in limits
+    assert "Average" not in next_steps
 
 
 def test_averaging_is_not_advised_for_nodes_that_hold_nothing():

@@ -3,7 +3,7 @@
 import xarray as xr
 
 from physrc.core.formatting import format_count, format_error
-from physrc.core.results import list_bracketed_degrees
+from physrc.core.results import bracket_forecast, list_bracketed_degrees
 from physrc.reporting.parts import Note, Page, Panel
 from physrc.reporting.summary import Summary, extract_values
 from physrc.reporting.wording import begin_methods, format_rounded, format_span
@@ -45,9 +45,9 @@ def build_notes(forecast: xr.Dataset) -> list[Note]:
     measured, most, least = _sum_degrees(last)
     if most - least > max(0.05 * most, 0.25 * (most - measured)):
         text = (
-            "This takes all that is unexplained as noise that averages away. If the noise is only what the "
-            f"weakest mode shows, the total for {format_count(last.averages, 'average')} is {least:.2f}. Two "
-            "or three repeats would tell which."
+            "The record does not show how much of what is unexplained would average away. The total for "
+            f"{format_count(last.averages, 'average')} lies between {least:.2f} and {most:.2f}. Two or three "
+            "repeats would tell where."
         )
         notes.append(Note("unmeasured_noise", text))
     return notes
@@ -83,7 +83,7 @@ def build_page(forecast: xr.Dataset) -> Page:
 
 def build_forecast_panel(forecast: xr.Dataset) -> Panel:
     """The figure of a forecast, which the report of an analysis also shows."""
-    dotted = " Dotted curves hold if the noise is only the least that it can be."
+    dotted = " Dotted curves hold for the least and the most noise that the record allows."
     reading = (
         "Dots were measured; curves are the forecast for the average of several repeats of one input, with "
         "one standard error. A flat curve will not gain from less noise."
@@ -97,4 +97,5 @@ def _along_averages(forecast: xr.Dataset) -> xr.Dataset:
 
 def _sum_degrees(at: xr.Dataset) -> list[float]:
     """The total as it was measured, and the most and the least that it is forecast to be."""
-    return [float(at[name].sum()) for name in ("capacity_measured", "capacity", "capacity_lower")]
+    least, most = bracket_forecast(at)
+    return [float(each.sum()) for each in (at.capacity_measured, most, least)]

@@ -3,7 +3,9 @@
 import xarray as xr
 
 from physrc.core.findings import Finding, decode_findings
-from physrc.core.formatting import format_decibels, pluralize
+from physrc.core.formatting import format_decibels, join_words, pluralize
+from physrc.core.ranges import capacity_headroom, format_whole, least_floor
+from physrc.core.results import name_system
 from physrc.reporting.kinds.comparison.table import SETTING_SYMBOLS
 from physrc.reporting.parts import Note
 
@@ -21,6 +23,7 @@ def build_notes(comparison: xr.Dataset) -> list[Note]:
     grounds = {
         "twin": _qualify_twin(comparison) if against_esn else [],
         "differences": [] if against_esn else _list_differences(comparison),
+        "open_totals": _list_open_totals(comparison),
         "control": _credit_device(comparison) if "capacity_credited" in comparison else [],
     }
     notes = [
@@ -63,9 +66,9 @@ def _state_standing(comparison: xr.Dataset, name: str) -> str:
     ]
     first, other = comparison.isel(system=0), comparison.sel(system=name)
     by_degree = " and ".join(parts) or "neither ahead nor behind at any degree"
-    totals = f"{float(first.total_capacity):.2f} against {float(other.total_capacity):.2f}"
+    totals = f"{format_whole(first)} against {format_whole(other)}"
     in_total = f"in total, {other.total_verdict.item()} ({totals})"
-    return f"Against {name}, {first.system.item()} is {by_degree}; {in_total}."
+    return f"Against {name_system(comparison, name)}, {first.system.item()} is {by_degree}; {in_total}."
 
 
 def _qualify_twin(comparison: xr.Dataset) -> list[str]:
@@ -82,10 +85,11 @@ def _qualify_twin(comparison: xr.Dataset) -> list[str]:
         notes = [f"No ESN fits. The nearest of {tried:,} differs {apart}, so its settings mean little."]
     if "total_capacity_least_noise" in comparison:
         twin, best = comparison.total_capacity_least_noise.values[1:3]
-        least = format_decibels(comparison.noise_floor_weakest_mode[0])
+        floor = least_floor(comparison.isel(system=0))
+        least = f"a floor of {format_decibels(floor)} dB" if floor else "none at all"
         notes.append(
             "A single run only brackets the device's noise, and the ESNs got the most that it can be. With "
-            f"the least, a floor of {least} dB, the twin totals {twin:.2f} and the best {best:.2f}. Ahead "
+            f"the least, {least}, the twin totals {twin:.2f} and the best {best:.2f}. Ahead "
             "and behind hold at both ends. Two or three repeats would measure the noise."
         )
     return notes
@@ -106,6 +110,17 @@ def _describe_ranges(comparison: xr.Dataset) -> str:
     told = "; ".join(f"{words} {', '.join(settings)}" for words, settings in said if settings)
     caution = " With less noise the ranges would move." * ("capacity_least_noise" in comparison)
     return f"Its settings are one choice of many that fit, not measurements: {told}.{caution}"
+
+
+def _list_open_totals(comparison: xr.Dataset) -> list[str]:
+    names = [
+        name_system(comparison, name) for name in comparison.system.values[capacity_headroom(comparison) > 0]
+    ]
+    text = (
+        f"The total is only a range for {join_words(names)}, where the residual is not shown to be noise. "
+        "No system is called behind for what its record may have missed. Repeats would close the range."
+    )
+    return [text] * bool(names)
 
 
 def _list_differences(comparison: xr.Dataset) -> list[str]:

@@ -6,6 +6,8 @@ import xarray as xr
 
 from physrc.core.conventions import SHOWN_DEGREES
 from physrc.core.formatting import format_count, format_decibels, format_error
+from physrc.core.ranges import format_whole, shows_range
+from physrc.core.results import name_system
 from physrc.reporting.summary import Summary, extract_values
 
 # Higher degrees get a row only if some system has this much there.
@@ -20,7 +22,8 @@ NOISES = {
 
 def build_table(comparison: xr.Dataset) -> Summary:
     """A row for each degree, and a column and a verdict for each system."""
-    first, *others = names = comparison.system.values.tolist()
+    names = comparison.system.values.tolist()
+    first, *others = (name_system(comparison, name) for name in names)
     against_esn = comparison.attrs["against"] == "esn"
     header = ["degree", first, *(cell for name in others for cell in (name, f"{first} is"))]
     shown = (comparison.degree <= SHOWN_DEGREES) | (comparison.capacity.max("system") >= WORTH_A_ROW)
@@ -52,7 +55,7 @@ def _build_row(label: str, at: xr.Dataset, prefix: str) -> list[str]:
             float(system.get(f"{prefix}capacity_spread", math.nan)),
         )
         if value > 0:
-            cell = format_error(value, float(system[f"{prefix}capacity_stderr"]))
+            cell = format_whole(system) if prefix else format_error(value, system.capacity_stderr)
         else:
             limit = 0.0 if prefix else float(system.capacity_upper)
             cell = "" if math.isnan(value) else f"< {limit:.2g}" if limit > 0 else "none found"
@@ -63,7 +66,8 @@ def _build_row(label: str, at: xr.Dataset, prefix: str) -> list[str]:
 
 def _describe_system(system: xr.Dataset) -> tuple[str, str]:
     size = f"{format_count(int(system.node_count), 'node')}, {int(system.steps_used):,} steps"
-    return system.system.item(), f"{size}, noise floor {format_decibels(system.noise_floor)} dB"
+    floor = format_decibels(system.noise_floor)
+    return system.system.item(), f"{size}, noise floor {'at most ' * shows_range(system)}{floor} dB"
 
 
 def _format_settings(system: xr.Dataset) -> str:
@@ -77,14 +81,14 @@ def _list_esn_facts(comparison: xr.Dataset) -> list[tuple[str, str]]:
     at_least = "at least " * bool(comparison.get("noiseless_truncated", False))
     facts = [
         (
-            "twin" if comparison.twin_fits else "nearest ESN (no fit)",
+            "ESN twin" if comparison.twin_fits else "nearest ESN (no fit)",
             _format_settings(comparison.isel(system=1)),
         ),
         (
             "twin without noise",
             f"{at_least}{float(comparison.total_capacity_noiseless):.2f} in total; by degree {noiseless}",
         ),
-        (f"best by {comparison.attrs['measure']}", _format_settings(comparison.isel(system=2))),
+        (f"best ESN by {comparison.attrs['measure']}", _format_settings(comparison.isel(system=2))),
         (
             "the ESNs' noise",
             f"{float(comparison.snr_db):.1f} dB SNR, {NOISES[comparison.attrs['esn_noise']]}",

@@ -6,7 +6,7 @@ import xarray as xr
 
 from physrc.core.formatting import format_count, format_decibels, join_words
 from physrc.core.options import AnalysisOptions
-from physrc.core.results import shows_range
+from physrc.core.ranges import capacity_headroom, least_floor, shows_range
 from physrc.io.suggestions import command_for, quote
 from physrc.reporting.wording import begin_methods
 
@@ -21,6 +21,7 @@ TARGETS = {
 FLOORS = {
     "residual": "the energy that the targets left unexplained, which is an upper bound on the noise",
     "repeats": "measured from the differences between repeats",
+    "replays": "measured from the differences between stretches of input that were played again",
     "constant drive": "measured under a constant drive",
     "weakest mode": "the energy of the weakest mode times the number of modes",
 }
@@ -36,7 +37,6 @@ def write_methods(res: xr.Dataset) -> str:
         if windows
         else "Delays and degrees were found by search"
     )
-    least = format_decibels(res.noise_floor_weakest_mode)
     sentences = [
         f"{begin_methods(res)}, from {format_count(res.sizes['node'], 'node')} "
         f"over {attrs['steps_used']:,} input steps{repeats}.",
@@ -54,12 +54,20 @@ def write_methods(res: xr.Dataset) -> str:
         and f"Only targets with a capacity above ε = {attrs['threshold']:.2g} were counted.",
         f"The noise floor, {format_decibels(res.noise_floor)} dB relative to the states' variance, was "
         f"{FLOORS[attrs['noise_source']]}.",
-        shows_range(res)
-        and f"The weakest mode of the residual gave a lower bound of {least} dB, "
-        "so signal-to-noise ratios are given as ranges.",
+        shows_range(res) and _describe_floor_range(res),
+        capacity_headroom(res) > 0
+        and f"The total is a lower limit; the whole capacity is at most {float(res.total_capacity_upper):.2f}.",
+        res.get("unresolved_capacity", 0) > 0
+        and "The whole capacity was taken from the measured noise, and shares are given relative to it.",
         "Errors are one standard error, and degrees that were not detected are given as 95% upper limits.",
     ]
     return " ".join(sentence for sentence in sentences if sentence)
+
+
+def _describe_floor_range(res: xr.Dataset) -> str:
+    if least := least_floor(res):
+        return f"The noise could be as low as {format_decibels(least)} dB, so γ_d is given as a range."
+    return "The residual could not be shown to be noise, so γ_d is given as a lower limit."
 
 
 def write_command(res: xr.Dataset) -> str:

@@ -6,7 +6,7 @@ import xarray as xr
 
 from physrc.core.conventions import CLEAR_DIFFERENCE
 from physrc.core.findings import read_findings
-from physrc.core.results import shows_range
+from physrc.core.ranges import least_floor, shows_range
 from physrc.reporting.parts import FINDING, SYMBOLS, Note
 
 
@@ -31,10 +31,9 @@ def _list_cautions(result: xr.Dataset) -> Iterator[Note]:
     if shows_range(result):
         yield Note(
             "ranges",
-            "γ_d and C̄_d^γ are ranges because the floors disagree: the unexplained energy is the most "
-            "that the noise can be and the weakest mode the least, and a single run cannot tell shared noise "
-            "from a response that the targets miss. Repeats, or a recording under a constant drive "
-            "(--noise), close the range.",
+            f"γ_d is {'a range' if least_floor(result) else 'a lower limit'}, because the record does not "
+            "show how much of the unexplained energy is noise. Repeats, or a stimulus with replayed "
+            "stretches, measure it.",
         )
     is_vague = result.representation_energy < CLEAR_DIFFERENCE * result.representation_energy_stderr
     if vague := result.degree.values[is_vague & (result.capacity > 0)].tolist():
@@ -43,14 +42,6 @@ def _list_cautions(result: xr.Dataset) -> Iterator[Note]:
             f"Φ_d is within two standard errors of zero for d = {', '.join(map(str, vague))}, although the "
             "capacity there is detected. γ_d is then only a rough guide, which a longer record would "
             "sharpen.",
-        )
-    remainders = float((result.mode_score @ result.mode_energy).where(result.target_delay < 0).sum())
-    if result.attrs["noise_source"] == "residual" and remainders > 0.5 * result.noise_floor:
-        yield Note(
-            "weak_targets",
-            "Many weak responses were found only as a group, and more probably remain in the residual. "
-            "Every floor here may then overstate the noise, and γ_d is a lower limit. Repeats measure the "
-            "noise itself.",
         )
     if result.attrs["estimator"] == "published":
         yield Note(

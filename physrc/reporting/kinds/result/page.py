@@ -7,7 +7,7 @@ import xarray as xr
 from physrc.analysis.predict import predict
 from physrc.core.conventions import FORECAST_AVERAGES
 from physrc.core.findings import read_findings
-from physrc.core.results import shows_range
+from physrc.core.ranges import shows_range
 from physrc.reporting.kinds.forecast import build_forecast_panel
 from physrc.reporting.kinds.result.methods import write_command, write_methods
 from physrc.reporting.kinds.result.verdict import reach_verdict
@@ -62,7 +62,7 @@ def _show_degrees(res: xr.Dataset) -> Iterator[Panel]:
         "Signal over noise",
         "The energy of each degree over that of the noise in all nodes. Below 0 dB a degree is faint, which "
         "does not mean lost: its measured capacity says what survives."
-        + " Pale bars run up to the value at the least that the noise can be."
+        + " Pale bars run up to the value at the least that the noise can be; arrows mark lower limits."
         * shows_range(res),
     )
     if res.total_capacity > 0:

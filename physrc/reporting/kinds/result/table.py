@@ -1,19 +1,32 @@
 """The table of an analysis."""
 
+import math
+
+import numpy as np
 import xarray as xr
 
 from physrc.core.conventions import SHOWN_DEGREES
 from physrc.core.findings import read_findings
-from physrc.core.formatting import format_count, format_decibels, format_decibels_with_error, format_error
-from physrc.core.results import shows_range
+from physrc.core.formatting import (
+    format_between,
+    format_count,
+    format_decibels,
+    format_decibels_with_error,
+    format_error,
+    to_decibels,
+)
+from physrc.core.ranges import best_index, capacity_headroom, format_whole, least_floor, snr_headroom
 from physrc.reporting.summary import Summary, extract_values
 
 HEADER = ("degree", "C_d", "C̄_d", "Φ_d", "γ_d (dB)", "C̄_d^γ")
 INTERNAL = ("degree_targets", "degree_variance")
+COLUMNS = ("capacity", "capacity_share", "representation_energy", "snr", "noise_aware_capacity")
+# Beyond the degrees that are always shown, those with less of the capacity than this share a row.
+FAINT_SHARE = 0.1
 
 
 def build_table(result: xr.Dataset) -> Summary:
-    """A row for each degree that is always shown or was detected."""
+    """A row for each degree that is always shown or is strong, and one for the faint ones together."""
     attrs = result.attrs
     nodes = result.sizes["node"]
     repeats = f" × {attrs['plays']} repeats" if attrs["plays"] > 1 else ""
@@ -21,8 +34,8 @@ def build_table(result: xr.Dataset) -> Summary:
         f"{attrs.get('source', 'recording')}\n{format_count(nodes, 'node')}, {attrs['steps_used']:,} of "
         f"{attrs['steps']:,} steps{repeats}, {attrs['estimator']} estimator"
     )
-    shown = result.degree.values[(result.capacity > 0) | (result.degree <= SHOWN_DEGREES)]
-    rows = [_build_row(result.sel(degree=degree), shows_range(result)) for degree in shown]
+    headroom = snr_headroom(result)
+    rows = [_build_row(label, at, headroom) for label, at in _group_degrees(result)]
     names = [str(name) for name in result.data_vars if result[name].dims in ((), ("degree",))]
     values = extract_values(result, ["degree", *(name for name in names if name not in INTERNAL), "memory"])
     about = {name: attrs.get(name) for name in ("source", "estimator", "noise_source")}
@@ -36,25 +49,36 @@ def build_table(result: xr.Dataset) -> Summary:
     return Summary(title, HEADER, rows, _list_facts(result), values=values)
 
 
-def _build_row(at: xr.Dataset, as_range: bool) -> list[str]:
-    degree = str(int(at.degree))
+def _group_degrees(result: xr.Dataset) -> list[tuple[str, xr.Dataset]]:
+    degrees = result[[f"{name}{part}" for name in COLUMNS for part in ("", "_stderr", "_upper")]]
+    alone = (degrees.degree <= SHOWN_DEGREES) | (degrees.capacity_share >= FAINT_SHARE)
+    groups = [(str(degree), degrees.sel(degree=degree)) for degree in degrees.degree.values[alone]]
+    faint = degrees.isel(degree=~alone & (degrees.capacity > 0))
+    if numbers := faint.degree.values.tolist():
+        errors = np.sqrt((faint[[f"{name}_stderr" for name in COLUMNS]] ** 2).sum())
+        label = "others" if degrees.degree[alone].max() > numbers[0] else f"{numbers[0]}–{numbers[-1]}"
+        groups.append((label if len(numbers) > 1 else str(numbers[0]), faint.sum().assign(errors)))
+    return groups
+
+
+def _build_row(label: str, at: xr.Dataset, headroom: float) -> list[str]:
+    if not at.capacity_upper > 0:
+        return [label, *["0"] * len(COLUMNS)]
     if not at.capacity > 0:
-        snr = float(at.snr_upper * (at.noise_floor / at.noise_floor_weakest_mode if as_range else 1))
-        share = float(at.capacity_share_upper)
-        limits = (
-            f"{float(at.capacity_upper):.2g}",
-            f"{share:.2g}",
-            f"{float(at.representation_energy_upper):.1e}",
-            format_decibels(snr),
-            f"{share * snr / (1 + snr):.2g}",
-        )
-        return [degree, *(f"< {limit}" if at.capacity_upper > 0 else "0" for limit in limits)]
+        snr, share = at.snr_upper, at.capacity_share_upper
+        return [
+            label,
+            f"< {float(at.capacity_upper):.2g}",
+            f"< {float(share):.2g}",
+            f"< {float(at.representation_energy_upper):.1e}",
+            f"< {format_decibels(snr * headroom)}" if math.isfinite(headroom) else "unknown",
+            f"< {float(best_index(share, snr, headroom)):.2g}",
+        ]
     snr, index = float(at.snr), float(at.noise_aware_capacity)
-    if as_range:
-        best_index = float(at.noise_aware_capacity_weakest_mode)
+    if headroom > 1:
         noise_columns = (
-            f"{format_decibels(snr)} … {format_decibels(at.snr_weakest_mode)}",
-            f"{index:.3f} … {best_index:.3f}",
+            format_between(to_decibels(snr), to_decibels(snr * headroom), 1),
+            format_between(index, best_index(at.capacity_share, at.snr, headroom), 3),
         )
     else:
         noise_columns = (
@@ -66,7 +90,7 @@ def _build_row(at: xr.Dataset, as_range: bool) -> list[str]:
     percent = max(100 * energy_error / energy, 0.1)
     error = f"{percent:.{int(percent < 1)}f}%" if percent < 50 else f"{energy_error:.0e}"
     return [
-        degree,
+        label,
         format_error(at.capacity, at.capacity_stderr),
         f"{float(at.capacity_share):.3f}",
         f"{energy:{'.3f' if energy >= 0.1 else '.2e'}} ± {error}",
@@ -75,24 +99,44 @@ def _build_row(at: xr.Dataset, as_range: bool) -> list[str]:
 
 
 def _list_facts(result: xr.Dataset) -> list[tuple[str, str]]:
-    source = result.attrs["noise_source"]
-    total = format_error(result.total_capacity, result.total_capacity_stderr)
-    floors = [
-        ("noise floor, as published", result.noise_floor_published, source == "weakest mode"),
-        ("noise floor, weakest mode", result.noise_floor_weakest_mode, shows_range(result)),
-        ("noise floor, unexplained energy", result.unexplained_energy, source == "residual"),
-    ]
-    if source in ("repeats", "constant drive"):
-        floors.append((f"noise floor, from {source}", result.noise_floor, True))
-    total = total if result.total_capacity > 0 else "0 detected,"
     facts = [
-        ("total capacity", f"{total} of at most {int(result.capacity_bound):,}"),
+        *_list_totals(result),
         ("effective rank", f"{float(result.effective_rank):.2f}"),
-        *((name, f"{format_decibels(floor)} dB{'  (used for γ_d)' * used}") for name, floor, used in floors),
+        *_list_floors(result),
     ]
-    if source == "repeats":
-        capacity = float(result.consistent_capacity)
-        facts.append(
-            ("consistency", f"{float(result.consistency):.4f}, with room for a capacity of {capacity:.2f}")
-        )
+    if result.attrs["noise_source"] == "repeats":
+        facts.append(("consistency", f"{float(result.consistency):.4f}"))
     return facts
+
+
+def _list_totals(result: xr.Dataset) -> list[tuple[str, str]]:
+    total = format_error(result.total_capacity, result.total_capacity_stderr)
+    bound = f"of at most {int(result.capacity_bound):,}"
+    if not result.total_capacity > 0:
+        return [("total capacity", f"0 detected, {bound}")]
+    if result.get("unresolved_capacity", 0) > 0:
+        unresolved = format_error(result.unresolved_capacity, result.unresolved_capacity_stderr)
+        return [
+            ("total capacity", f"{total} in these degrees"),
+            ("unresolved capacity", unresolved),
+            ("whole capacity", f"{format_whole(result)} {bound}"),
+        ]
+    if capacity_headroom(result) > 0:
+        return [("total capacity", f"at least {total}, and at most {float(result.total_capacity_upper):.2f}")]
+    return [("total capacity", f"{total} {bound}")]
+
+
+def _list_floors(result: xr.Dataset) -> list[tuple[str, str]]:
+    source, used = result.attrs["noise_source"], f"{format_decibels(result.noise_floor)} dB"
+    if math.isinf(headroom := snr_headroom(result)):
+        used = f"at most {used}"
+    elif headroom > 1:
+        used = f"{format_between(to_decibels(least_floor(result)), to_decibels(result.noise_floor), 1)} dB"
+    floors = {
+        "as published": f"{format_decibels(result.noise_floor_published)} dB",
+        "weakest mode": f"{format_decibels(result.noise_floor_weakest_mode)} dB",
+        "unexplained energy": f"{format_decibels(result.unexplained_energy)} dB",
+    }
+    name = {"weakest mode": "as published", "residual": "unexplained energy"}.get(source, f"from {source}")
+    floors[name] = f"{used}  (used for γ_d)"
+    return [(f"noise floor, {name}", floor) for name, floor in floors.items()]

@@ -9,7 +9,8 @@ import xarray as xr
 from physrc.core.findings import read_findings
 from physrc.core.formatting import format_count, format_error, join_words
 from physrc.core.options import AnalysisOptions
-from physrc.core.results import shows_range
+from physrc.core.ranges import capacity_headroom, format_whole, shows_range, whole_capacity
+from physrc.core.results import bracket_forecast
 from physrc.reporting.kinds.result.notes import exceeds_bound
 from physrc.reporting.wording import format_rounded, format_span, name_degrees
 
@@ -56,20 +57,25 @@ def _nonlinear_share(res: xr.Dataset) -> float:
     return float(res.capacity_share[(res.degree.values > 1) & _is_clear(res)].sum())
 
 
-def _format_total(res: xr.Dataset) -> str:
-    return format_error(res.total_capacity, res.total_capacity_stderr)
+def _unresolved_share(res: xr.Dataset) -> float:
+    return 1 - float(res.total_capacity / whole_capacity(res)[0])
 
 
 def _write_headline(res: xr.Dataset) -> str:
-    amount = f"Capacity {_format_total(res)} of at most {int(res.capacity_bound):,}"
+    amount = f"Capacity {format_whole(res)} of at most {int(res.capacity_bound):,}"
+    is_open = bool(capacity_headroom(res) > 0)
+    if is_open:
+        amount = f"Capacity of at least {float(whole_capacity(res)[0]):.2f}"
     if exceeds_bound(res) and res.attrs["estimator"] == "published":
         return f"{amount}, so part of it is chance"
     if not _is_clear(res).any():
         return f"{amount}, at the edge of detection"
     if res.degree.values.tolist() == [1]:
         return f"{amount} in linear memory, the only degree sought"
+    if (unresolved := _unresolved_share(res)) > NOTABLE:
+        return f"{amount}, {_format_share(unresolved)} of it beyond the degrees that this record resolves"
     if not _nonlinear_share(res):
-        return f"{amount}, with no clear nonlinear part"
+        return f"{amount}, with no clear nonlinear part{' found' * is_open}"
     return f"{amount}, {_format_share(_nonlinear_share(res))} of it nonlinear"
 
 
@@ -133,7 +139,7 @@ def _explain_faint_degrees(res: xr.Dataset) -> Iterator[str]:
 
 def _list_causes(res: xr.Dataset, forecast: xr.Dataset | None, codes: set[str]) -> Iterator[tuple[str, str]]:
     """Each thing that limits the capacity, with its remedy."""
-    total, bound = float(res.total_capacity), int(res.capacity_bound)
+    total, bound = float(whole_capacity(res)[0]), int(res.capacity_bound)
     if forecast is None:
         yield (
             "The published estimator counts chance as capacity, and cannot tell what limits the device.",
@@ -149,7 +155,7 @@ def _list_causes(res: xr.Dataset, forecast: xr.Dataset | None, codes: set[str]) 
     if codes & {"short_record", "search_truncated"}:
         yield (
             "The record. It shows only the stronger responses, so the true capacity may be higher.",
-            "Record more steps; the findings below say more.",
+            "Record more steps, or do as the findings below say.",
         )
     if AnalysisOptions.stored_in(res.attrs)["delays"] and total < FULL * bound:
         yield (
@@ -157,7 +163,14 @@ def _list_causes(res: xr.Dataset, forecast: xr.Dataset | None, codes: set[str]) 
             "noise.",
             "Leave the delays out, so that physrc searches for them.",
         )
-    if total < FULL * bound:
+    if total < FULL * bound and capacity_headroom(res) > 0:
+        yield (
+            "This record cannot tell. What the targets leave is not shown to be noise, so the whole capacity "
+            f"lies anywhere from {format_rounded(total)} to {format_rounded(res.total_capacity_upper)}.",
+            "Repeat one input two or three times, or drive with physrc stimulus, which replays a few "
+            "stretches. That measures the noise, and with it the whole capacity.",
+        )
+    elif total < FULL * bound:
         yield _judge_noise(res, forecast.sel(averages=AVERAGES))
     # A short record of many nodes is read through fewer modes, and that bound is the record's.
     elif bound == res.sizes["node"] or "short_record" not in codes:
@@ -165,6 +178,12 @@ def _list_causes(res: xr.Dataset, forecast: xr.Dataset | None, codes: set[str]) 
             f"The number of nodes. Each independent one can hold a capacity of 1, and {total / bound:.0%} "
             "of that is in use, so less noise could add only the rest.",
             "Read more nodes: more electrodes or pixels, or several samples in each step as virtual nodes.",
+        )
+    if _unresolved_share(res) > NOTABLE:
+        yield (
+            f"The record, for what can be named: a capacity of {format_rounded(res.unresolved_capacity)} "
+            "follows the input, but too sharply or for too long for the targets that were fitted.",
+            "Record more steps, or drive more gently, to place that capacity in its degrees.",
         )
     if "drift" in codes:
         yield (
@@ -175,11 +194,11 @@ def _list_causes(res: xr.Dataset, forecast: xr.Dataset | None, codes: set[str]) 
 
 def _judge_noise(res: xr.Dataset, forecast: xr.Dataset) -> tuple[str, str]:
     total = float(res.total_capacity)
-    least, most, limit = (
-        float(forecast[name].sum()) for name in ("capacity_lower", "capacity", "capacity_limit")
-    )
+    least, highest = (float(end.sum()) for end in bracket_forecast(forecast))
+    most, limit = float(forecast.capacity.sum()), float(forecast.capacity_limit.sum())
     notable = total + max(NOTABLE * total, CLEAR_DETECTION * float(res.total_capacity_stderr))
-    unused = f"Of what the nodes could hold, {1 - total / int(res.capacity_bound):.0%} is unexplained."
+    used = float(whole_capacity(res)[0] / res.capacity_bound)
+    unused = f"Of what the nodes could hold, {1 - used:.0%} is unexplained."
     averaging = f"Averaging {AVERAGES} repeats of one input would give"
     if limit < notable:
         return (
@@ -191,7 +210,7 @@ def _judge_noise(res: xr.Dataset, forecast: xr.Dataset) -> tuple[str, str]:
     if not measured and (shows_range(res) or least < notable <= most):
         return (
             f"Noise, or a response that no target catches: a single run cannot tell which. {unused} "
-            f"{averaging} {format_span(least, most)}.",
+            f"{averaging} {format_span(least, highest)}.",
             "Repeat one input two or three times. That measures the noise, and shows what averaging will "
             "bring.",
         )
@@ -212,7 +231,11 @@ def _judge_noise(res: xr.Dataset, forecast: xr.Dataset) -> tuple[str, str]:
 
 def _suggest_tuning(res: xr.Dataset, codes: set[str]) -> Iterator[str]:
     """What would change the kind of computation."""
-    if "correlated_input" in codes or not {1, 2} <= set(res.degree.values) or not _is_clear(res).any():
+    if (
+        codes & {"correlated_input", "missed_response"}
+        or not {1, 2} <= set(res.degree.values)
+        or not _is_clear(res).any()
+    ):
         return
     share, even = _nonlinear_share(res), res.degree.values % 2 == 0
     if share < NOTABLE:

@@ -1,0 +1,78 @@
+"""The ranges of a result, as tables, figures and rankings all read them.
+
+Each function takes one result, or a comparison or a sweep that stacks several.
+"""
+
+import numpy as np
+import xarray as xr
+
+from physrc.core.conventions import CLEAR_DIFFERENCE, OPEN_SHARE, floors_disagree
+from physrc.core.findings import decode_findings
+from physrc.core.formatting import format_between, format_error
+
+
+def least_floor(result: xr.Dataset) -> float:
+    """The least that the noise of one result can be, and 0 where its record cannot say."""
+    if "noise_floor_lower" in result:
+        return float(result.noise_floor_lower.fillna(0))
+    # The first format has no such variable, and its residual was never tested.
+    return float(result.noise_floor) if "consistency" in result else 0.0
+
+
+def shows_range(result: xr.Dataset) -> bool:
+    """Whether the noise is known so loosely that γ_d and C̄_d^γ are ranges, or lower limits."""
+    return bool(_is_joint(result)) and floors_disagree(result.noise_floor, least_floor(result))
+
+
+def snr_headroom(result: xr.Dataset) -> float:
+    """The factor by which every γ_d of one result may be larger than stated. It can be infinite."""
+    if not shows_range(result):
+        return 1.0
+    return float(result.noise_floor) / least if (least := least_floor(result)) else np.inf
+
+
+def best_index(share: xr.DataArray, snr: xr.DataArray, headroom: float) -> xr.DataArray:
+    """C̄_d^γ where the noise is the least that it can be."""
+    return share * snr / (snr + 1 / headroom) if np.isfinite(headroom) else share
+
+
+def whole_capacity(results: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
+    """All that was measured, in the degrees or unresolved, and its standard error."""
+    total, error = results.total_capacity, results.total_capacity_stderr
+    if "unresolved_capacity" not in results:
+        return total, error
+    unresolved = results.unresolved_capacity.fillna(0)
+    return total + unresolved, results.unresolved_capacity_stderr.where(unresolved > 0, error)
+
+
+def capacity_headroom(results: xr.Dataset) -> xr.DataArray:
+    """By how much the whole capacity may exceed what was measured, or 0 where its range is closed."""
+    whole, error = whole_capacity(results)
+    if "total_capacity_upper" not in results:
+        return xr.zeros_like(whole)
+    room = results.total_capacity_upper - whole
+    is_wide = room - CLEAR_DIFFERENCE * error > OPEN_SHARE * np.maximum(whole, 1)
+    is_missed = _misses_response(results) & (whole == results.total_capacity)
+    return room.where(_is_joint(results) & (is_wide | is_missed), 0).fillna(0)
+
+
+def format_whole(result: xr.Dataset) -> str:
+    """Such as "28.52 ± 0.07", or "19.30 … 30.00" where the range is open."""
+    (whole, error), room = whole_capacity(result), float(capacity_headroom(result))
+    return format_between(whole, whole + room) if room else format_error(whole, error)
+
+
+def _misses_response(results: xr.Dataset) -> xr.DataArray:
+    def misses(text: str) -> bool:
+        return any(finding.code == "missed_response" for finding in decode_findings(text))
+
+    return xr.apply_ufunc(np.vectorize(misses, otypes=[bool]), _read_text(results, "findings"))
+
+
+def _is_joint(results: xr.Dataset) -> xr.DataArray:
+    """The published estimator tests nothing, and states no ranges."""
+    return _read_text(results, "estimator") == "joint"
+
+
+def _read_text(results: xr.Dataset, name: str) -> xr.DataArray:
+    return results[name] if name in results else xr.DataArray(results.attrs.get(name, ""))
