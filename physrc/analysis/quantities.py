@@ -69,6 +69,7 @@ def degree_quantities(estimate: Estimate) -> Variables:
         "unexplained_energy": max(1 - energy.sum(), 0.0),
     }
     if estimate.whole_capacity is not None:
+        scalars["consistent_capacity_stderr"] = np.linalg.norm(estimate.whole_errors)
         scalars["unresolved_capacity"] = estimate.unresolved
         scalars["unresolved_capacity_stderr"] = np.linalg.norm(estimate.unresolved_errors)
     return {

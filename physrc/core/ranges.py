@@ -42,7 +42,7 @@ def whole_capacity(results: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
     if "unresolved_capacity" not in results:
         return total, error
     unresolved = results.unresolved_capacity.fillna(0)
-    return total + unresolved, results.unresolved_capacity_stderr.where(unresolved > 0, error)
+    return total + unresolved, results.consistent_capacity_stderr.where(unresolved > 0, error)
 
 
 def capacity_headroom(results: xr.Dataset) -> xr.DataArray:

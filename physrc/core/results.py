@@ -7,12 +7,39 @@ import xarray as xr
 
 # Of the largest capacity: two forecasts that are closer lie on top of each other in a figure.
 VISIBLE_GAP = 0.02
+SOURCE_NAMES = {
+    "white": "white noise",
+    "lines": "spectral lines",
+    "slow": "slow wander",
+    "gain": "gain fluctuation",
+    "glitches": "glitches",
+    "response": "missed response",
+    "other": "coloured noise",
+}
+# Of the unexplained energy: a source with less is named only if it costs as much of the largest cost.
+NAMED_SOURCE = 0.01
 ESN_NAMES = {"twin": "ESN twin", "best": "best ESN"}
 
 
 def list_detected_degrees(result: xr.Dataset) -> list[int]:
     """The degrees that have a capacity, and not only an upper limit."""
     return result.degree.values[result.capacity.values > 0].tolist()
+
+
+def list_noise_sources(result: xr.Dataset) -> list[str]:
+    """The sources that matter in a result's noise budget, the most energetic first."""
+    if "noise_budget" not in result:
+        return []
+    energy, cost = result.noise_budget, result.noise_cost
+    matters = (energy > NAMED_SOURCE * energy.sum()) | (cost > NAMED_SOURCE * cost.max())
+    return energy[matters].sortby(-energy[matters]).source.values.tolist()
+
+
+def describe_budget(result: xr.Dataset, limit: int | None = None) -> str:
+    """Such as "lines 73%, slow 12%, white 9%"."""
+    shares = result.noise_budget / result.noise_budget.sum()
+    named = [source for source in list_noise_sources(result) if shares.sel(source=source) > NAMED_SOURCE]
+    return ", ".join(f"{source} {float(shares.sel(source=source)):.0%}" for source in named[:limit])
 
 
 def bracket_forecast(forecast: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:

@@ -10,6 +10,9 @@ from .modes import eigentasks as eigentasks
 from .modes import mode_shapes as mode_shapes
 from .modes import mode_usage as mode_usage
 from .modes import spectrum as spectrum
+from .noise import best_nodes as best_nodes
+from .noise import noise_budget as noise_budget
+from .noise import noise_spectrum as noise_spectrum
 from .recordings import folding as folding
 from .recordings import recording as recording
 from .style import degree_color as degree_color

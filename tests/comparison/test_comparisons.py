@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import shown_results as shown
 import xarray as xr
 
 import physrc
@@ -101,14 +102,23 @@ def test_an_untidy_record_in_any_units_is_copied_to_the_networks():
     assert found.twin_misfit < 0.1
 
 
+def test_where_the_noise_is_unknown_the_networks_are_also_read_without_it():
+    found = physrc.compare(shown.sharp_recording(), delays={1: 8, 3: 4})
+    assert (found.total_capacity_least_noise[1:] > found.total_capacity[1:]).all()
+    assert "behind" not in found.total_verdict
+    assert "none at all" in " ".join(physrc.summary(found).notes)
+
+
 def test_the_nanowire_network_has_the_memory_of_an_esn_and_little_of_its_nonlinearity(shared_data):
     path = next((shared_data / "nanowire").glob("011_*"))
     device = physrc.load(path, input="8_V[V]", nodes="*_V[V]", exclude="17_V[V]")
     found = physrc.compare(device, delays=WINDOWS)
-    assert found.verdict.sel(system="best", degree=2) == found.total_verdict.sel(system="best") == "behind"
+    assert found.verdict.sel(system="best", degree=2) == "behind"
+    # One pass leaves the device's total open, up to more than the best network has.
+    assert found.total_capacity[0] < found.total_capacity[2] < found.total_capacity_upper[0]
+    assert found.total_verdict.sel(system="best") == "indistinguishable"
     assert found.twin_memory_misfit < 0.1
     assert 4 <= found.matching_nodes < 10
-    assert (found.total_capacity_least_noise[1:] > found.total_capacity[1:]).all()
     assert "only brackets" in str(physrc.summary(found))
 
 

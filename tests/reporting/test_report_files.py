@@ -97,7 +97,7 @@ def test_methods_tell_what_was_done():
     assert "no correction for chance" in write_methods(shown.published())
     assert "repeated 2 times" in write_methods(shown.repeated())
     assert "4 at degree 1 and 2 at degree 2" in write_methods(shown.many_nodes())
-    assert "given as ranges" in write_methods(shown.shared_noise())
+    assert "given as a lower limit" in write_methods(shown.sharp())
 
 
 def test_the_command_in_a_report_gives_the_same_result(cli, tmp_path, sample_data):

@@ -55,7 +55,8 @@ def test_a_full_readout_is_limited_by_its_nodes():
 
 def test_measured_noise_comes_with_what_averaging_brings():
     *_, limits, next_steps = said(shown.repeated())
-    assert limits.startswith("Noise, which was measured")
+    assert limits.startswith("The largest cost is white noise")
+    assert "Noise, which was measured" in limits
     signals = np.array([4, 1, 0.25])
     forecast = float(re.search(r"about ([\d.]+),", limits)[1])
     assert forecast == pytest.approx(np.sum(signals / (signals + 1 / 16)), abs=0.08)
@@ -84,6 +85,21 @@ def test_averaging_is_not_advised_for_nodes_that_hold_nothing():
     assert "Average" not in next_steps
 
 
+def test_the_answer_leads_with_the_costliest_source_and_not_the_strongest():
+    """A hum on an empty node has the energy, and costs nothing. Wander halves the one capacity there is."""
+    u = shown.drive(4000)
+    wander = lfilter([1], [1, -0.995], shown.noise(len(u), seed=2))
+    states = np.column_stack(
+        [shown.legendre(u, 1) + wander / wander.std(), 5 * np.sin(1.3 * np.arange(len(u)))]
+    )
+    res = shown.analysed(states + shown.noise(len(u), 2) / 20, u)
+    assert res.noise_budget.idxmax() == "lines"
+    *_, limits, next_steps = said(res)
+    assert limits.startswith("The largest cost is slow wander")
+    assert float(re.search(r"capacity of about ([\d.]+)\.", limits)[1]) == pytest.approx(0.5, abs=0.1)
+    assert "settle" in next_steps
+
+
 def test_an_odd_response_is_advised_a_bias():
     u = shown.drive(600)
     states = np.column_stack([u, np.roll(u, 1), shown.legendre(u, 3)]) + shown.noise(600, 3) / 50
@@ -110,7 +126,19 @@ def test_the_published_estimator_is_flagged():
 
 
 def test_figures_with_nothing_to_show_are_left_out():
-    assert figures(shown.pure_noise()) == {"capacity", "snr", "spectrum", "mode_shapes", "recording"}
+    assert figures(shown.pure_noise()) == {
+        "capacity",
+        "snr",
+        "noise_spectrum",
+        "spectrum",
+        "mode_shapes",
+        "recording",
+    }
     assert not any("mode" in name or name == "spectrum" for name in figures(shown.one_node()))
-    assert figures(shown.known()) - figures(shown.published()) == {"forecast", "capacity_by_nodes"}
+    assert figures(shown.known()) - figures(shown.published()) == {
+        "forecast",
+        "capacity_by_nodes",
+        "best_nodes",
+        "noise_spectrum",
+    }
     assert figures(shown.repeated()) - figures(shown.known()) == {"eigentasks"}

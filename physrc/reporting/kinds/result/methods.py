@@ -56,7 +56,7 @@ def write_methods(res: xr.Dataset) -> str:
         f"{FLOORS[attrs['noise_source']]}.",
         shows_range(res) and _describe_floor_range(res),
         capacity_headroom(res) > 0
-        and f"The total is a lower limit; the whole capacity is at most {float(res.total_capacity_upper):.2f}.",
+        and f"The total is a lower limit, and the whole is at most {float(res.total_capacity_upper):.2f}.",
         res.get("unresolved_capacity", 0) > 0
         and "The whole capacity was taken from the measured noise, and shares are given relative to it.",
         "Errors are one standard error, and degrees that were not detected are given as 95% upper limits.",

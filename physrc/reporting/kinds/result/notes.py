@@ -4,10 +4,23 @@ from collections.abc import Iterator
 
 import xarray as xr
 
-from physrc.core.conventions import CLEAR_DIFFERENCE
+from physrc.core.conventions import CLEAR_DIFFERENCE, SHOWN_DEGREES
 from physrc.core.findings import read_findings
 from physrc.core.ranges import least_floor, shows_range
 from physrc.reporting.parts import FINDING, SYMBOLS, Note
+
+# In characters: about a dozen lines.
+SCREEN_OF_FINDINGS = 1100
+# Findings after which the data stay as they were.
+REMARKS = (
+    "missed_response",
+    "spectral_line",
+    "signal_dependent_noise",
+    "structured_residual",
+    "dominant_node",
+    "changing_device",
+    "drift",
+)
 
 
 def build_notes(result: xr.Dataset) -> list[Note]:
@@ -18,8 +31,19 @@ def build_notes(result: xr.Dataset) -> list[Note]:
         "that over the noise floor, and C̄_d^γ the noise-aware index. ± is one standard error; < is a 95% "
         "upper limit on a degree that was not detected.",
     )
-    findings = [Note(FINDING, f"{code}: {message}") for code, message in read_findings(result)]
-    return [symbols, *_list_cautions(result), *findings]
+    return [symbols, *_list_cautions(result), *_list_findings(result)]
+
+
+def _list_findings(result: xr.Dataset) -> Iterator[Note]:
+    """Where there is much to say, remarks on the device are cut to their first sentence."""
+    findings = read_findings(result)
+    is_crowded = sum(len(message) for _, message in findings) > SCREEN_OF_FINDINGS
+    cut = {code for code, _ in findings if is_crowded and code in REMARKS}
+    for code, message in findings:
+        first, stop, _ = message.partition(". ")
+        yield Note(FINDING, f"{code}: {first + stop.strip() if code in cut else message}")
+    if cut:
+        yield Note(FINDING, "The report (--report) has these findings in full, with what to do about each.")
 
 
 def exceeds_bound(result: xr.Dataset) -> bool:
@@ -36,12 +60,13 @@ def _list_cautions(result: xr.Dataset) -> Iterator[Note]:
             "stretches, measure it.",
         )
     is_vague = result.representation_energy < CLEAR_DIFFERENCE * result.representation_energy_stderr
-    if vague := result.degree.values[is_vague & (result.capacity > 0)].tolist():
+    if vague := result.degree.values[
+        is_vague & (result.capacity > 0) & (result.degree <= SHOWN_DEGREES)
+    ].tolist():
         yield Note(
             "vague_energy",
-            f"Φ_d is within two standard errors of zero for d = {', '.join(map(str, vague))}, although the "
-            "capacity there is detected. γ_d is then only a rough guide, which a longer record would "
-            "sharpen.",
+            f"Φ_d is within two standard errors of zero for d = {', '.join(map(str, vague))}, so γ_d is "
+            "only a rough guide there.",
         )
     if result.attrs["estimator"] == "published":
         yield Note(

@@ -8,6 +8,7 @@ from physrc.analysis.predict import predict
 from physrc.core.conventions import FORECAST_AVERAGES
 from physrc.core.findings import read_findings
 from physrc.core.ranges import shows_range
+from physrc.core.results import list_noise_sources
 from physrc.reporting.kinds.forecast import build_forecast_panel
 from physrc.reporting.kinds.result.methods import write_command, write_methods
 from physrc.reporting.kinds.result.verdict import reach_verdict
@@ -26,6 +27,7 @@ def build_page(res: xr.Dataset) -> Page:
     }
     sections = {
         "What it computes, and above what noise": [*_show_degrees(res)],
+        "What the noise is": [*_show_noise(res)] if list_noise_sources(res) else [],
         "What would help": [*_show_remedies(res, forecast)] if forecast else [],
         "Which modes hold it" if found else "The modes": [*_show_modes(res)] if res.sizes["mode"] > 1 else [],
         "The recording": [*_show_recording(res)],
@@ -75,10 +77,36 @@ def _show_degrees(res: xr.Dataset) -> Iterator[Panel]:
         )
 
 
+def _show_noise(res: xr.Dataset) -> Iterator[Panel]:
+    yield Panel(
+        "noise_spectrum",
+        res,
+        "The spectrum of the noise",
+        "What the targets leave unexplained, over all nodes, against the states' energy. White noise is flat "
+        "at its own floor; a rise at the left is slow wander, and a peak is a line.",
+    )
+    if len(list_noise_sources(res)) > 1:
+        yield Panel(
+            "noise_budget",
+            res,
+            "The noise budget",
+            "Energy and cost differ: a strong line along one direction costs little, since a readout can "
+            "cancel it. Each cost is for removing that source alone, so they do not add up.",
+        )
+
+
 def _show_remedies(res: xr.Dataset, forecast: xr.Dataset) -> Iterator[Panel]:
     yield build_forecast_panel(forecast)
     # With fewer modes than nodes, the curve along the nodes would end early.
     if res.sizes["mode"] > max(1, 0.9 * res.sizes["node"]):
+        if "capacity_best_nodes" in res:
+            yield Panel(
+                "best_nodes",
+                res,
+                "The nodes worth reading",
+                "The capacity as nodes are added, best first, judged on steps that the order was not chosen "
+                "on. The dashed curve is a random choice.",
+            )
         yield Panel(
             "capacity_by_nodes",
             res,

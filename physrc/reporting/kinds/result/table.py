@@ -16,10 +16,12 @@ from physrc.core.formatting import (
     to_decibels,
 )
 from physrc.core.ranges import best_index, capacity_headroom, format_whole, least_floor, snr_headroom
+from physrc.core.results import describe_budget, list_noise_sources
 from physrc.reporting.summary import Summary, extract_values
 
 HEADER = ("degree", "C_d", "C̄_d", "Φ_d", "γ_d (dB)", "C̄_d^γ")
 INTERNAL = ("degree_targets", "degree_variance")
+LISTED_SHAPES = ((), ("degree",), ("line",))
 COLUMNS = ("capacity", "capacity_share", "representation_energy", "snr", "noise_aware_capacity")
 # Beyond the degrees that are always shown, those with less of the capacity than this share a row.
 FAINT_SHARE = 0.1
@@ -36,8 +38,12 @@ def build_table(result: xr.Dataset) -> Summary:
     )
     headroom = snr_headroom(result)
     rows = [_build_row(label, at, headroom) for label, at in _group_degrees(result)]
-    names = [str(name) for name in result.data_vars if result[name].dims in ((), ("degree",))]
+    names = [str(name) for name in result.data_vars if result[name].dims in LISTED_SHAPES]
     values = extract_values(result, ["degree", *(name for name in names if name not in INTERNAL), "memory"])
+    values |= extract_values(result, ["node_order"])
+    for name, by_source in result.data_vars.items():
+        if by_source.dims == ("source",):
+            values[str(name)] = by_source.to_series().to_dict()
     about = {name: attrs.get(name) for name in ("source", "estimator", "noise_source")}
     counts = {name: int(attrs[name]) for name in ("steps", "steps_used", "plays", "lag", "washout")}
     values |= {
@@ -104,6 +110,8 @@ def _list_facts(result: xr.Dataset) -> list[tuple[str, str]]:
         ("effective rank", f"{float(result.effective_rank):.2f}"),
         *_list_floors(result),
     ]
+    if list_noise_sources(result):
+        facts.append(("unexplained energy is", describe_budget(result)))
     if result.attrs["noise_source"] == "repeats":
         facts.append(("consistency", f"{float(result.consistency):.4f}"))
     return facts

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from physrc.analysis.noise.findings import REMEDIES, main_nodes
 from physrc.core.findings import read_findings
 from physrc.core.formatting import format_count, format_error, join_words
 from physrc.core.options import AnalysisOptions
 from physrc.core.ranges import capacity_headroom, format_whole, shows_range, whole_capacity
-from physrc.core.results import bracket_forecast
+from physrc.core.results import SOURCE_NAMES, bracket_forecast, list_noise_sources
 from physrc.reporting.kinds.result.notes import exceeds_bound
 from physrc.reporting.wording import format_rounded, format_span, name_degrees
 
@@ -21,6 +22,8 @@ CLEAR_DETECTION = 3
 FULL = 0.85
 # Of the total: a smaller part, or a smaller gain, is not worth a change at the bench.
 NOTABLE = 0.1
+# Of the total: a source of noise that costs less is not named as a limit.
+NOTABLE_COST = 0.02
 AVERAGES = 16
 NAMED_DEGREES = 3
 
@@ -146,6 +149,7 @@ def _list_causes(res: xr.Dataset, forecast: xr.Dataset | None, codes: set[str]) 
             "Analyse the recording again with the default estimator, which subtracts chance and forecasts.",
         )
         return
+    yield from _name_costliest_source(res)
     if "correlated_input" in codes:
         yield (
             "The input. Its steps are correlated, so these figures hold for this input alone.",
@@ -186,10 +190,27 @@ def _list_causes(res: xr.Dataset, forecast: xr.Dataset | None, codes: set[str]) 
             "Record more steps, or drive more gently, to place that capacity in its degrees.",
         )
     if "drift" in codes:
-        yield (
-            "The states also drift or settle; see the findings.",
-            "Let the device settle for longer before recording.",
-        )
+        yield "The states also drift or settle; see the findings.", REMEDIES["slow"]
+
+
+def _name_costliest_source(res: xr.Dataset) -> Iterator[tuple[str, str]]:
+    """The source of the noise budget whose removal would gain the most, unless that is next to nothing."""
+    if not list_noise_sources(res):
+        return
+    at = res.sel(source=res.noise_cost.idxmax().item())
+    source, cost = at.source.item(), float(at.noise_cost)
+    if cost < NOTABLE_COST * float(whole_capacity(res)[0]):
+        return
+    nodes = main_nodes(at.noise_by_node.values, res.node.values.tolist())
+    share = _format_share(float(at.noise_budget / res.noise_budget.sum()))
+    effect = "Placing it in degrees could add" if source == "response" else "Removing it would gain"
+    # Whether averaging would help, and whether a replay is needed, is judged below.
+    remedy = "" if source in ("white", "response") else REMEDIES[source]
+    yield (
+        f"The largest cost is {SOURCE_NAMES[source]}: {share} of the unexplained energy, {nodes}. "
+        f"{effect} a capacity of about {format_rounded(cost, 2)}.",
+        remedy,
+    )
 
 
 def _judge_noise(res: xr.Dataset, forecast: xr.Dataset) -> tuple[str, str]:
