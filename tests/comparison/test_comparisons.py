@@ -119,7 +119,7 @@ def test_the_nanowire_network_has_the_memory_of_an_esn_and_little_of_its_nonline
     assert found.total_verdict.sel(system="best") == "indistinguishable"
     assert found.twin_memory_misfit < 0.1
     assert 4 <= found.matching_nodes < 10
-    assert "only brackets" in str(physrc.summary(found))
+    assert "The total is only a range for device" in str(physrc.summary(found))
 
 
 @pytest.mark.parametrize("seed", range(3))
