@@ -81,11 +81,22 @@ def _find_in_drive(drive: np.ndarray, sent: np.ndarray, starts: np.ndarray) -> n
     first = np.convolve(np.bincount(np.rint(starts[sought]).astype(int), jumps[sought]), [1, 2, 1])[1:]
     room = max(1, len(drive) - int(starts[-1]))
     starts = starts + find_offset(first, changes, np.arange(room), either_sign=True).offset
+    starts = _align_whole_levels(drive, sent, starts)
     # The centre of all the edges gives the last fraction of a sample.
     reach = max(1, min(int((starts[1] - starts[0]) / 4), 8))
     near = np.rint(starts).astype(int)[:, None] + np.arange(-reach, reach + 1)
     weights = changes.take(near, mode="clip") * jumps[:, None]
     return starts + np.clip(np.sum(weights * (near - starts[:, None])) / (weights.sum() or 1), -reach, reach)
+
+
+def _align_whole_levels(drive: np.ndarray, sent: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Under a mask, an input of one sign makes all steps look alike. Only the whole play tells them apart."""
+    period = starts[1] - starts[0]
+    before = int(starts[0] / period)
+    middles = np.arange(starts[0] + (0.5 - before) * period, len(drive), period)
+    jumps, changes = np.diff(sent), zero_missing(np.diff(drive[middles.astype(int)]))
+    shifts = np.arange(max(len(changes) - len(jumps), before) + 1)
+    return starts + (find_offset(jumps, changes, shifts, either_sign=True).offset - before) * period
 
 
 def _check_drive(measured: np.ndarray, sent: np.ndarray) -> None:

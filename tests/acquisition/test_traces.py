@@ -1,5 +1,7 @@
 """Timing a capture, on signals with the soft edges that the bench's ESN lacks."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from physrc_drivers.interfaces import Glitch, InstrumentError, Trace
@@ -10,10 +12,10 @@ from physrc.acquisition.scope_levels import fold_levels
 FINE = 200
 
 
-def captured(seed, *, levels=3000, samples=12.3, noise=0.002, with_drive=True):
+def captured(seed, *, levels=3000, samples=12.3, noise=0.002, with_drive=True, sent=None):
     """A first-order device, half a level slow, on a scope whose clock is 80 ppm off."""
     random = np.random.default_rng(seed)
-    sent = np.pad(random.uniform(-1, 1, levels), 1)
+    sent = np.pad(random.uniform(-1, 1, levels) if sent is None else sent, 1)
     held = np.repeat(np.pad(sent, 200), FINE)
     drive, response = (lfilter([1 / slow], [1, 1 / slow - 1], held) for slow in (0.02 * FINE, 0.5 * FINE))
     start = -100 - random.random()
@@ -40,6 +42,17 @@ def test_a_linear_device_stays_linear_and_causal(seed, with_drive):
     # The mean of 1 − exp(−2t) from t = 0.24 to 0.9.
     assert weights[1] == pytest.approx(0.657, abs=0.03)
     assert np.sqrt(squares / len(sent)) < 0.004
+
+
+@pytest.mark.parametrize("low", [0, 0.9])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_masked_input_of_one_sign_is_not_taken_a_whole_step_late(seed, low):
+    random = np.random.default_rng(seed)
+    # It rises, so that later steps resemble the first ones more strongly than those do themselves.
+    steps = np.sort(random.uniform(low, 1, 300))
+    trace, sent = captured(seed, levels=6000, sent=np.outer(steps, random.uniform(-1, 1, 20)).ravel())
+    shown = replace(trace, values=trace.drive[:, None])
+    assert np.abs(fold_levels(shown, sent, 1.0).values[:, 0] - sent).max() < 0.01
 
 
 def test_a_drive_channel_that_shows_something_else_is_a_glitch():
