@@ -1,19 +1,24 @@
-"""Instruments that another library drives, such as PyMeasure or QCoDeS, as a source or a digitiser."""
+"""Instruments that another library drives, such as PyMeasure or QCoDeS, in the roles that a run needs."""
 
 import difflib
 import inspect
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from physrc.core.errors import PhysrcError, check_choice, check_number
-from physrc_drivers.interfaces import Digitiser, Glitch, Instrument, InstrumentError, Source
+from physrc_drivers.interfaces import Digitiser, Glitch, Instrument, InstrumentError, Readings, Source
+from physrc_drivers.readings import BadReading, NodeReader
 
 # As in QCoDeS: called with no argument it reads a value from the instrument, and with one it sets it.
 Parameter = Callable[..., Any]
 
+# Whoever reports an exception can tell by this note that one of the user's functions raised it.
+NO_RETRY = "Give this instrument a reconnect= function, and such an exception costs only one block."
+# About what a card's memory holds.
+USUAL_MEMORY = 1_000_000
 _STATES = {"0": False, "off": False, "false": False, "1": True, "on": True, "true": True}
 
 
@@ -58,29 +63,43 @@ class _Custom(Instrument):
         for name, function in {"reconnect": reconnect, **functions}.items():
             if function is not None and not callable(function):
                 raise PhysrcError(f"{name} must be a function, not {function!r:.40}. Pass it uncalled.")
-        self._identity, self._reconnect, self._was_opened = identity, reconnect, False
+        self._identity, self._reconnect = identity, reconnect
+        self._was_opened = self._has_failed = False
 
     def open(self) -> str:
         was_opened, self._was_opened = self._was_opened, True
         if was_opened and self._reconnect:
             with self._exchange():
                 self._reconnect()
+            self._has_failed = False
         return self._identity
+
+    def close(self) -> None:
+        # The connection is the user's and stays open, so the next run replaces it only if it has failed.
+        self._was_opened = self._has_failed
 
     @contextmanager
     def _exchange(self) -> Iterator[None]:
         """Only a new connection makes it safe to go on: on the old one, every reply may be one behind."""
         try:
             yield
+        except PhysrcError:
+            raise
         except Exception as error:
-            if self._reconnect is None or isinstance(error, PhysrcError):
+            self._has_failed = True
+            if self._reconnect is None:
+                error.add_note(NO_RETRY)
                 raise
             cause = f"{type(error).__name__}: {error}".rstrip(".: ")
             raise Glitch(f"The instrument {self._identity!r} failed with {cause}.") from error
 
     def _nonsense(self, what: str, answer: object) -> InstrumentError:
+        return self._bad_answer(f"{answer!r:.40} as {what}")
+
+    def _bad_answer(self, description: object) -> InstrumentError:
+        self._has_failed = True
         kind = Glitch if self._reconnect else InstrumentError
-        return kind(f"The instrument {self._identity!r} gave {answer!r:.40} as {what}.")
+        return kind(f"The instrument {self._identity!r} gave {description}.")
 
 
 class CustomSource(_Custom, Source):
@@ -99,8 +118,11 @@ class CustomSource(_Custom, Source):
         Replaces the connection. With it, an exception costs one block instead of ending the run.
     resolution : float, optional
         The step between the levels that the source can give. Levels are rounded to it, and stored so.
-    units : {"V", "A"}
-        It decides which of the rig's limits bounds the level.
+    units : str
+        Any. The rig's `limits.voltage` bounds a level in "V", `limits.current` one in "A", and
+        `limits.level` one in any unit.
+    name : str, optional
+        Of its channel, where a list of sources makes an input with several.
     identity : str
         Stored with the run.
 
@@ -119,17 +141,18 @@ class CustomSource(_Custom, Source):
         reconnect: Callable[[], object] | None = None,
         resolution: float | None = None,
         units: str = "V",
+        name: str | None = None,
         identity: str = "custom",
     ) -> None:
         super().__init__(identity, reconnect, level=level, output=output, set_level=set_level)
-        check_choice("units", units, ("V", "A"))
         if (write := level if set_level is None else set_level) is None:
             raise PhysrcError("A CustomSource needs a way to set its level. Give level or set_level.")
         if resolution is not None:
             check_number("resolution", resolution, 1e-30)
         self._read, self._write, self._output = level, write, output
-        self.input_units, self.has_switch, self.resolution = units, output is not None, resolution or 0.0
-        self._written = 0.0
+        self.input_units, self.has_switch, self.resolution = str(units), output is not None, resolution or 0.0
+        self.channel = name
+        self._written: float | None = None
 
     def open(self) -> str:
         for name, getter, remedy in (
@@ -146,7 +169,7 @@ class CustomSource(_Custom, Source):
 
     def level(self) -> float:
         if self._read is None:
-            return self._written
+            return self.rest if self._written is None else self._written
         with self._exchange():
             answer = self._read()
         try:
@@ -182,14 +205,18 @@ class CustomSource(_Custom, Source):
 
 
 class CustomDigitiser(_Custom, Digitiser):
-    """A digitiser made of one reading function for each node.
+    """A digitiser made of one function that returns every node, or of one function for each.
 
     Parameters
     ----------
-    readings : mapping of str to callable
-        Each node's name, and a function that measures it.
+    readings : callable, or mapping of str to callable
+        One function may return a number, a list, an array, a frame, or a dict of numbers by name. Its first
+        reading fixes the nodes, and if that is complex each value becomes two. A mapping gives each node's
+        name, and a function that measures it.
+    nodes : sequence of str, optional
+        Names for the values of one function. By default they are its indices, such as `3_7` for a pixel.
     complex_readings : collection of str
-        The readings that are complex. Each becomes two nodes, such as `z_real` and `z_imag`.
+        In a mapping, the readings that are complex. Each becomes two nodes, such as `z_real` and `z_imag`.
     reconnect : callable, optional
         Replaces the connection. With it, an exception costs one block instead of ending the run.
     units : str
@@ -201,24 +228,37 @@ class CustomDigitiser(_Custom, Digitiser):
     --------
     >>> CustomDigitiser({"z": lambda: 1 + 2j}, complex_readings=["z"]).nodes
     ['z_real', 'z_imag']
+    >>> CustomDigitiser(lambda: [[1, 2], [3, 4]]).sample().tolist()
+    [1.0, 2.0, 3.0, 4.0]
     """
 
     def __init__(
         self,
-        readings: Mapping[str, Callable[[], complex]],
+        readings: Callable[[], Any] | Mapping[str, Callable[[], complex]],
         *,
+        nodes: Sequence[str] | None = None,
         complex_readings: Collection[str] = (),
         reconnect: Callable[[], object] | None = None,
         units: str = "V",
         identity: str = "custom",
     ) -> None:
-        self._readers = {str(name): read for name, read in readings.items()}
+        self.units = units
+        self._complex = [complex_readings] if isinstance(complex_readings, str) else list(complex_readings)
+        if not isinstance(readings, Mapping):
+            super().__init__(identity, reconnect, readings=readings)
+            if readings is None or self._complex:
+                raise PhysrcError("Give a function as readings. complex_readings goes only with a dict.")
+            self._read_all: Callable[[], Any] | None = readings
+            self._reader = NodeReader(nodes)
+            self.nodes = self._reader.nodes
+            return
+        if nodes is not None or not readings:
+            raise PhysrcError("A dict of readings names its nodes itself. Give at least one, and no nodes=.")
+        self._read_all, self._readers = None, {str(name): read for name, read in readings.items()}
         functions = {f"The reading {name!r}": read for name, read in self._readers.items()}
         super().__init__(identity, reconnect, **functions)
-        self._complex = [complex_readings] if isinstance(complex_readings, str) else list(complex_readings)
         for name in self._complex:
             check_choice("complex_readings", name, self._readers)
-        self.units = units
         self.nodes = [
             name + part
             for name in self._readers
@@ -226,7 +266,14 @@ class CustomDigitiser(_Custom, Digitiser):
         ]
 
     def sample(self) -> np.ndarray:
-        return np.array([part for name in self._readers for part in self._parts(name)])
+        if self._read_all is None:
+            return np.array([part for name in self._readers for part in self._parts(name)])
+        with self._exchange():
+            answer = self._read_all()
+        try:
+            return self._reader.read_one(answer)
+        except BadReading as error:
+            raise self._bad_answer(error) from None
 
     def _parts(self, name: str) -> list[float]:
         with self._exchange():
@@ -242,6 +289,137 @@ class CustomDigitiser(_Custom, Digitiser):
                 f"The reading {name!r} is complex. Give complex_readings=[{name!r}] to store both its parts."
             )
         return [value.real]
+
+
+class CustomPlay(_Custom, Digitiser):
+    """A rig with a clock of its own, made of one function that plays levels and returns the nodes.
+
+    Parameters
+    ----------
+    play : callable
+        `play(levels, rate)` plays so many levels a second, and returns once it has, with a row of readings
+        for each level. `levels` begins and ends at zero, and is (level, channel) for several channels.
+    zero : callable, optional
+        Sets every output to zero after a play that failed. By default two levels of zero are played.
+    reconnect : callable, optional
+        Replaces the connection. With it, an exception costs one block instead of ending the run.
+    memory : int
+        The most levels that one play can hold.
+    nodes : sequence of str, optional
+        Names for the readings.
+    channels : sequence of str, optional
+        Names for the input's channels.
+    input_units : str or sequence of str
+        Of the levels, or of each channel's. As for `CustomSource`, they decide which limit applies.
+    units : str
+        Of the readings.
+    identity : str
+        Stored with the run.
+
+    Examples
+    --------
+    >>> CustomPlay(lambda levels, rate: np.tanh(levels), memory=8192).memory
+    8192
+    """
+
+    def __init__(
+        self,
+        play: Callable[[np.ndarray, float], Any],
+        *,
+        zero: Callable[[], object] | None = None,
+        reconnect: Callable[[], object] | None = None,
+        memory: int = USUAL_MEMORY,
+        nodes: Sequence[str] | None = None,
+        channels: Sequence[str] | None = None,
+        input_units: str | Sequence[str] = "V",
+        units: str = "V",
+        identity: str = "custom",
+    ) -> None:
+        super().__init__(identity, reconnect, play=play, zero=zero)
+        check_number("memory", memory, 2, whole=True)
+        self._play, self._zero, self.memory, self.units = play, zero, memory, units
+        self._channels, self._input_units = channels, input_units
+        self._reader = NodeReader(nodes)
+        self.nodes = self._reader.nodes
+        self._outputs: list[_PlayedOutput] = []
+        self._rate, self._is_at_zero = 1.0, True
+
+    def make_sources(self, count: int) -> list[Source]:
+        """One for each of the input's channels, so that each has a guard of its own."""
+        units = [self._input_units] * count if isinstance(self._input_units, str) else list(self._input_units)
+        names = [None] * count if self._channels is None else list(self._channels)
+        if not len(units) == len(names) == count:
+            raise PhysrcError(
+                f"stimulus.range gives {count} channels. Give as many in channels and in input_units."
+            )
+        self._outputs = [_PlayedOutput(self, *each) for each in zip(units, names, strict=True)]
+        return list(self._outputs)
+
+    def open(self) -> str:
+        # Each of its outputs asks too, and one new connection serves them all.
+        return super().open() if self._has_failed or not self._was_opened else self._identity
+
+    def arm(self, levels: int, rate: float) -> None:
+        self._rate = rate
+
+    def fetch(self) -> Readings:
+        levels = np.column_stack([output.levels for output in self._outputs])
+        try:
+            values = self._reader.read_rows(self._send(levels), len(levels))
+        except BadReading as error:
+            raise self._bad_answer(error) from None
+        return Readings(values, np.zeros(len(levels), bool), np.arange(len(levels)) / self._rate)
+
+    def return_to_zero(self) -> None:
+        """A play that returned has ended at zero. Where one that failed has stopped cannot be known."""
+        if self._is_at_zero:
+            return
+        if self._zero is None:
+            self._send(np.zeros((2, len(self._outputs))))
+        else:
+            with self._exchange():
+                self._zero()
+        self._is_at_zero = True
+
+    def _send(self, levels: np.ndarray) -> Any:
+        self._is_at_zero = False
+        with self._exchange():
+            answer = self._play(levels[:, 0] if levels.shape[1] == 1 else levels, self._rate)
+        self._is_at_zero = True
+        return answer
+
+
+class _PlayedOutput(Source):
+    """One channel of a `CustomPlay`. It only holds its levels: the play itself happens in `fetch`."""
+
+    has_switch = False
+
+    def __init__(self, rig: CustomPlay, units: str, name: str | None) -> None:
+        self._rig, self.memory, self.input_units, self.channel = rig, rig.memory, str(units), name
+        self.levels = np.zeros(0)
+
+    def open(self) -> str:
+        return self._rig.open()
+
+    def level(self) -> float:
+        return 0.0
+
+    def set_level(self, level: float) -> float:
+        self._rig.return_to_zero()
+        return 0.0
+
+    def is_on(self) -> bool:
+        return True
+
+    def switch(self, on: bool) -> None:
+        pass
+
+    def load(self, levels: np.ndarray, rate: float) -> np.ndarray:
+        self.levels = levels
+        return levels
+
+    def play(self) -> None:
+        pass
 
 
 def _needs_an_argument(function: Parameter) -> bool:

@@ -93,6 +93,8 @@ class Source(Instrument, ABC):
     """Drives the device. The four abstract methods are all that stepping and a safe shutdown need."""
 
     input_units = "V"
+    # Its name, where it is one of an input's several channels.
+    channel: str | None = None
     # Whether the device moves only when it is given a level, so that a pause interrupts nothing.
     timeless = False
     # By how much the device's drive would exceed the levels if the load were not what the rig says.
@@ -101,6 +103,8 @@ class Source(Instrument, ABC):
     has_switch = True
     # The step between the levels that it can give, where physrc is to round to it.
     resolution = 0.0
+    # The level at which it is safe to leave. Only a knob may have another than zero.
+    rest = 0.0
 
     @property
     def level_units(self) -> str:
@@ -161,6 +165,7 @@ class Source(Instrument, ABC):
 class Digitiser(Instrument):
     """Reads the nodes: with `sample` when it is stepped, or with `arm` and `fetch` when it has `memory`."""
 
+    # Empty until the first reading, where only that can tell.
     nodes: Sequence[str]
     units = "V"
     measures_drive = False

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -19,23 +19,33 @@ MAX_READS = 4
 READ_BACK_ERROR = 1e-3
 
 
-class OutputMayBeOn(InstrumentError):
-    """A source could not be confirmed off."""
+class UnsafeError(InstrumentError):
+    """Someone must look at the bench before anything is driven again."""
+
+
+class OutputMayBeOn(UnsafeError):
+    """A source or a knob could not be confirmed safe."""
 
     def __init__(self, cause: str) -> None:
         super().__init__(f"THE OUTPUT MAY STILL BE ON: ramp it down and switch it off by hand. {cause}")
+        self.cause = cause
 
 
 class Guard:
     """Sets a source's levels, and sends none beyond its limits, whatever the instrument answers.
 
     `reach` is the size of the drive, against which a read-back is judged. By default it is the limit.
+    `name` is for messages.
     """
 
-    def __init__(self, source: Source, reach: float | None = None) -> None:
-        self.source = source
-        self._limit_name, self._limit = source.limits.of(source.input_units)
-        self._reach = reach or self._limit
+    # What to change if the source overshoots a limit.
+    _remedy = "Narrow stimulus.range."
+
+    def __init__(self, source: Source, reach: float | None = None, name: str = "source") -> None:
+        self.source, self.name = source, name
+        key, limit = source.limits.of(source.input_units)
+        self._limit_name, self._low, self._high = f"limits.{key}", -limit, limit
+        self._reach = reach or limit
         # The last level that was set or, where that is not known, the most that it can be.
         self._level: float | None = None
         self._ceiling = math.inf
@@ -46,12 +56,16 @@ class Guard:
 
     def check(self, levels: np.ndarray | float) -> None:
         """Refuse levels of which any is beyond the limit, or not a number."""
-        if not np.all(np.abs(levels) <= self._limit * (1 + 1e-8)):
-            raise InstrumentError(f"A level would pass limits.{self._limit_name}. Nothing of it was sent.")
+        if not self._is_within(levels, 1e-8):
+            raise InstrumentError(f"A level would pass {self._limit_name}. Nothing of it was sent.")
+
+    def _is_within(self, levels: np.ndarray | float, error: float) -> bool:
+        margin = error * (self._high - self._low) / 2
+        return bool(np.all((self._low - margin <= levels) & (levels <= self._high + margin)))
 
     def switch_on(self) -> None:
-        """Switch on at zero, for a stepped drive."""
-        self.set_level(0.0)
+        """Switch on at rest, for a stepped drive."""
+        self.set_level(self.source.rest)
         self.source.switch(True)
         self._should_be_on = self.source.has_switch
 
@@ -59,18 +73,20 @@ class Guard:
         """Go to a level. Returns the real one, as far as it can be known."""
         self.check(level)
         # If the exchange fails, the output is at either level, and the ramp starts from the smaller.
-        self._level = min(self._level or 0.0, level, key=abs)
+        rest = self.source.rest
+        last = rest if self._level is None else self._level
+        self._level = min(last, level, key=lambda each: abs(each - rest))
         real = self.source.real_level(self._send(level))
         units = self.source.input_units
         if not abs(real - level) <= max(self._reach / 2, self.source.resolution):
             raise InstrumentError(
-                f"The source was set to {level:g} {units}, but reports {real:g}. Check its range, and "
+                f"The {self.name} was set to {level:g} {units}, but reports {real:g}. Check its range, and "
                 "that its replies have not fallen behind."
             )
-        if abs(real) > self._limit * (1 + READ_BACK_ERROR):
+        if not self._is_within(real, READ_BACK_ERROR):
             raise InstrumentError(
-                f"The source made {real:g} {units} of {level:g}, beyond limits.{self._limit_name}. "
-                "Narrow stimulus.range."
+                f"The {self.name} made {real:g} {units} of {level:g}, beyond {self._limit_name}. "
+                + self._remedy
             )
         return real
 
@@ -81,7 +97,7 @@ class Guard:
         self.check_on()
         self._should_be_on = False
         self._level, self._ceiling = None, float(np.abs(levels).max())
-        real = self.source.load(np.clip(levels, -self._limit, self._limit), rate)
+        real = self.source.load(np.clip(levels, self._low, self._high), rate)
         self.check(real)
         self._note_switch()
         return real
@@ -97,7 +113,7 @@ class Guard:
     def check_on(self) -> None:
         """End the run if an output that was left on is off."""
         if self._should_be_on and not self.source.is_on():
-            raise output_went_off()
+            raise output_went_off(self.name)
 
     def _note_switch(self) -> None:
         """Some sources switch their output themselves, when they load or for the length of a play."""
@@ -121,7 +137,8 @@ class Guard:
             if not errors:
                 self._level, self._ceiling = None, math.inf
                 return self._was_on
-        raise OutputMayBeOn(str(errors[0]) or repr(errors[0])) from errors[0]
+        which = "" if self.name == "source" else f"It is the {self.name}. "
+        raise OutputMayBeOn(which + (str(errors[0]) or repr(errors[0]))) from errors[0]
 
     def _attempt(self, reconnect: bool, *, is_orderly: bool) -> list[Exception]:
         """Returns what kept the output from being confirmed safe, if anything did."""
@@ -145,11 +162,11 @@ class Guard:
                 return False
             return True
 
-        zero = partial(self._send, 0.0)
+        zero = partial(self._send, self.source.rest)
         is_down = succeeds(self._ramp_down) or succeeds(zero)
         if not is_down and not is_orderly and self._level is not None:
             # Whether a failed zero arrived cannot be known, so a later ramp must ask where to start.
-            self._ceiling = abs(self._level)
+            self._ceiling = abs(self._level - self.source.rest)
             self._level = None
         is_off = succeeds(self._switch_off)
         # Zero follows the switch, since a resting waveform would jump if its offset changed.
@@ -157,10 +174,12 @@ class Guard:
         return [] if is_off and is_zero and succeeds(self._confirm_safe) else errors
 
     def _send(self, level: float) -> float:
-        most, step = self._limit, self.source.resolution
+        low, high, step = self._low, self._high, self.source.resolution
         if step:
-            level, most = step * round(level / step), min(most, step * math.floor(most / step + 1e-9))
-        level = max(-most, min(level, most)) + 0.0
+            level = step * round(level / step)
+            low = max(low, step * math.ceil(low / step - 1e-9))
+            high = min(high, step * math.floor(high / step + 1e-9))
+        level = max(low, min(level, high)) + 0.0
         sent = self.source.set_level(level)
         # Only a stepped drive is known from its level: a waveform also has an amplitude.
         self._level = None if self._level is None else level
@@ -169,8 +188,8 @@ class Guard:
     def _ramp_down(self) -> None:
         if (level := self._level) is not None:
             self._was_on = True
-            if level:
-                self._ramp(lambda share: self._send(share * level), 1.0)
+            if (output := self._output_at(level)).peak:
+                self._ramp(output, 1.0)
             return
         self.source.abort()
         if self.source.has_switch and not self.source.is_on():
@@ -178,32 +197,47 @@ class Guard:
         outputs = self._live_outputs()
         self._was_on |= self.source.has_switch or any(each.peak > self._near_zero for each in outputs)
         for output in outputs:
-            most = self.source.limits.of(output.units)[1]
-            most = min(most, self._ceiling) if output.units == self.source.input_units else most
+            is_own = output.units == self.source.input_units
+            most = self._farthest if is_own else self.source.limits.of(output.units)[1]
             if output.peak:
-                self._ramp(output.scale, min(1.0, most / output.peak))
+                self._ramp(output, min(1.0, most / output.peak))
+
+    @property
+    def _farthest(self) -> float:
+        """How far from rest a ramp may start."""
+        return min(max(self._high - self.source.rest, self.source.rest - self._low), self._ceiling)
+
+    def _output_at(self, level: float) -> Output:
+        rest, units = self.source.rest, self.source.input_units
+        return Output(abs(level - rest), units, lambda share: self._send(rest + share * (level - rest)))
+
+    def _ask_outputs(self) -> list[Output]:
+        return self.source.live_outputs()
+
+    def _ramp_seconds(self, output: Output) -> float:
+        return self.source.limits.ramp
 
     def _live_outputs(self) -> list[Output]:
         """A late reply answers the next query, so an answer counts only once it has come twice."""
-        before = self.source.live_outputs()
+        before = self._ask_outputs()
         for _ in range(MAX_READS - 1):
-            now = self.source.live_outputs()
+            now = self._ask_outputs()
             if len(now) == len(before) and all(
                 abs(new.peak - old.peak) <= max(old.peak, self._reach) / RAMP_STEPS < math.inf
                 for new, old in zip(now, before, strict=True)
             ):
                 return now
             before = now
-        raise Glitch("The source reports another level each time it is asked.")
+        raise Glitch(f"The {self.name} reports another level each time it is asked.")
 
-    def _ramp(self, scale: Callable[[float], object], start: float) -> None:
-        """Call `scale` with shares that fall from just under `start` to 0, over the rig's ramp time."""
+    def _ramp(self, output: Output, start: float) -> None:
+        """Scale an output by shares that fall from just under `start` to 0, over the ramp's time."""
         left = RAMP_STEPS
         while left:
             began = time.monotonic()
             left -= 1
-            scale(start * left / RAMP_STEPS)
-            took, pause = time.monotonic() - began, self.source.limits.ramp / RAMP_STEPS
+            output.scale(start * left / RAMP_STEPS)
+            took, pause = time.monotonic() - began, self._ramp_seconds(output) / RAMP_STEPS
             if self._hurried.wait(pause) and left:
                 # Shorter pauses come first, and larger steps only if the instrument is too slow for that.
                 spare = max(self._deadline - time.monotonic(), 0)
@@ -224,7 +258,7 @@ class Guard:
             if self.source.has_switch:
                 if self.source.is_on():
                     raise Glitch("It still reports that it is on.")
-            elif not abs(level := self.source.level()) <= self._near_zero:
+            elif not abs((level := self.source.level()) - self.source.rest) <= self._near_zero:
                 raise Glitch(f"It still reports {level:g} {self.source.level_units}.")
 
     @property
@@ -232,9 +266,47 @@ class Guard:
         return max(self._reach / RAMP_STEPS, self.source.resolution / 2)
 
 
-def output_went_off() -> InstrumentError:
+class KnobGuard(Guard):
+    """For a level that stays put while the device is recorded. It moves at `speed` units a second at most."""
+
+    _remedy = "Keep it further from them."
+
+    def __init__(self, source: Source, limits: Sequence[float], speed: float, name: str) -> None:
+        low, high = limits
+        super().__init__(source, high - low, f"knob {name}")
+        self._limit_name, self._low, self._high = f"the limits of the knob {name}", low, high
+        self._speed = speed
+
+    def turn_to(self, level: float) -> None:
+        """Ramp there from the last level that was set, in steps of at most a fiftieth of the limits' span."""
+        self.check(level)
+        if self._level is None:
+            self.switch_on()
+        start = self._level or 0.0
+        steps = math.ceil(RAMP_STEPS * abs(level - start) / self._reach)
+        for each in np.linspace(start, level, steps + 1)[1:].tolist():
+            self.source.halt.sleep(abs(level - start) / steps / self._speed)
+            real = self.set_level(each)
+        if steps and not abs(real - level) <= self._near_zero:
+            raise InstrumentError(
+                f"The {self.name} was turned to {level:g}, but reports {real:g}. Check its range."
+            )
+        self.check_on()
+
+    def _ask_outputs(self) -> list[Output]:
+        if self.source.level_units != self.source.input_units:
+            return super()._ask_outputs()
+        return [self._output_at(float(np.clip(self.source.level(), self._low, self._high)))]
+
+    def _ramp_seconds(self, output: Output) -> float:
+        if output.units != self.source.input_units:
+            return super()._ramp_seconds(output)
+        return min(output.peak, self._farthest) / self._speed
+
+
+def output_went_off(name: str = "source") -> UnsafeError:
     """It ends the run, since someone may have switched the output off in order to touch the device."""
-    return InstrumentError(
-        "The source's output went off during the run, so the block in progress is discarded. "
+    return UnsafeError(
+        f"The output of the {name} went off during the run, so the block in progress is discarded. "
         "Check its OUTPUT key and its interlock; --resume then continues the run."
     )

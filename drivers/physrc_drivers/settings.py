@@ -1,5 +1,6 @@
 """The parts of a rig file that several drivers share."""
 
+import math
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
@@ -34,15 +35,24 @@ class RigTable(BaseModel):
 
 
 class Limits(RigTable):
-    """The most that the device may see, of either sign, and the seconds that a ramp to zero takes."""
+    """The most that the device may see, of either sign, and the seconds that a ramp to zero takes.
 
-    voltage: Positive
-    current: Positive
+    `level` is in the units of a custom source, and may be a list with one for each of its channels.
+    """
+
+    voltage: Positive = math.inf
+    current: Positive = math.inf
+    level: Positive | list[Positive] = math.inf
     ramp: float = Field(default=1.0, ge=0, le=3600)
 
     def of(self, units: str) -> tuple[str, float]:
-        """The name and value of the limit on a quantity."""
-        return ("current", self.current) if units == "A" else ("voltage", self.voltage)
+        """The name and value of the tightest limit on one channel's quantity. Infinite if none was given."""
+        assert not isinstance(self.level, list)
+        by_units = {"V": [("voltage", self.voltage)], "A": [("current", self.current)]}
+        return min([*by_units.get(units, []), ("level", self.level)], key=lambda limit: limit[1])
+
+    def of_channel(self, index: int) -> "Limits":
+        return self.model_copy(update={"level": self.level[index]}) if isinstance(self.level, list) else self
 
 
 class Connection(RigTable):

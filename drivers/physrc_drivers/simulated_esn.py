@@ -5,30 +5,31 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from physrc.core.options import MAX_SEED, ESNOptions
+from physrc.core.options import MAX_SEED, ESNOptions, Options
 from physrc.simulation.esn import ESN
 from physrc_drivers.settings import RigTable
 
 
-def _declared(name: str, default: Any = None) -> Any:
-    """A rig file's field with the range and, unless another is given, the default of that ESN setting."""
-    option = ESNOptions.declared()[name]
+def declared_field(name: str, default: Any = None, options: type[Options] = ESNOptions) -> Any:
+    """A rig file's field with the range and, unless another is given, the default of a device's setting."""
+    option = options.declared()[name]
     default = option.default if default is None else default
     if option.choices:
         return Field(default=default, pattern=f"^({'|'.join(option.choices)})$")
-    return Field(default=default, ge=option.low, le=option.high if option.high < np.inf else None)
+    low, high = (end if np.isfinite(end) else None for end in (option.low, option.high))
+    return Field(default=default, ge=low, le=high)
 
 
 class NetworkSettings(RigTable):
     """As for `physrc.ESN`. `noise` is the standard deviation, in volts, that each reading gains."""
 
     # Fewer than an ESN's usual, as a bench has few channels.
-    nodes: int = _declared("nodes", 20)
-    spectral_radius: float = _declared("spectral_radius")
-    input_scaling: float = _declared("input_scaling")
-    bias_scaling: float = _declared("bias_scaling")
-    activation: str = _declared("activation")
-    leak_rate: float = _declared("leak_rate")
+    nodes: int = declared_field("nodes", 20)
+    spectral_radius: float = declared_field("spectral_radius")
+    input_scaling: float = declared_field("input_scaling")
+    bias_scaling: float = declared_field("bias_scaling")
+    activation: str = declared_field("activation")
+    leak_rate: float = declared_field("leak_rate")
     seed: int = Field(default=ESN.seed, ge=0, le=MAX_SEED)
     noise: float = Field(default=0.003, ge=0)
 

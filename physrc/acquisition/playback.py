@@ -3,12 +3,15 @@
 import math
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from physrc_drivers.adapters import CustomPlay
 from physrc_drivers.interfaces import Digitiser, InstrumentError, Trace
 from physrc_drivers.safety import Guard
 
+from physrc.acquisition.given_input import GivenInput
 from physrc.acquisition.rig import StimulusSettings
 from physrc.acquisition.scope_levels import fold_levels
 from physrc.acquisition.writer import Block
@@ -31,15 +34,23 @@ TIMESTAMP_STEP = 1e-3
 # Seconds between looks at whether a stepped output is still on.
 LOOK_INTERVAL = 0.5
 OVERFLOW = 9e37
+MAX_BLOCK_VALUES = 200_000_000
+# A block is about so many seconds' work. Nothing can interrupt the user's own play, so that gets fewer.
+USUAL_SECONDS, USUAL_SECONDS_IN_OWN_PLAY = 60, 10
+
+
+def check_block_size(values: int) -> None:
+    if values > MAX_BLOCK_VALUES:
+        raise PhysrcError(f"stimulus.block would hold over {MAX_BLOCK_VALUES:,} values. Make it shorter.")
 
 
 @dataclass(frozen=True)
 class PlayedBlock:
     """One entry for each level."""
 
-    sent: np.ndarray
-    values: np.ndarray  # (level, channel)
-    flags: np.ndarray  # (level, channel)
+    sent: np.ndarray  # (level, channel)
+    values: np.ndarray  # (level, reading)
+    flags: np.ndarray  # (level, reading)
     times: np.ndarray  # on time.monotonic's clock
     overheld: np.ndarray  # the next level came late
 
@@ -49,13 +60,25 @@ class Player(ABC):
 
     is_continuous = False
     between_blocks: str
+    # The levels that each play has before and after its steps.
+    margin = 0
 
-    def __init__(self, guard: Guard, digitiser: Digitiser, stimulus: StimulusSettings) -> None:
-        self.guard, self.source, self.digitiser, self.stimulus = guard, guard.source, digitiser, stimulus
+    def __init__(self, guards: Sequence[Guard], digitiser: Digitiser, stimulus: StimulusSettings) -> None:
+        self.guards, self.source, self.digitiser, self.stimulus = (
+            guards,
+            guards[0].source,
+            digitiser,
+            stimulus,
+        )
         self.slots = len(stimulus.weights)
+        self.given: GivenInput | None = None
+        # Which random input, and whether stretches of it come again. Repeats measure the noise already.
+        self.draw, self.replay = 0, stimulus.replay is not False and stimulus.repeats == 1
+        # The steps of every play that was begun.
+        self.driven = 0
         # On the way from zero to a biased drive, the device sees no larger jump than the drive makes itself.
         low, high = stimulus.extremes
-        self.ramp_levels = min(math.ceil(stimulus.reach / (high - low) - 1e-9), 20)
+        self.ramp_levels = min(math.ceil((stimulus.reaches / (high - low)).max() - 1e-9), 20)
         self.block = stimulus.block or self._usual_block()
         self._unbroken = False
         self._levels = self._late = 0
@@ -64,13 +87,29 @@ class Player(ABC):
         """The instruments were just set up, and the source is off."""
         self._unbroken = False
 
-    def record(self, steps: int, number: int) -> Block:
-        """Play fresh input, which `number` selects, after a washout unless the drive is unbroken."""
-        stimulus, joined = self.stimulus, self._unbroken and self.is_continuous
+    def count_steps(self, steps: int) -> int:
+        """How many are played in order to store so many, if nothing fails."""
+        plays = 1 if self.is_continuous else math.ceil(steps / self.block)
+        return self.stimulus.repeats * (steps + plays * (self.stimulus.washout + self._margin_steps))
+
+    def record(self, start: int, steps: int, number: int) -> Block:
+        """Play the file's steps from `start`, after a washout unless the drive is unbroken.
+
+        `number` selects a random input, which is fresh for each.
+        """
+        stimulus, given, joined = self.stimulus, self.given, self._unbroken and self.is_continuous
         washout = 0 if joined else stimulus.washout
-        values, levels = stimulus.draw(washout + steps, number)
-        self.guard.check(levels)
-        repeats = [self._play(levels) for _ in range(stimulus.repeats)]
+        rows = range(start - washout, start + steps)
+        values = (
+            given.take(rows) if given else stimulus.draw(rows, number, draw=self.draw, replay=self.replay)
+        )
+        levels = stimulus.make_levels(values)
+        for guard, column in zip(self.guards, levels.T, strict=True):
+            guard.check(column)
+        repeats = []
+        for _ in range(stimulus.repeats):
+            self.driven += len(values) + self._margin_steps
+            repeats.append(self._play(levels))
 
         def by_step(name: str) -> np.ndarray:
             """(repeat, step, slot, …)"""
@@ -86,13 +125,16 @@ class Player(ABC):
         self._unbroken = not overheld[-1]
         drive = by_step("sent")[0]
         is_plain = stimulus.weights.tolist() == [1]
+        input = (drive[:, 0] - stimulus.offset) / stimulus.gain if is_plain else values[washout:]
+        channels = 0 if len(self.guards) == 1 else slice(None)
         return Block(
-            input=drive[:, 0] - stimulus.offset if is_plain else values[washout:],
-            drive=drive,
+            input=input[..., channels],
+            drive=drive[..., channels],
             states=np.where(missing, np.nan, states).astype(np.float32),
             flags=(flags | MISSING * missing.any(1)).astype(np.int8),
             time=by_step("times")[0, :, 0],
             breaks=breaks,
+            target=None if given is None or given.target is None else given.target[start : start + steps],
         )
 
     def describe_lateness(self) -> str | None:
@@ -104,17 +146,27 @@ class Player(ABC):
             "may be usable. Lower stimulus.rate, or close other programs."
         )
 
-    def _lead_in(self, first: float) -> np.ndarray:
+    @property
+    def _margin_steps(self) -> int:
+        return math.ceil(self.margin / self.slots)
+
+    def _load(self, levels: np.ndarray) -> np.ndarray:
+        rate, pairs = self.stimulus.level_rate, zip(self.guards, levels.T, strict=True)
+        return np.column_stack([guard.load(column, rate) for guard, column in pairs])
+
+    def _lead_in(self, first: np.ndarray) -> np.ndarray:
         return np.linspace(0, first, self.ramp_levels, endpoint=False)
 
     def _usual_block(self) -> int:
         """Long, since each segment loses its first rows, but no more than about a minute's work."""
-        return int(np.clip(60 * self.stimulus.rate / self.stimulus.repeats, 4 * SHORTEST_BLOCK, USUAL_BLOCK))
+        seconds = USUAL_SECONDS_IN_OWN_PLAY if isinstance(self.digitiser, CustomPlay) else USUAL_SECONDS
+        steps = seconds * self.stimulus.rate / self.stimulus.repeats
+        return int(np.clip(steps, 4 * SHORTEST_BLOCK, USUAL_BLOCK))
 
     def _fetch_readings(self, sent: np.ndarray, began: float) -> PlayedBlock:
         found = self.digitiser.fetch()
         if isinstance(found, Trace):
-            levels = fold_levels(found, sent, self.stimulus.level_rate)
+            levels = fold_levels(found, sent[:, 0], self.stimulus.level_rate)
             values, flags = levels.values, CLIPPED * levels.clipped.astype(np.int8)
             times = np.arange(len(sent)) / self.stimulus.level_rate
             overheld = np.zeros(len(sent), bool)
@@ -152,14 +204,16 @@ class ClockedPlayer(Player):
 
     between_blocks = "the drive returns to zero and the output may switch off, so each block is a segment"
 
-    def __init__(self, guard: Guard, digitiser: Digitiser, stimulus: StimulusSettings) -> None:
-        super().__init__(guard, digitiser, stimulus)
-        memory = min(self.source.memory, digitiser.memory)
-        fits = (memory - 2 * self.ramp_levels - 2) // self.slots - stimulus.washout
+    def __init__(self, guards: Sequence[Guard], digitiser: Digitiser, stimulus: StimulusSettings) -> None:
+        super().__init__(guards, digitiser, stimulus)
+        memory, self.margin = min(self.source.memory, digitiser.memory), 2 * self.ramp_levels + 2
+        fits = (memory - self.margin) // self.slots - stimulus.washout
         if fits < (stimulus.block or SHORTEST_BLOCK):
             remedy = (
                 "set source.sweep = false"
                 if isinstance(self.source, Digitiser)
+                else "raise the play's memory"
+                if isinstance(digitiser, CustomPlay)
                 else "lower digitiser.samples"
             )
             raise PhysrcError(
@@ -169,11 +223,21 @@ class ClockedPlayer(Player):
         usual = max(USUAL_LEVELS // self.slots - stimulus.washout, 4 * SHORTEST_BLOCK)
         self.block = stimulus.block or min(self.block, usual, fits)
 
+    @property
+    def _needs_trial(self) -> bool:
+        return self.source.worst_gain > 1 and self.digitiser.measures_drive
+
+    def count_steps(self, steps: int) -> int:
+        trial = min(self.block, SHORTEST_BLOCK) + self._margin_steps
+        return super().count_steps(steps) + trial * self._needs_trial
+
     def restart(self) -> None:
         super().restart()
-        if self.source.worst_gain > 1 and self.digitiser.measures_drive:
+        if self._needs_trial:
             # A missing load would raise the drive. It is found at a level that stays safe even then.
-            self._play(self.stimulus.draw(min(self.block, SHORTEST_BLOCK), 0)[1], 1 / self.source.worst_gain)
+            trial = self.stimulus.draw(range(min(self.block, SHORTEST_BLOCK)), 0)
+            self.driven += len(trial) + self._margin_steps
+            self._play(self.stimulus.make_levels(trial), 1 / self.source.worst_gain)
 
     def _play(self, levels: np.ndarray, share: float = 1.0) -> PlayedBlock:
         # Ending on both extremes gives every block the same amplitude setting, and so the same gain.
@@ -182,20 +246,22 @@ class ClockedPlayer(Player):
             [self._lead_in(levels[0]), levels, [high, low], self._lead_in(low)[::-1]]
         )
         self.source.halt.sleep(0)
-        sent = self.guard.load(whole, self.stimulus.level_rate)
+        sent = self._load(whole)
         self.digitiser.arm(len(sent), self.stimulus.level_rate)
         began = time.monotonic()
-        self.source.play()
+        for guard in self.guards:
+            guard.source.play()
         played = self._fetch_readings(sent, began)
-        self.guard.finish()
+        for guard in self.guards:
+            guard.finish()
         return PlayedBlock(*(part[self.ramp_levels :][: len(levels)] for part in vars(played).values()))
 
 
 class TimelessPlayer(Player):
     """A simulation waits for its next level however long that takes, so its blocks join."""
 
-    def __init__(self, guard: Guard, digitiser: Digitiser, stimulus: StimulusSettings) -> None:
-        super().__init__(guard, digitiser, stimulus)
+    def __init__(self, guards: Sequence[Guard], digitiser: Digitiser, stimulus: StimulusSettings) -> None:
+        super().__init__(guards, digitiser, stimulus)
         self.is_continuous = stimulus.repeats == 1
         self.between_blocks = "the network keeps its state"
 
@@ -205,7 +271,7 @@ class TimelessPlayer(Player):
         )
 
     def _play(self, levels: np.ndarray) -> PlayedBlock:
-        sent = self.guard.load(levels, self.stimulus.level_rate)
+        sent = self._load(levels)
         self.source.play()
         return self._fetch_readings(sent, time.monotonic())
 
@@ -214,10 +280,10 @@ class SteppedPlayer(Player):
     """The computer sets each level and then reads the nodes. Its clock runs on from one block to the next."""
 
     def __init__(
-        self, guard: Guard, digitiser: Digitiser, stimulus: StimulusSettings, *, paced: bool
+        self, guards: Sequence[Guard], digitiser: Digitiser, stimulus: StimulusSettings, *, paced: bool
     ) -> None:
         self.is_continuous, self.paced = stimulus.repeats == 1, paced
-        super().__init__(guard, digitiser, stimulus)
+        super().__init__(guards, digitiser, stimulus)
         self.between_blocks = "the drive goes on at the same rate, and only a late step starts a new segment"
         self._due: float | None = None
         # On Windows time.monotonic may move in steps of 15.6 ms, so levels are timed by time.perf_counter.
@@ -235,33 +301,43 @@ class SteppedPlayer(Player):
     def _play(self, levels: np.ndarray) -> PlayedBlock:
         source, period = self.source, self.paced / self.stimulus.level_rate
         due = self._switch_on(levels[0]) if self._due is None else self._due
-        count, channels = len(levels), len(self.digitiser.nodes)
-        sent, times, overheld = np.empty(count), np.empty(count), np.zeros(count, bool)
-        values, flags = np.empty((count, channels)), np.zeros((count, channels), np.int8)
+        count = len(levels)
+        sent, times, overheld = np.empty(levels.shape), np.empty(count), np.zeros(count, bool)
+        values, limited = np.empty((0, 0)), np.zeros(count, np.int8)
         looked = time.perf_counter()
         for index, level in enumerate(levels.tolist()):
             source.halt.sleep(due - time.perf_counter())
             times[index] = start = time.perf_counter()
             overheld[max(index - 1, 0)] |= self._is_late(start - due, period, levels=1)
-            sent[index] = self.guard.set_level(level)
+            sent[index] = self._set_levels(level)
             source.halt.sleep(start + self.stimulus.settle * period - time.perf_counter())
-            values[index] = self.digitiser.sample()
-            flags[index] = COMPLIANCE * source.at_limit()
+            reading = self.digitiser.sample()
+            if not index:
+                check_block_size(count * len(reading) * self.stimulus.repeats)
+                values = np.empty((count, len(reading)))
+            values[index] = reading
+            limited[index] = any(guard.source.at_limit() for guard in self.guards)
             if index == count - 1 or start - looked >= LOOK_INTERVAL:
-                self.guard.check_on()
+                for guard in self.guards:
+                    guard.check_on()
                 looked = start
             # Lost time is not made up, since that would cut the next levels short.
             due = max(due, start - 0.1 * period) + period
         if self._is_late(time.perf_counter() - due, period, levels=0):
             overheld[-1], due = True, time.perf_counter()
         self._due = due
+        flags = np.broadcast_to(COMPLIANCE * limited[:, None], values.shape)
         return PlayedBlock(sent, values, flags, times + self._clock_offset, overheld)
 
-    def _switch_on(self, first: float) -> float:
+    def _set_levels(self, levels: list[float]) -> list[float]:
+        return [guard.set_level(level) for guard, level in zip(self.guards, levels, strict=True)]
+
+    def _switch_on(self, first: np.ndarray) -> float:
         """Bring the device from zero to the drive. Returns the time at which the first level is due."""
-        self.guard.switch_on()
+        for guard in self.guards:
+            guard.switch_on()
         for level in self._lead_in(first)[1:].tolist():
-            self.guard.set_level(level)
+            self._set_levels(level)
             self.source.halt.sleep(self.source.limits.ramp / self.ramp_levels)
         return time.perf_counter()
 

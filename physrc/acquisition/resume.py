@@ -27,6 +27,9 @@ def check_same_meaning(station: Station, path: Path) -> None:
             changes.append(_was(f"{role}.driver", driver))
         elif part:
             changes += _changes(role, table, part.settings)
+    for name, knob in rig.knobs.items():
+        if (table := stored.get("knobs", {}).get(name, {})).get("driver") == knob.driver:
+            changes += _changes(knob.role, table, knob.settings)
     if rig.bench is not None:
         changes += _changes("bench", stored.get("bench") or {}, rig.bench)
     if isinstance(station.source, SourceMeter):
@@ -51,12 +54,14 @@ def _stored_tables(path: Path) -> dict[str, Any]:
 
 
 def _changes(name: str, stored: dict[str, Any], settings: RigTable) -> list[str]:
-    return [
-        _was(f"{name}.{key}", value)
-        for key, field in type(settings).model_fields.items()
-        if key not in FREE_SETTINGS
-        and (value := stored.get(key, field.get_default(call_default_factory=True))) != getattr(settings, key)
-    ]
+    changes = []
+    for key, field in type(settings).model_fields.items():
+        before, now = stored.get(key, field.get_default(call_default_factory=True)), getattr(settings, key)
+        if isinstance(before, dict) and isinstance(now, RigTable):
+            changes += _changes(f"{name}.{key}", before, now)
+        elif key not in FREE_SETTINGS and before != now:
+            changes.append(_was(f"{name}.{key}", before))
+    return changes
 
 
 def _was(key: str, value: object) -> str:

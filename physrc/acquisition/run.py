@@ -2,20 +2,26 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import xarray as xr
-from physrc_drivers.interfaces import Digitiser, Source
+from numpy.typing import ArrayLike
+from physrc_drivers.interfaces import Digitiser
 
-from physrc.acquisition.dry_run import describe_run
+from physrc.acquisition.dry_run import describe_run, describe_without_module
+from physrc.acquisition.given_input import make_task, read_own_input
 from physrc.acquisition.live_analysis import Analyst, LiveEstimate
 from physrc.acquisition.live_view import LiveView
+from physrc.acquisition.own_instruments import OwnInstruments, Play, Sources
+from physrc.acquisition.rack import Rack
 from physrc.acquisition.resume import check_same_meaning
 from physrc.acquisition.rig import MAX_STEPS, Goal, RigLike, read_rig
 from physrc.acquisition.session import run_session
+from physrc.acquisition.shutdown import CLOSING_RAMP, CLOSING_WAIT
 from physrc.acquisition.signals import raising_signals
 from physrc.acquisition.station import Station
 from physrc.acquisition.windows_console import holding_console
@@ -27,19 +33,17 @@ from physrc.io.stream import read_stream
 
 USUAL_STEPS, USUAL_STEPS_FOR_PRECISION = 10_000, 1_000_000
 COMPLETE, PRECISE, STOPPED = "complete", "reached its precision", "stopped"
-# Windows ends a process 5 s after its console closes. The rest is for stopping a sweep, and the switch.
-CLOSING_RAMP, CLOSING_WAIT = 2.5, 5.0
 
 
 class Acquisition:
     """A run that records in the background for as long as its `with` block lasts.
 
     Leaving the block, however that happens, stops the run and returns only once the source is off.
-    Making one checks the rig and sends nothing.
+    Making one checks the rig and sends nothing. A module that the rig names is run only on entering.
 
     Parameters
     ----------
-    rig, output, steps, precision, resume, force, source, digitiser
+    rig, output, steps, precision, resume, force, source, digitiser, play, knobs, input, target
         As for `acquire`.
     live : bool, default False
         Keep `estimate` up to date, also without a precision.
@@ -58,7 +62,7 @@ class Acquisition:
 
     def __init__(
         self,
-        rig: RigLike,
+        rig: RigLike | Station,
         output: PathLike,
         *,
         steps: int | None = None,
@@ -66,17 +70,30 @@ class Acquisition:
         resume: bool = False,
         force: bool = False,
         live: bool = False,
-        source: Source | None = None,
+        source: Sources | None = None,
         digitiser: Digitiser | None = None,
+        play: Play | None = None,
+        knobs: Mapping[str, Any] | None = None,
+        input: ArrayLike | xr.Dataset | None = None,
+        target: ArrayLike | None = None,
     ) -> None:
-        self.station = Station(read_rig(rig), source, digitiser)
+        if isinstance(rig, Station):
+            self.station, self.rig, self._given = rig, rig.rig, rig.player.given
+        else:
+            self.rig = read_rig(rig)
+            self._given = read_own_input(self.rig, input, target)
+        self._own = OwnInstruments(source, digitiser, play, knobs)
         if isinstance(rig, str | os.PathLike):
             check_not_input(output, [rig])
             note_inputs([rig])
         if not (resume and os.path.exists(output)):
             check_suffix(output, *NETCDF_SUFFIXES)
-        self.goal = _override_goal(self.station.rig.goal, steps, precision)
-        self.target = self.goal.steps or (USUAL_STEPS_FOR_PRECISION if self.goal.precision else USUAL_STEPS)
+        self.goal = _override_goal(self.rig.goal, steps, precision)
+        self.target = self._count_target()
+        if self.rig.stimulus.task and self._given is None:
+            self._given = make_task(self.rig, self.target)
+        if self.rig.module is None:
+            _ = self.station
         self.path, self._resume, self._force = Path(output), resume, force
         self.status = "not started"
         self._analyst = Analyst(self.path, self._on_estimate) if live or self.goal.precision else None
@@ -87,6 +104,19 @@ class Acquisition:
         # Why the run was asked to stop, and whether a signal would now only get in the way.
         self._why, self._leaving = "", True
         self._error: BaseException | None = None
+        self._thread: threading.Thread | None = None
+
+    @cached_property
+    def station(self) -> Station:
+        """The instruments. The first use runs the rig's module, if it names one."""
+        station = Station(self.rig, Rack(self.rig, self._own))
+        station.give_input(self._given)
+        return station
+
+    @property
+    def is_recording(self) -> bool:
+        """Whether the run has started and not yet ended."""
+        return self._thread is not None and self._thread.is_alive()
 
     @property
     def steps(self) -> int:
@@ -100,6 +130,8 @@ class Acquisition:
 
     def plan(self) -> str:
         """What the run would do."""
+        if "station" not in vars(self):
+            return describe_without_module(self.rig, self.target)
         return describe_run(self.station, self.goal, self.target)
 
     def recording(self) -> xr.Dataset:
@@ -144,18 +176,21 @@ class Acquisition:
             raise PhysrcError(
                 "An Acquisition runs once. Make another, with resume=True to continue its file."
             )
-        self.station.check_addresses()
+        self.station.rack.check_addresses()
         writer = StreamWriter(self.path, self.station.layout, resume=self._resume, force=self._force)
         try:
             if writer.sessions:
                 check_same_meaning(self.station, self.path)
+                if self.rig.stimulus.replay is None:
+                    self.station.player.replay &= writer.began_with_replays
         except BaseException:
             writer.close(self.status)
             raise
         self._lengths, self.status = [writer.steps], "running"
         self._signals.enter_context(raising_signals(self._on_signal))
         self._signals.enter_context(holding_console(self._on_console_closed))
-        threading.Thread(target=self._record, args=[writer], name="physrc acquisition").start()
+        self._thread = threading.Thread(target=self._record, args=[writer], name="physrc acquisition")
+        self._thread.start()
         self._leaving = False
         return self
 
@@ -177,9 +212,20 @@ class Acquisition:
         return not was_leaving
 
     def _on_console_closed(self) -> None:
-        self.station.guard.hurry(CLOSING_RAMP)
+        self.station.hurry(CLOSING_RAMP)
         self.stop()
-        self._ended.wait(CLOSING_WAIT)
+        if self._ended.wait(CLOSING_WAIT):
+            # Between a sweep's points the knobs would stay where they are.
+            self.station.rack.knobs.make_safe()
+
+    def _count_target(self) -> int:
+        steps = self.goal.steps
+        if self._given is None:
+            is_open_ended = self.goal.precision and not self.rig.stimulus.task
+            return steps or (USUAL_STEPS_FOR_PRECISION if is_open_ended else USUAL_STEPS)
+        if (steps or 0) > (length := len(self._given.values)):
+            raise PhysrcError(f"steps is {steps:,}, but the input has only {length:,}. Ask for no more.")
+        return steps or length
 
     def _check_started(self) -> None:
         if self.status == "not started":
@@ -222,8 +268,12 @@ def acquire(
     resume: bool = False,
     force: bool = False,
     live: bool = False,
-    source: Source | None = None,
+    source: Sources | None = None,
     digitiser: Digitiser | None = None,
+    play: Play | None = None,
+    knobs: Mapping[str, Any] | None = None,
+    input: ArrayLike | xr.Dataset | None = None,
+    target: ArrayLike | None = None,
 ) -> xr.Dataset:
     """Drive a device, stream its nodes into a file, and return the recording.
 
@@ -236,7 +286,8 @@ def acquire(
     output : str or path-like
         The netCDF file. `physrc.load` opens it at any time, also from another process.
     steps : int, optional
-        The file's total length. By default the rig's, or else 10,000 (1,000,000 with a precision).
+        The file's total length. By default the rig's, or else 10,000 (1,000,000 with a precision), or
+        the whole of your own input.
     precision : float, optional
         End sooner, once every detected γ up to the rig's `run.degree` has this standard error, in dB.
     resume : bool, default False
@@ -247,6 +298,16 @@ def acquire(
         Print γ as it settles.
     source, digitiser : physrc_drivers.interfaces.Source, physrc_drivers.interfaces.Digitiser, optional
         Your own instruments, where the rig says `driver = "custom"`. See `physrc_drivers.adapters`.
+        A list of sources drives an input with several channels.
+    play : callable or physrc_drivers.adapters.CustomPlay, optional
+        In place of both, for a rig with a clock of its own: `play(levels, rate)` plays the levels and
+        returns a row of readings for each.
+    knobs : mapping of str to Knob, optional
+        Each is ramped to its `value` before the run, and to its safe value after it.
+    input : array_like or xarray.Dataset, optional
+        Your own, of shape (time,) or (time, channel) and within `stimulus.range`, or a `benchmark`.
+    target : array_like, optional
+        One value for each step of that input. It is stored with the run, where `score_tasks` finds it.
 
     Returns
     -------
@@ -288,6 +349,10 @@ def acquire(
         live=live,
         source=source,
         digitiser=digitiser,
+        play=play,
+        knobs=knobs,
+        input=input,
+        target=target,
     )
     return follow(run, live=live)
 
@@ -298,7 +363,10 @@ def follow(run: Acquisition, *, live: bool) -> xr.Dataset:
         with run, LiveView(run.steps, run.target) as view:
             _show_until_ended(run, view, live)
     except (KeyboardInterrupt, SystemExit):
+        if run.status == "not started":
+            raise
         safe = f"The source is {run.station.safe_state}. " * run.station.knows_source
+        safe += "Every knob is at its safe value. " * bool(run.station.rack.knobs.identities)
         kept = f"{run.path} holds {run.steps:,} steps; --resume continues it."
         tell(safe + (kept if run.steps else "Nothing was recorded."))
         raise

@@ -8,7 +8,8 @@ from contextlib import suppress
 from physrc_drivers.interfaces import Glitch, Halted
 from physrc_drivers.safety import output_went_off
 
-from physrc.acquisition.station import Station, retry_wait
+from physrc.acquisition.shutdown import retry_wait
+from physrc.acquisition.station import Station
 from physrc.acquisition.writer import Block, StreamWriter
 from physrc.core.errors import PhysrcError
 from physrc.core.messages import tell
@@ -31,9 +32,10 @@ def run_session(
     writing: Future[None] | None = None
     # The disk has its own thread, so that a slow write does not hold a level too long.
     with ThreadPoolExecutor(1) as disk, station.in_use(session), suppress(Halted):
-        for block in _record_blocks(station, target - writer.steps, session, retries):
+        for block in _record_blocks(station, writer.steps, target, session, retries):
             if writing is None:
-                writer.begin(rig=station.rig.text, instruments=station.identities, target=target)
+                nodes = station.layout.nodes
+                writer.begin(rig=station.rig.text, instruments=station.identities, target=target, nodes=nodes)
             else:
                 writing.result()
             writing = disk.submit(store, block)
@@ -43,21 +45,23 @@ def run_session(
         tell(warning)
 
 
-def _record_blocks(station: Station, steps: int, session: int, retries: int) -> Iterator[Block]:
+def _record_blocks(station: Station, start: int, stop: int, session: int, retries: int) -> Iterator[Block]:
     # Every attempt at a block, in every session, has a number of its own, and so input of its own.
     numbers = itertools.count(session << 32)
     failures, is_ready = 0, False
-    while steps:
+    while start < stop:
         try:
             if not is_ready:
                 station.set_up()
                 is_ready = True
             station.halt.sleep(0)
-            block = station.player.record(min(station.player.block, steps), next(numbers))
+            block = station.player.record(start, min(station.player.block, stop - start), next(numbers))
+            station.rack.knobs.check_on()
         except Glitch as glitch:
             station.make_safe(after_error=True)
-            if station.guard.went_off:
-                raise output_went_off() from glitch
+            for guard in station.guards:
+                if guard.went_off:
+                    raise output_went_off(guard.name) from glitch
             failures += 1
             if failures > retries:
                 raise PhysrcError(f"{glitch}\n{_advise(station, failures)}") from glitch
@@ -66,7 +70,7 @@ def _record_blocks(station: Station, steps: int, session: int, retries: int) -> 
             station.halt.sleep(retry_wait(failures))
         else:
             yield block
-            steps, failures = steps - len(block.input), 0
+            start, failures = start + len(block.input), 0
 
 
 def _advise(station: Station, failures: int) -> str:

@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,14 @@ from physrc.io.netcdf_files import OPENING, check_netcdf_name, open_netcdf
 # Enough for about 700 sessions.
 LOG_BYTES = 1 << 18
 _ENDING_BYTES = 600
+# What a file that does not state these was recorded with.
+_UNSTATED: dict[str, Any] = {
+    "stimulus.gain": 1.0,
+    "the input": None,
+    "knobs": {},
+    "channels": [],
+    "task": None,
+}
 
 
 @dataclass(frozen=True)
@@ -37,18 +45,25 @@ class StreamLayout:
     units: str
     input_units: str
     experiment: dict[str, Any]
+    # The names of the input's channels, where it has several.
+    channels: Sequence[str] = ()
+    # With a task, each step has a target.
+    task: str | None = None
+    # Whether the run began with replays. A row means the same either way, so a later session may differ.
+    replay: bool = False
 
 
 @dataclass(frozen=True)
 class Block:
     """Consecutive steps, ready to store."""
 
-    input: np.ndarray  # (step,)
-    drive: np.ndarray  # (step, slot): the levels really sent
+    input: np.ndarray  # (step[, channel])
+    drive: np.ndarray  # (step, slot[, channel]): the levels really sent
     states: np.ndarray  # (step, repeat, node)
     flags: np.ndarray  # (step, node)
     time: np.ndarray  # (step,), in seconds on time.monotonic's clock
     breaks: np.ndarray  # (step,): true where the drive was interrupted just before the step
+    target: np.ndarray | None = None  # (step,)
 
 
 class StreamWriter:
@@ -63,6 +78,7 @@ class StreamWriter:
         self.sessions: list[dict[str, Any]] = []
         self._segment, self._last_time, self._log_room = -1, -np.inf, LOG_BYTES
         self._entry: dict[str, Any] | None = None
+        self._stored_layout: dict[str, Any] = {}
         self._files = ExitStack()
         self._file: Any = None
         self._logged = False
@@ -81,8 +97,15 @@ class StreamWriter:
             self._lock.release()
             raise
 
-    def begin(self, *, rig: str, instruments: dict[str, str], target: int) -> None:
-        """Start a session. It is logged just before its first block."""
+    @property
+    def began_with_replays(self) -> bool:
+        return bool(self._stored_layout.get("replay"))
+
+    def begin(self, *, rig: str, instruments: dict[str, str], target: int, nodes: Sequence[str] = ()) -> None:
+        """Start a session. It is logged just before its first block. `nodes` completes a layout with none."""
+        if not self.layout.nodes:
+            self.layout = replace(self.layout, nodes=nodes)
+            self._check_layout()
         now = self._started
         self._entry = {"started": now.isoformat(), "first_step": self.steps, "target": target}
         self._entry |= {"physrc": stamp("stream")["physrc_version"], "instruments": instruments}
@@ -120,8 +143,14 @@ class StreamWriter:
             self._segment = int(file["segment"][self.steps - 1])
             self._last_time = float(file["time"][self.steps - 1])
             self._log_room = len(file["log"]) - int(file["log_length"][...])
-            stored = _flat(json.loads(file.layout))
-        wanted = _flat(json.loads(json.dumps(asdict(self.layout))))
+            self._stored_layout = _UNSTATED | _flat(json.loads(file.layout))
+        self._check_layout()
+
+    def _check_layout(self) -> None:
+        stored, wanted = self._stored_layout, _flat(json.loads(json.dumps(asdict(self.layout))))
+        del wanted["replay"]
+        if not self.layout.nodes:
+            del wanted["nodes"]
         # Settings that a later version adds are absent from an older file, and do not count.
         changed = [key for key in stored if stored[key] != wanted.get(key, stored[key])]
         if changed:
@@ -167,7 +196,7 @@ class StreamWriter:
             self._time_offset += shift
             times += shift
         rows = slice(self.steps, self.steps + len(times))
-        for name in ("input", "drive", "states", "flags"):
+        for name in ("input", "drive", "states", "flags", *["target"] * bool(self.layout.task)):
             self._file[name][rows] = getattr(block, name)
         self._file["time"][rows], self._file["segment"][rows] = times, segments
         self._commit("committed", rows.stop)
@@ -211,17 +240,21 @@ def _write_header(path: Path, layout: StreamLayout, log_bytes: int) -> None:
             "slot": layout.slots,
             "letter": log_bytes,
         }
+        channel = ("channel",) * bool(layout.channels)
+        sizes |= dict.fromkeys(channel, len(layout.channels))
         for name, size in {"time": None, **sizes}.items():
             file.createDimension(name, size)
         for name in ("committed", "log_length", "header_bytes"):
             file.createVariable(name, "i4")
         for name, kind, dimensions, units in (
             ("time", "f8", (), "s"),
-            ("input", "f8", (), layout.input_units),
-            ("drive", "f8", ("slot",), layout.input_units),
+            ("input", "f8", channel, layout.input_units),
+            ("drive", "f8", ("slot", *channel), layout.input_units),
             ("states", "f4", ("repeat", "node"), layout.units),
         ):
             file.createVariable(name, kind, ("time", *dimensions), fill_value=np.nan).units = units
+        if layout.task:
+            file.createVariable("target", "f8", ("time",), fill_value=np.nan)
         file.createVariable("segment", "i4", ("time",))
         file.createVariable("flags", "i1", ("time", "node")).setncatts(
             {

@@ -43,8 +43,10 @@ def acquire(
 ) -> None:
     """Drive a device and record it, while γ settles.
 
-    RIG is a TOML file that names the instruments, the stimulus and the limits.
+    RIG is a TOML file that names the instruments, the stimulus and the limits. If it names a Python
+    module of yours, in [custom], that code is run.
     """
+    from physrc.acquisition.own_instruments import explaining_failures
     from physrc.acquisition.run import Acquisition, follow
 
     if output is None and not dry_run:
@@ -65,7 +67,8 @@ def acquire(
         click.echo(run.plan())
         return
     outputs.reserve()
-    recording = follow(run, live=live)
+    with explaining_failures():
+        recording = follow(run, live=live)
     click.echo(f"{output} holds {run.steps:,} steps of {recording.sizes['node']:,} nodes.", err=True)
     if live:
         _conclude(recording, outputs)
@@ -93,14 +96,16 @@ def watch(file: Path, once: bool, as_json: bool) -> None:
 def bench(rig: Path | None, port: int) -> None:
     """Serve simulated instruments, until Ctrl-C.
 
-    They listen on this computer only, and are all wired to one ESN. A simulated RIG's [bench] table sets that
-    ESN and any faults.
+    They listen on this computer only, and are all wired to one device. A simulated RIG's [bench] table
+    sets that device and any faults, and its knobs are served too.
     """
     from physrc_drivers.bench.servers import Bench
 
     from physrc.acquisition.rig import read_rig
 
-    with Bench(settings=read_rig(rig).bench if rig else None, port=port) as served:
+    tables = read_rig(rig) if rig else None
+    settings, knobs = (tables.bench, tables.simulated_knobs) if tables else (None, None)
+    with Bench(settings=settings, knobs=knobs, port=port) as served:
         for name, address in served.addresses.items():
             click.echo(f"{name:<24}{address}")
         click.echo("A scope's channel 1 shows the drive. Ctrl-C ends the bench.", err=True)

@@ -16,6 +16,7 @@ import netCDF4
 import numpy as np
 import xarray as xr
 
+from physrc.benchmarks.benchmark import with_task
 from physrc.core.errors import PhysrcError
 from physrc.core.findings import Finding, add_findings
 from physrc.core.formatting import format_list
@@ -63,10 +64,12 @@ def read_stream(path: PathLike, start: int = 0, stop: int | None = None) -> xr.D
             raise PhysrcError(f"{path} holds no steps there: it has {committed:,} so far.")
         span = slice(rows.start, rows.stop)
         states = _states(Path(path).resolve(), file, rows)
+        layout = json.loads(file.layout)
         result = recording(
             np.broadcast_to(np.float32(0), states.shape),
             file["input"][span],
             nodes=json.loads(file.nodes),
+            channels=layout.get("channels") or None,
             time=file["time"][span],
             segment=file["segment"][span],
             units=file["states"].units,
@@ -74,6 +77,10 @@ def read_stream(path: PathLike, start: int = 0, stop: int | None = None) -> xr.D
             source=str(path),
         )
         result["states"] = states
+        if layout.get("task"):
+            result = with_task(result, layout["task"], file["target"][span])
+        if knobs := layout["experiment"].get("knobs"):
+            result.attrs["knobs"] = json.dumps(knobs)
         sessions = sessions_of(file)
         result.attrs |= {
             "started": sessions[0]["started"],

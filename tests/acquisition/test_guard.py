@@ -16,6 +16,8 @@ from physrc_drivers.settings import Limits
 
 import physrc
 from physrc.acquisition import instrument_lock, playback
+from physrc.acquisition.own_instruments import OwnInstruments
+from physrc.acquisition.rack import Rack
 from physrc.acquisition.rig import read_rig
 from physrc.acquisition.run import Acquisition
 from physrc.acquisition.session import run_session
@@ -30,7 +32,7 @@ def waits(monkeypatch):
     """No time passes between attempts. Gives the failures after which a run waited."""
     waited = []
     monkeypatch.setattr("physrc_drivers.safety.PAUSES", [0] * 5)
-    monkeypatch.setattr("physrc.acquisition.station.retry_wait", lambda count: waited.append(count) or 0)
+    monkeypatch.setattr("physrc.acquisition.shutdown.retry_wait", lambda count: waited.append(count) or 0)
     monkeypatch.setattr("physrc.acquisition.session.retry_wait", lambda _: 0)
     monkeypatch.setattr("physrc_drivers.interfaces.Halt.sleep", lambda *_: None)
     monkeypatch.setattr(playback, "LATE", np.inf)
@@ -89,10 +91,15 @@ def custom_rig(limit=1.0, ramp=0, retries=3):
     }
 
 
+def station_of(tables, **instruments):
+    rig = read_rig(tables)
+    return Station(rig, Rack(rig, OwnInstruments(**instruments)))
+
+
 def drive(rig, steps=15, **instruments):
     """A run without its file. Returns its error, in words."""
     writer = SimpleNamespace(steps=0, sessions=[], begin=lambda **_: None, append=lambda _: None)
-    station = Station(read_rig(rig), **instruments)
+    station = station_of(rig, **instruments)
     try:
         run_session(station, writer, target=steps, retries=station.rig.goal.retries, stored=lambda: None)
     except (physrc.PhysrcError, TimeoutError) as error:
@@ -246,7 +253,7 @@ def test_a_meter_that_falls_silent_once_it_is_off_is_not_switched_on_again(waits
 )
 def test_an_output_switched_off_around_a_play_from_memory_stays_off(pairing, role, method, call, waits):
     with bench_rig(pairing, stimulus={"block": 100}) as (_, source, rig):
-        station, calls, switched_on = Station(read_rig(rig)), itertools.count(1), []
+        station, calls, switched_on = station_of(rig), itertools.count(1), []
         part, switch = getattr(station, role), station.source.switch
         step = getattr(part, method)
 

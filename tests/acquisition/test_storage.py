@@ -79,7 +79,7 @@ def test_a_killed_command_is_readable_meanwhile_and_resumes(path, cli):
 
 
 def test_every_block_and_session_has_fresh_input_and_noise(path):
-    rig = esn_rig(stimulus={"washout": 0})
+    rig = esn_rig(stimulus={"washout": 0, "replay": False})
     physrc.acquire(rig, path, steps=400)
     physrc.acquire(rig, path, steps=800, resume=True)
     recording = physrc.acquire(rig, path, steps=1200, resume=True)

@@ -1,4 +1,4 @@
-"""Simulated instruments: TCP servers on loopback that speak SCPI, all wired to one ESN.
+"""Simulated instruments: TCP servers on loopback that speak SCPI, all wired to one device.
 
 Nothing here imports a driver, so that the two cannot share a mistake.
 """

@@ -7,6 +7,8 @@ from collections.abc import Callable
 import numpy as np
 from pydantic import Field
 
+from physrc.core.errors import PhysrcError
+from physrc_drivers.bench.delay_loop import KNOBS, LoopSettings
 from physrc_drivers.bench.faults import Fault, Faults
 from physrc_drivers.simulated_esn import NetworkSettings, SimulatedNetwork
 
@@ -15,8 +17,10 @@ PAUSE_STEPS = 30
 
 
 class BenchSettings(NetworkSettings):
-    """The ESN, and the flaws of the bench around it. At a `pace` of 1 a sweep takes its real time."""
+    """The device, and the flaws of the bench around it. At a `pace` of 1 a sweep takes its real time."""
 
+    # In place of the ESN.
+    delay_loop: LoopSettings | None = None
     resistance: float = Field(default=1e6, gt=0)
     trigger_delay: float = Field(default=0.0, ge=0)
     clock_ppm: float = Field(default=0.0, ge=-1000, le=1000)
@@ -29,12 +33,15 @@ class Device(SimulatedNetwork):
 
     A scope's channel n shows node n − 1, or the drive on `drive_channel`. A scanner's channel 101 shows node
     0, and so on, 20 to a slot, each behind `resistance`. A source meter measures node 0, as a current
-    through `resistance`.
+    through `resistance`. A delay loop has one output, which nodes 0 to 3 all show.
     """
 
     def __init__(self, settings: BenchSettings, drive_channel: int | None) -> None:
         super().__init__(settings)
         self.settings, self.drive_channel = settings, drive_channel
+        self.loop = settings.delay_loop and settings.delay_loop.make_loop(settings.seed)
+        # The nodes after the latest level.
+        self.state = np.zeros(4 if self.loop else settings.nodes)
         self.faults = Faults(settings.faults)
         # Held while any instrument acts.
         self.turn = threading.Condition()
@@ -48,7 +55,29 @@ class Device(SimulatedNetwork):
         levels = np.atleast_1d(volts)
         self.seen.extend(levels[-500:].tolist())
         self.peak = max(self.peak, np.abs(levels).max())
-        return self.esn.run(levels)
+        return self._run(levels)
 
     def pause(self) -> np.ndarray:
-        return self.esn.run(np.full(PAUSE_STEPS, self.seen[-1]))[-1]
+        return self._run(np.full(PAUSE_STEPS, self.seen[-1]))[-1]
+
+    def _run(self, levels: np.ndarray) -> np.ndarray:
+        states = np.tile(self.loop.play(levels)[:, None], 4) if self.loop else self.esn.run(levels)
+        self.state = states[-1]
+        return states
+
+
+class KnobInput(Device):
+    """A terminal of the delay loop whose volts are one of its settings, as a bias electrode's are."""
+
+    def __init__(self, device: Device, setting: str) -> None:
+        if device.loop is None or setting not in KNOBS:
+            raise PhysrcError(
+                f"The bench has no knob {setting}. With [bench.delay_loop] it has {', '.join(KNOBS)}."
+            )
+        super().__init__(device.settings, None)
+        self.loop, self.faults, self.turn, self._setting = device.loop, device.faults, device.turn, setting
+        self.apply(0.0)
+
+    def _run(self, levels: np.ndarray) -> np.ndarray:
+        setattr(self.loop, self._setting, float(levels[-1]))
+        return np.zeros((len(levels), 1))

@@ -96,7 +96,7 @@ class SimulatedKeithley2400(SimulatedSourceMeter):
                 return None
         else:
             levels, times = np.array([self.levels[self.function]]), np.zeros(1)
-            readings, limited = self._measure(self.device.esn.state[:1])
+            readings, limited = self._measure(self.device.state[:1])
         status = 8 * limited + (readings == OVERFLOW) + (1 << 14 if self.function == "VOLT" else 1 << 15)
         columns = {self.function: levels, self.sensed: readings, "TIME": times, "STAT": status}
         unmeasured = np.full(len(levels), 9.91e37)

@@ -104,7 +104,7 @@ class SimulatedKeithley2450(SimulatedSourceMeter):
 
     @command("READ?")
     def read(self, _: str) -> float:
-        return float(self._measure(self.device.esn.state[:1])[0][0])
+        return float(self._measure(self.device.state[:1])[0][0])
 
     @command("MEASure?")
     def measure(self, text: str) -> float:

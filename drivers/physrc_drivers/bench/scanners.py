@@ -117,7 +117,7 @@ class SimulatedScanner(SimulatedInstrument):
     def _scan(self) -> None:
         self.remaining -= 1
         ohms = 1e10 if self.high_impedance and self.range <= 10 else 1e7
-        state = np.pad(self.device.esn.state, (0, 60)) * ohms / (ohms + self.device.settings.resistance)
+        state = np.pad(self.device.state, (0, 60)) * ohms / (ohms + self.device.settings.resistance)
         volts = self.device.read(
             state[[20 * (channel // 100 - 1) + channel % 100 - 1 for channel in self.scan]]
         )

@@ -5,12 +5,12 @@ import selectors
 import socket
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import BinaryIO, Self
 
 from physrc.core.errors import PhysrcError, check_choice
-from physrc_drivers.bench.devices import BenchSettings, Device
+from physrc_drivers.bench.devices import BenchSettings, Device, KnobInput
 from physrc_drivers.bench.generators import SimulatedGenerator
 from physrc_drivers.bench.keithley_2400 import SimulatedKeithley2400
 from physrc_drivers.bench.keithley_2450 import SimulatedKeithley2450
@@ -41,16 +41,19 @@ MODELS: dict[str, type[SimulatedInstrument]] = {
 
 
 class Bench:
-    """Simulated instruments around one ESN. They run in threads, so they end with their process.
+    """Simulated instruments around one device. They run in threads, so they end with their process.
 
     Parameters
     ----------
     names
         Which of `MODELS` to serve.
     settings
-        The ESN, the bench's flaws, and any faults.
+        The device, the bench's flaws, and any faults.
     drive_channel
         The scope channel that shows the drive.
+    knobs
+        For each setting of the delay loop that is to be turned, the source meter whose volts set it.
+        It is served under the setting's name.
     port
         The first of consecutive ports. At 0 the system picks free ones.
     """
@@ -61,6 +64,7 @@ class Bench:
         settings: BenchSettings | None = None,
         *,
         drive_channel: int | None = 1,
+        knobs: Mapping[str, str] | None = None,
         port: int = 0,
     ) -> None:
         self.device = Device(settings or BenchSettings(), drive_channel)
@@ -70,6 +74,9 @@ class Bench:
         for name in names:
             check_choice("The instrument", name, MODELS)
             self.instruments[name] = MODELS[name](name, self.device)
+        for name, model in (knobs or {}).items():
+            check_choice("A knob's instrument", model, MODELS)
+            self.instruments[name] = MODELS[model](name, KnobInput(self.device, name))
         for fault in self.device.faults.faults:
             if fault.instrument:
                 check_choice("A fault's instrument", fault.instrument, self.instruments)

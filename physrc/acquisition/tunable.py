@@ -1,0 +1,112 @@
+"""A rig that is recorded at one setting after another, while its knobs stay where they are in between."""
+
+import itertools
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any, Self
+
+import xarray as xr
+from physrc_drivers.interfaces import Digitiser
+from physrc_drivers.safety import UnsafeError
+
+from physrc.acquisition.given_input import make_task, read_own_input
+from physrc.acquisition.own_instruments import OwnInstruments, Play, Sources, explaining_failures
+from physrc.acquisition.rack import Rack
+from physrc.acquisition.rig import RigLike, read_rig, vary_rig
+from physrc.acquisition.run import Acquisition
+from physrc.acquisition.station import Station
+from physrc.core.errors import PhysrcError, check_number
+from physrc.core.writing import PathLike
+
+__all__ = ["TunableRig", "UnsafeError"]
+
+
+class TunableRig:
+    """Leaving its `with` block, however that happens, ends with the source off and every knob safe.
+
+    In `settings`, a dotted name is a key of the rig, such as "stimulus.offset", and a bare one a knob.
+    Making one sends nothing itself, but runs the module that a rig file names.
+    """
+
+    def __init__(
+        self,
+        rig: RigLike,
+        *,
+        knobs: Mapping[str, Any] | None = None,
+        source: Sources | None = None,
+        digitiser: Digitiser | None = None,
+        play: Play | None = None,
+    ) -> None:
+        self.rig = read_rig(rig)
+        self.description = self.rig.text
+        self.rack = Rack(self.rig, OwnInstruments(source, digitiser, play, knobs))
+        # The steps driven so far, with washouts, repeats and plays that failed.
+        self.driven = 0
+        self._exits: ExitStack | None = None
+        self._run: Acquisition | None = None
+        self._points = itertools.count()
+        self.check({})
+
+    def check(self, settings: Mapping[str, Any]) -> None:
+        """Refuse a setting that is unknown or would pass any limit. Nothing is sent."""
+        self._station(settings)
+
+    def cost(self, settings: Mapping[str, Any], steps: int) -> int:
+        """All the steps that `record` drives if nothing fails."""
+        return self._station(settings).player.count_steps(steps)
+
+    def record(
+        self,
+        settings: Mapping[str, Any],
+        steps: int,
+        draw: int,
+        path: PathLike,
+        *,
+        input: Any = None,
+        target: Any = None,
+    ) -> xr.Dataset:
+        """Record one point, in place of whatever is at `path`.
+
+        The same `draw` gives the same input, and another a fresh one. `input` and `target` are as for
+        `acquire`. After a `PhysrcError` the next point may be tried, unless it is an `UnsafeError`.
+        """
+        if self._exits is None:
+            raise PhysrcError("A TunableRig records only inside its `with` block.")
+        check_number("draw", draw, 0, whole=True)
+        station = self._station(settings)
+        station.player.draw, station.point = int(draw), next(self._points)
+        given = read_own_input(station.rig, input, target)
+        station.give_input(make_task(station.rig, steps, int(draw)) if station.rig.stimulus.task else given)
+        run = self._run = Acquisition(station, path, steps=steps, force=True)
+        try:
+            # With no way to reconnect, every later reply may be one behind.
+            with explaining_failures(UnsafeError), run:
+                run.wait()
+        finally:
+            self.driven += station.player.driven
+        if run.steps < steps:
+            raise UnsafeError("The recording was stopped.")
+        return run.recording()
+
+    def __enter__(self) -> Self:
+        self.rack.check_addresses()
+        with ExitStack() as stack:
+            stack.enter_context(self.rack.knobs.handling_signals())
+            stack.enter_context(self.rack.in_use())
+            self._exits = stack.pop_all()
+        return self
+
+    def __exit__(self, *details: Any) -> None:
+        self.rack.knobs.is_leaving = True
+        # A signal may have cut short the run's own way out.
+        if self._run is not None and self._run.is_recording:
+            self._run.stop()
+            self._run.wait()
+        exits, self._exits = self._exits, None
+        assert exits is not None
+        exits.__exit__(*details)
+
+    def _station(self, settings: Mapping[str, Any]) -> Station:
+        keys = {name: value for name, value in settings.items() if "." in str(name)}
+        turned = {name: value for name, value in settings.items() if name not in keys}
+        return Station(vary_rig(self.rig, keys), self.rack, turned)
