@@ -1,4 +1,5 @@
 from . import plot as plot
+from .acquisition.knobs import Knob as Knob
 from .acquisition.run import Acquisition as Acquisition
 from .acquisition.run import acquire as acquire
 from .analysis.analyze import analyze as analyze
