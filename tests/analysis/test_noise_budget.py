@@ -71,12 +71,29 @@ def test_a_line_is_measured_in_any_record(generator, layout):
     states[:, generator.random(steps) < 0.2 * (layout == "missing")] = np.nan
     kept = np.arange(steps) % 300 < (257 if layout == "segments" else 300)
     segment = np.cumsum(~kept)[kept]
-    result = physrc.analyze(physrc.recording(np.squeeze(states[:, kept]), drive[kept], segment=segment))
+    recording = physrc.recording(np.squeeze(states[:, kept]), drive[kept], segment=segment)
+    result = physrc.analyze(recording, delays={1: 6, 2: 4} if layout == "long" else None)
     assert result.line_frequency.values == pytest.approx([0.2], abs=0.005)
     assert shares(result)["lines"] == pytest.approx(100 / 101, abs=0.003)
     truth = with_noise(reservoir, np.outer(*[pickup_shape(reservoir)] * 2))
     assert result.unexplained_energy == pytest.approx(truth.floor, rel=0.03)
     assert result.representation_energy[1] == pytest.approx(truth.energy[1], rel=0.05)
+
+
+def test_a_line_may_have_its_own_phase_on_every_node(analyze, generator):
+    states, drive = RESERVOIR.record(0, STEPS)
+    lines = np.column_stack([line(generator, STEPS, 0.3, 0.003) for _ in range(12)])
+    result = analyze(states + np.sqrt(100 * WHITE / 12) * lines, drive)
+    assert shares(result)["lines"] == pytest.approx(100 / 101, abs=0.003)
+    assert result.representation_energy[3] / result.representation_energy[0] == pytest.approx(1e-4, rel=0.2)
+
+
+def test_a_response_is_found_beneath_a_far_stronger_line(analyze, generator):
+    drive = generator.uniform(-1, 1, STEPS)
+    result = analyze(
+        drive + 100 * line(generator, STEPS, 0.3, 0.002) + 0.1 * generator.normal(size=STEPS), drive
+    )
+    assert result.capacity[0] == pytest.approx(1 / 3 / 100**2, rel=0.05)
 
 
 def test_a_line_is_found_under_a_correlated_input(analyze, generator):

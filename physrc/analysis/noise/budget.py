@@ -13,6 +13,7 @@ from physrc.analysis.noise.structure import Structure
 from physrc.diagnostics.diagnose import CheckedRecord
 from physrc.numerics.least_squares import Fit, gram_matrix, inverse_root
 from physrc.numerics.thresholds import ARITHMETIC_FLOOR
+from physrc.numerics.weighted_fit import WeightedFit
 from physrc.numerics.whitening import Modes, fixed_signs, principal_axes
 
 SOURCES = ("white", "lines", "slow", "gain", "glitches", "response", "other")
@@ -48,9 +49,8 @@ def draw_up_budget(checked: CheckedRecord, fit: Fit, structure: Structure, estim
     broadband = _broadband(checked, fit, structure, estimate)
     response = _clipped(estimate.missed_covariance, broadband)
     noise, gain, dependence = broadband - response, np.zeros_like(broadband), None
-    if checked.record.repeats > 1 or _energy(response, modes) < tuned.MAX_RESPONSE_FOR_GAIN * _energy(
-        broadband, modes
-    ):
+    mostly_noise = _energy(response, modes) < tuned.MAX_RESPONSE_FOR_GAIN * _energy(broadband, modes)
+    if mostly_noise or checked.record.repeats > 1:
         gain, dependence = _gain(checked, fit, structure, modes, noise)
     colour = _colour_share(energies[structure.is_broadband])
     slow = modes.covariance(structure.wander_covariance)
@@ -66,9 +66,8 @@ def draw_up_budget(checked: CheckedRecord, fit: Fit, structure: Structure, estim
         "other": colour * (noise - gain),
     }
     owner = "response" if structure.wander and _is_memory(checked, fit, estimate) else "slow"
-    cost = _removal_gains(
-        sources | {owner: sources[owner] + positive_slow}, estimate, broadband if structure.weights else None
-    )
+    fit_noise = broadband if isinstance(fit, WeightedFit) else None
+    cost = _removal_gains(sources | {owner: sources[owner] + positive_slow}, estimate, fit_noise)
     sources[owner] = sources[owner] + slow
     if structure.glitches.any():
         cost["glitches"] = _gain_without_rows(fit, glitch_rows(structure, fit))

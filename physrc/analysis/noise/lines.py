@@ -16,7 +16,7 @@ BACKGROUND_ROUNDS = 5
 
 @dataclass(frozen=True)
 class Line:
-    """It lies along a few directions."""
+    """It lies along one direction if it reaches all nodes in step, and along more if it does not."""
 
     frequency: float  # in cycles a step
     width: float  # of the middle 80% of its energy
@@ -162,7 +162,7 @@ def _measure_line(bands: Bands, covariances: BandCovariances, extent: slice, com
     span, size = bands.span(extent), len(bands.components)
     count, columns = span.stop - span.start, len(covariances.whitener)
     pooled = np.tensordot(bands.sizes[extent] / count, covariances.values[extent], 1)
-    levels, directions = (part[..., ::-1][..., :4] for part in np.linalg.eigh(pooled))
+    levels, directions = (part[..., ::-1] for part in np.linalg.eigh(pooled))
     centre = extent.start + int(np.argmax(covariances.along(directions[:, 0])[extent]))
     # The lower side, since a line that wanders towards frequency 0 has only its own skirt below it.
     backgrounds = np.array([min(_side_levels(covariances.along(each), centre)) for each in directions.T])
