@@ -21,8 +21,10 @@ from physrc.analysis.nodes import describe_nodes
 from physrc.analysis.noise.describe import describe_noise, mean_step_seconds
 from physrc.analysis.noise.refit import refit_for_noise
 from physrc.analysis.noise.structure import Structure
+from physrc.analysis.noise_floor import MeasuredNoise
 from physrc.analysis.published import estimate_published, runs_around
 from physrc.analysis.ranges import ranges_from_measured_noise, ranges_from_one_pass
+from physrc.analysis.replays import Replays, use_replays
 from physrc.analysis.result import Outcome, result_of
 from physrc.analysis.settings import Settings
 from physrc.analysis.surrogates import surrogate_threshold
@@ -178,15 +180,24 @@ def _joint(
     threshold = _threshold(checked, settings, degrees) or 0.0
     expansion = expand(checked.record, whitening, checked.basis, found)
     memory_length = (settings.delays or {}).get(1, fit.depth + 1)
-    estimate = estimate_joint(expansion, whitening, degrees, quiet, threshold, memory_length)
-    noise_source = "repeats" if checked.record.repeats > 1 else quiet.source if quiet else "residual"
-    noise_rows = quiet.rows if quiet and noise_source != "repeats" else 0
     names = [checked.record.names[node] for node in whitening.nodes]
-    estimate, findings = _add_ranges(estimate, checked, fit, structure, settings, noise_source, names)
+
+    def estimate_with(noise: MeasuredNoise | None) -> tuple[Estimate, list[Finding], str]:
+        source = "repeats" if checked.record.repeats > 1 else noise.source if noise else "residual"
+        estimate = estimate_joint(expansion, whitening, degrees, noise, threshold, memory_length)
+        return *_add_ranges(estimate, checked, fit, structure, settings, source, names), source
+
+    replays = Replays(quiet, {}, [])
+    if checked.replays and quiet is None and checked.record.repeats == 1:
+        replays = use_replays(checked, structure, lambda: estimate_with(None)[0].floor_lower)
+    estimate, findings, noise_source = estimate_with(replays.noise)
+    noise_rows = replays.noise.rows if replays.noise and noise_source != "repeats" else 0
+    # Replays that failed matter only where the pass leaves a range open.
+    findings += replays.findings if findings else []
     budget, of_noise = describe_noise(checked, fit, structure, estimate, names, step_seconds, noise_source)
     nodes, of_nodes = describe_nodes(expansion, estimate, names)
     findings += [*of_noise, *of_nodes, *change_findings(expansion, estimate, names), *_truncation(found)]
-    attrs = {"noise_source": noise_source, "noise_steps": noise_rows, "threshold": threshold}
+    attrs = {"noise_source": noise_source, "noise_steps": noise_rows, "threshold": threshold, **replays.attrs}
     return Outcome(estimate, findings, {**attrs, "candidates": found.candidates}, (budget, nodes))
 
 

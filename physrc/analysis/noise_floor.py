@@ -19,6 +19,7 @@ class MeasuredNoise:
     samples: np.ndarray  # (row, mode): whitened, in order of time, and scaled so that their mean square is V
     source: str = "constant drive"
     overlap: float = 0  # the share of their variance that comes from rows which the fit also reads
+    lines: np.ndarray | float = 0.0  # the covariance of spectral lines that were taken out of the samples
 
     @property
     def rows(self) -> int:
@@ -28,7 +29,7 @@ class MeasuredNoise:
     @cached_property
     def covariance(self) -> np.ndarray:
         """V, in whitened coordinates."""
-        return gram_matrix(self.samples) / self.rows
+        return gram_matrix(self.samples) / self.rows + self.lines
 
     def deviations(self, modes: Modes) -> np.ndarray:
         """(block, mode): each block's share of the error in the modes' noise variances."""

@@ -95,6 +95,7 @@ def result_of(
         "steps_used": estimate.rows,
         "nodes_given": recording.sizes["node"],
         "plays": checked.record.repeats,
+        "replayed_steps": sum(stretch.length for stretch in checked.replays),
         "lag": checked.lag,
         "washout": checked.record.washout,
         "input_law": "correlated" if checked.correlated else "uniform" if checked.basis.exact else "other",

@@ -1,5 +1,6 @@
 """`diagnose`: every check of a record, made once. All analyses take its answer as it stands."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,10 +21,12 @@ from physrc.diagnostics.input import (
     tonal_channels,
 )
 from physrc.diagnostics.outliers import find_outliers
+from physrc.diagnostics.replays import find_replays
 from physrc.diagnostics.washout import find_washout
 from physrc.diagnostics.waves import find_phase
 from physrc.numerics.polynomials import Basis
 from physrc.numerics.record import RawSample, Record, Sample
+from physrc.numerics.stretches import Stretch, first_rows, shift_stretches
 from physrc.numerics.whitening import Whitening, take_nodes
 
 MIN_STEPS = 50
@@ -38,7 +41,7 @@ class CheckedRecord:
     """A record with its faults put right, and all that the checks have decided about it."""
 
     timeline: Record  # on the recording's own rows: repeats and input in step, wild samples missing
-    record: Record  # the same, with the passes of a loop as repeats
+    record: Record  # the same, with the passes of a loop as repeats, and no replayed step counted
     raw_sample: RawSample  # of `record`
     whitening: Whitening  # of the nodes that are read
     basis: Basis
@@ -49,11 +52,20 @@ class CheckedRecord:
     loop: Loop | None
     lag: int
     findings: list[Finding]
+    replays: Sequence[Stretch] = ()  # of `record`
 
     @property
     def correlated(self) -> bool:
         """Whether the input's steps depend on each other, as a periodic input's do too."""
-        return self.input_kind is not InputKind.INDEPENDENT
+        return self.input_kind in (InputKind.CORRELATED, InputKind.PERIODIC)
+
+    @property
+    def first_played(self) -> np.ndarray:
+        """For each row of `timeline`, the row of the same pass at which its input was first played."""
+        first, rows = first_rows(self.replays, self.record.steps), np.arange(self.timeline.steps)
+        for start in self.loop.starts if self.loop and self.replays else [0]:
+            rows[start : start + len(first)] = start + first
+        return rows
 
     def settled_rows(self) -> np.ndarray:
         """Which rows of `timeline` lie past the start-up and have a value for every node that is read."""
@@ -89,6 +101,8 @@ def diagnose(record: Record, align: bool = True) -> CheckedRecord:
     if not len(nodes):
         raise PhysrcError("Every node is constant or missing, so there is nothing to analyse. Check `nodes`.")
     findings += wording.missing_values(_complete_rows(raw.states, nodes), record.input[raw.rows])
+    if not record.input.shape[1]:
+        return _without_input(record, raw, nodes, findings)
     if (wild := find_outliers(record.input, raw, nodes)).any():
         findings.append(wording.input_outlier(record.input, wild))
         record = replace(record, input=np.where(wild, np.nan, record.input))
@@ -112,7 +126,11 @@ def diagnose(record: Record, align: bool = True) -> CheckedRecord:
         raw = RawSample.of(record)
         findings.append(wording.repeating_input(loop.period, record.repeats))
 
-    drive = record.input[raw.rows]
+    waves = tones.all() or (loop and loop.period < MIN_STEPS)
+    drive, replays = record.input[raw.rows], [] if waves else find_replays(record.input)
+    if replays:
+        replayed = first_rows(replays, record.steps) != np.arange(record.steps)
+        record, drive = replace(record, replayed=replayed), drive[~replayed[raw.rows]]
     _check_input(drive)
     basis, dependence = Basis.of(drive), strongest_dependence(drive)
     kind = _input_kind(timeline, tones, loop, dependence is not None)
@@ -130,6 +148,7 @@ def diagnose(record: Record, align: bool = True) -> CheckedRecord:
     if lag:
         record, timeline = record.aligned(lag), timeline.aligned(lag)
         whitening, sample = whiten(record)
+        replays = shift_stretches(replays, lag, record.steps)
         findings.append(wording.misaligned(lag))
     if leak:
         findings.append(wording.input_leak(leak))
@@ -149,7 +168,19 @@ def diagnose(record: Record, align: bool = True) -> CheckedRecord:
     findings += find_clipping(raw.states, nodes, record.names)
     findings += wording.short_record(round(record.steps * np.mean(sample.history >= 0)), whitening)
     return CheckedRecord(
-        timeline, record, raw, whitening, basis, sample, depth, kind, tonal, loop, lag, findings
+        timeline, record, raw, whitening, basis, sample, depth, kind, tonal, loop, lag, findings, replays
+    )
+
+
+def _without_input(
+    record: Record, raw: RawSample, nodes: np.ndarray, findings: list[Finding]
+) -> CheckedRecord:
+    """Timing, a start-up and silent nodes show only against an input, so no row is moved or left out."""
+    basis = Basis(())
+    whitening, sample = _whiten(record, raw, nodes, basis, False)
+    findings = findings + find_clipping(raw.states, nodes, record.names)
+    return CheckedRecord(
+        record, record, raw, whitening, basis, sample, 0, InputKind.NONE, False, None, 0, findings
     )
 
 

@@ -18,11 +18,12 @@ MAX_CORRELATION_LAG = 256
 
 
 class InputKind(Enum):
-    """Whether the input's steps are independent, depend on each other, or trace out a wave."""
+    """Whether the input's steps are independent, depend on each other, trace out a wave, or are absent."""
 
     INDEPENDENT = "independent"
     CORRELATED = "correlated"
     PERIODIC = "periodic"
+    NONE = "none"
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The tuned numbers of the checks. test_check_thresholds.py holds a case that needs each."""
+"""The tuned numbers of the checks. tests/diagnostics holds a case that needs each."""
 
 # The input
 
@@ -61,3 +61,26 @@ MISSING_SHARE = 0.25
 
 # Times the residual power of any later stretch. A start that stands out less is drift, and stays in.
 TRANSIENT_POWER = 7
+
+# Replays
+
+# Steps. An input with fewer distinct ones is a wave or a code that is played over and over, and stays whole.
+MIN_DISTINCT_STEPS = 200
+# Share by which the copies' differences may exceed their later level and count as settled.
+SETTLED_EXCESS = 0.05
+# Share of the differences' greatest power below which a device without noise has settled too.
+SETTLED_FLOOR = 1e-14
+# Times the steps that the differences were seen to fall for: a memory fades on, unseen, below the noise.
+MEMORY_MARGIN = 1.25
+# Share of the replayed steps that must remain. A fall that ends with the stretch has not been seen to end.
+MIN_SETTLED_SHARE = 0.25
+# Share of the differences that may last through a stretch. More could move the floor by 0.5 dB.
+LASTING_SHARE = 0.08
+# Times what white noise seems to hold of that by chance. Briefly correlated noise seems to hold more.
+LASTING_CHANCE = 4
+# Standard error of the differences' power, as a share of it, beyond which a few bursts decide it.
+MAX_REPLAY_ERROR = 0.25
+# Steps of memory from which, and excess kurtosis above which, the differences are taken for a chaotic
+# device's. Shot noise and flipping bits have heavy tails too, but are forgotten at once.
+CHAOTIC_MEMORY = 12
+HEAVY_TAIL = 0.5

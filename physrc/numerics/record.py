@@ -22,6 +22,7 @@ class Record:
     input: np.ndarray  # (row, channel), NaN where unknown
     position: np.ndarray  # steps since the segment began
     washout: int = 0
+    replayed: np.ndarray | None = None  # rows that repeat earlier ones, and so add no distinct step
 
     @property
     def nodes(self) -> int:
@@ -36,7 +37,10 @@ class Record:
         """For each row, the longest delay whose input is known; −1 where the row cannot be used."""
         known = np.isfinite(self.input).all(axis=1)
         since_missing = steps_since(np.append(True, ~known[:-1]))
-        return np.where(known & (self.position >= self.washout), np.minimum(since_missing, self.position), -1)
+        usable = known & (self.position >= self.washout)
+        if self.replayed is not None:
+            usable &= ~self.replayed
+        return np.where(usable, np.minimum(since_missing, self.position), -1)
 
     def first_repeat(self) -> "Record":
         """The record without its other repeats."""
@@ -48,7 +52,8 @@ class Record:
         source = np.arange(self.steps) - lag
         inside = np.clip(source, 0, self.steps - 1)
         known = (source == inside) & (segment[inside] == segment)
-        return replace(self, input=np.where(known[:, None], self.input[inside], np.nan))
+        replayed = None if self.replayed is None else self.replayed[inside]
+        return replace(self, input=np.where(known[:, None], self.input[inside], np.nan), replayed=replayed)
 
 
 @dataclass(frozen=True)

@@ -47,3 +47,15 @@ RESOLVED_VARIANCE = 1e-8
 # Share of the strongest variance, among series that were white over a larger set of rows. A weaker direction
 # moved only in the other rows. (test_a_direction_that_never_moves_is_no_axis)
 MIN_AXIS_VARIANCE = 1e-9
+
+# Stretches of the input that recur. Mismatches are in units of what is new in each step.
+
+# Probability of taking a chance match for a replay, as an input of few levels has many short ones.
+FALSE_STRETCH = 1e-3
+# Mean square by which two copies of a measured drive may differ, and the most for any one step.
+STRETCH_MISMATCH = 0.04
+STRETCH_STEP_MISMATCH = 0.9
+# Chance meets that mean square as often as it keeps every step within this distance.
+STRETCH_REACH = 0.4
+# Times the copies' usual mismatch at which a step is another one.
+STRETCH_SIGMAS = 5

@@ -1,13 +1,13 @@
 """Where a stimulus plays a stretch of its input again, so that the noise can be measured from one pass."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain, count, pairwise
 from math import isqrt
 from typing import Any
 
 import numpy as np
 
+from physrc.numerics.stretches import Stretch
 from physrc.preprocessing.stimulus import draw_input
 
 # Of all steps, replays included: 7.5% more than the distinct ones.
@@ -24,16 +24,7 @@ _TYPICAL_DISTANCE = 0.4
 _FIRST_BLOCK = 2**40
 
 
-@dataclass(frozen=True)
-class Replay:
-    """The `length` steps from row `source` are played again from row `start`."""
-
-    source: int
-    start: int
-    length: int
-
-
-def replays_after(steps: int) -> list[Replay]:
+def replays_after(steps: int) -> list[Stretch]:
     """The replays that follow an input of so many steps. One of a few hundred gets none."""
     budget = int(steps * REPLAYED_SHARE / (1 - REPLAYED_SHARE))
     if budget < SHORTEST:
@@ -52,7 +43,7 @@ def append_replays(input: np.ndarray) -> np.ndarray:
     return np.concatenate([input, *(input[each.source : each.source + each.length] for each in replays)])
 
 
-def replays_in_run(rows: int) -> Iterator[Replay]:
+def replays_in_run(rows: int) -> Iterator[Stretch]:
     """The replays whose source begins within the first rows of a run, however long that goes on."""
     ends = chain([0], _RUN_ENDS, (_RUN_DOUBLES_FROM << doubling for doubling in count()))
     for before, end in pairwise(ends):
@@ -96,8 +87,8 @@ def draw_run_input(steps: int, first_row: int, *, block: int, **distribution: An
     return values
 
 
-def _replay(start: int, distance: int, length: int) -> Replay:
+def _replay(start: int, distance: int, length: int) -> Stretch:
     """At a prime distance, so that no short cycle of the bench is in step with both copies."""
     while any(distance % factor == 0 for factor in range(2, isqrt(distance) + 1)):
         distance += 1
-    return Replay(start - distance, start, length)
+    return Stretch(start - distance, start, length)

@@ -1,5 +1,7 @@
 """Each threshold of the checks has a case that comes out right with it, and wrong without it."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from drives import STEPS, in_step, predictable_drive, white
@@ -132,4 +134,6 @@ def test_a_threshold_is_needed(monkeypatch, name, off, is_right):
 
 
 def test_every_threshold_has_a_case():
-    assert {name for name in vars(thresholds) if name.isupper()} == {case[0] for case in CASES}
+    of_replays = Path(__file__).with_name("test_recurring_stretches.py").read_text(encoding="utf-8")
+    others = {name for name in vars(thresholds) if name.isupper() and f'"{name}"' not in of_replays}
+    assert others == {case[0] for case in CASES}

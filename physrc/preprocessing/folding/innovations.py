@@ -6,6 +6,7 @@ from enum import Enum, auto
 import numpy as np
 
 from physrc.numerics.offsets import past_values, prewhiten
+from physrc.numerics.stretches import find_stretches, first_rows
 from physrc.preprocessing.folding import thresholds as tuned
 from physrc.preprocessing.folding.missing import centre, mask_outliers
 
@@ -64,6 +65,11 @@ def _order(steps: int) -> int:
 def _follows_neighbours(values: np.ndarray, innovations: np.ndarray) -> bool:
     """Whether the innovation after each moment repeats the one after the most similar earlier moment."""
     steps = len(innovations)
+    # A replay repeats its source without following any rule. A wave or a code is nearly all replays.
+    is_new = (
+        first_rows(find_stretches(values[:, None]), len(values))[-steps:] == np.arange(len(values))[-steps:]
+    )
+    is_new |= is_new.mean() < 0.5
     padded = np.pad(values, (max(tuned.NEIGHBOUR_DELAYS), 0)).astype(np.float32)
     # With earlier neighbours only, the products below have zero mean for any random input.
     distances = np.triu(np.full((steps, steps), np.inf, np.float32))
@@ -71,7 +77,7 @@ def _follows_neighbours(values: np.ndarray, innovations: np.ndarray) -> bool:
         past = padded[-steps - delay : -delay]
         distances += np.abs(past[:, None] - past)
         if delay in tuned.NEIGHBOUR_DELAYS:
-            products = innovations[1:] * innovations[distances[1:].argmin(1)]
+            products = (innovations * is_new)[1:] * innovations[distances[1:].argmin(1)]
             if products.sum() > tuned.NEIGHBOUR_SIGMAS * math.sqrt(products @ products):
                 return True
     return False
