@@ -159,7 +159,7 @@ def _level_shares(
     squares *= weights
     error = np.sqrt(2 * np.maximum(squares.sum(axis=0) ** 2 - np.sum(squares**2, axis=0), 0).sum(axis=1))
     share -= tuned.LEVEL_SHARE_OF_FAINT * np.maximum(faint, 0)
-    alone = share > tuned.NODE_EVIDENCE * error
+    alone = share > np.maximum(tuned.NODE_EVIDENCE * error, tuned.MIN_NODE_SHARE)
     together = np.minimum(share, tuned.NODE_EVIDENCE * error).sum() > tuned.EVIDENCE * np.linalg.norm(error)
     counted = np.maximum(share * alone, np.median(share) * together)
     return np.clip(tuned.LEVEL_GAIN * counted, 0, 1), np.flatnonzero(alone)

@@ -8,7 +8,7 @@ import numpy as np
 from physrc.analysis import thresholds as tuned
 from physrc.analysis.estimate import Estimate
 from physrc.analysis.missed_response import ShownNoise
-from physrc.core.conventions import CLEAR_DIFFERENCE, floors_disagree
+from physrc.core.conventions import CLEAR_DIFFERENCE, OPEN_SHARE, floors_disagree
 from physrc.core.findings import Finding
 from physrc.core.formatting import format_list
 
@@ -106,7 +106,7 @@ def _positive_part(matrix: np.ndarray) -> np.ndarray:
 
 
 def _is_large(missed: float, total: float) -> bool:
-    return bool(missed > max(tuned.OPEN_SHARE * total, tuned.OPEN_CAPACITY))
+    return bool(missed > max(OPEN_SHARE * total, tuned.OPEN_CAPACITY))
 
 
 def _open_finding(estimate: Estimate, shown: ShownNoise, names: Sequence[str]) -> Finding:
@@ -120,12 +120,15 @@ def _open_finding(estimate: Estimate, shown: ShownNoise, names: Sequence[str]) -
         seen = "it still holds targets that are not fitted"
     else:
         seen = "it is slow, and one pass cannot tell slow noise from memory that fades slowly"
-    message = (
-        f"What the targets leave is not shown to be noise: {seen}. The total of {estimate.total:.2f} is a "
-        f"lower limit, and the whole may be up to {estimate.total_upper:.2f}. The noise floor is an upper "
-        "limit, so γ_d is a lower one. Replay a stretch of the input, or play it twice: that measures the "
-        "noise and closes both ranges."
-    )
+    sentences = [f"What the targets leave is not shown to be noise: {seen}."]
+    if _is_large(estimate.total_upper - estimate.total, estimate.total):
+        sentences.append(
+            f"The total of {estimate.total:.2f} is a lower limit, and the whole may be up to "
+            f"{estimate.total_upper:.2f}."
+        )
+    if floors_disagree(estimate.noise_floor, estimate.floor_lower):
+        sentences.append("The noise floor is an upper limit, so γ_d is a lower one.")
+    message = " ".join([*sentences, "To measure the noise, replay a stretch of the input or play it twice."])
     return Finding("missed_response", message)
 
 

@@ -15,17 +15,19 @@ SMOOTHED_EIGENVALUE = 1e-6
 APART_CORRELATION = 0.2
 
 # ---- Whether the residual is noise. A test sees only part of a missed response, and each gain is the most
-# that was needed to cover the whole of it on simulated devices. (test_the_ranges_hold_the_truth,
-# test_a_smooth_response_beyond_the_weak_targets_is_allowed_for)
+# that was needed to cover the whole of it on simulated devices.
 
-# × the weak targets: as much again as they hold lies beyond them.
+# × the weak targets: as much again as they hold lies beyond them. (test_the_ranges_close_on_noise)
 FAINT_GAIN = 2
-# × the correlation between nearest input histories, which are never the same.
+
+# × the correlation between nearest input histories, which are never the same; and × the share of a node's
+# residual that its fitted level explains. (test_each_trace_of_a_response_opens_the_range)
 LIKENESS_GAIN = 10
-# × the share of a node's residual that its fitted level explains.
 LEVEL_GAIN = 30
+
 # The gains are too rough to go by, and only the residual's lines are shown to be noise, where the tests leave
 # less than these shares: of the capacity that the weak targets leave in it, and of its energy.
+# (test_the_ranges_hold_the_truth, test_a_noise_free_network_has_no_lower_floor)
 MIN_SHOWN_CAPACITY = 0.75
 MIN_SHOWN_ENERGY = 0.25
 
@@ -37,10 +39,12 @@ EVIDENCE = 3.5
 NODE_EVIDENCE = 5
 FALSE_COLOUR = 1e-3
 
-# A range is open, and `missed_response` is raised, if a response could add this share of the total and this
-# much capacity, or halve the floor. A floor under this share of the variance is a noise-free
-# simulation's. (test_only_an_open_range_is_a_finding)
-OPEN_SHARE = 0.08
+# Share of a node's residual. One node that shows less is smooth, and counts only with the others.
+# (test_a_faint_curve_on_one_node_leaves_the_range_closed)
+MIN_NODE_SHARE = 0.03
+
+# `missed_response` needs at least this much capacity to be in doubt, or a floor of at least this share of the
+# variance: a lower one is a noise-free simulation's. (test_only_an_open_range_is_a_finding)
 OPEN_CAPACITY = 0.1
 MIN_NOTABLE_FLOOR = 1e-10
 

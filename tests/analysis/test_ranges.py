@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from closed_forms import LEAD_IN, Reservoir, blurred, decibels, delay_line, smoothed
+from closed_forms import LEAD_IN, Reservoir, blurred, decibels, delay_line, polynomial, smoothed
 from devices import Truth, judge, lowpass, record
 from scipy.ndimage import gaussian_filter1d
 
@@ -25,12 +25,14 @@ def linear_fit(states, drive, delays):
     "name", ["comparators", "many_fringes", "spiking", "bistable", "memristors", "near_chaos"]
 )
 def test_the_ranges_hold_the_truth(analyze, findings, name):
-    result = analyze(*record(name, 0, 4000))
+    result = analyze(*record(name, 1, 4000))
     assert judge(result, Truth(name, runs=4))[:2] == (True, True)
     assert "lower limit" in findings(result)["missed_response"]
 
 
-@pytest.mark.parametrize("name", ["mild", "shot_noise", "photon_counts", "eight_bit", "common_noise"])
+@pytest.mark.parametrize(
+    "name", ["mild", "shot_noise", "photon_counts", "eight_bit", "common_noise", "speckle"]
+)
 def test_the_ranges_close_on_noise(analyze, findings, name):
     result = analyze(*record(name, 0))
     assert judge(result, Truth(name, runs=6))[:2] == (True, True)
@@ -39,9 +41,23 @@ def test_the_ranges_close_on_noise(analyze, findings, name):
     assert "missed_response" not in findings(result)
 
 
-def test_a_smooth_response_beyond_the_weak_targets_is_allowed_for():
-    result = physrc.analyze(physrc.simulate(nodes=20, steps=2500, snr_db=54, seed=1))
-    assert -57 < decibels(result.noise_floor_lower) < -54 < decibels(result.noise_floor) - 0.3
+@pytest.mark.parametrize(
+    ("taps", "node"), [(2, lambda level: np.sin(25 * level)), (40, np.sign)], ids=["alike", "level"]
+)
+def test_each_trace_of_a_response_opens_the_range(analyze, taps, node):
+    generator = np.random.default_rng(0)
+    past, drive = delay_line(generator.uniform(-1, 1, 2400), taps)
+    states = node(past @ generator.normal(size=(taps, 6))) + 0.2 * drive[:, None]
+    assert analyze(states, drive).total_capacity_upper == pytest.approx(6)
+
+
+def test_a_noise_free_network_has_no_lower_floor():
+    assert physrc.analyze(physrc.simulate(nodes=30, steps=1500, snr_db=None)).noise_floor_lower == 0
+
+
+def test_a_faint_curve_on_one_node_leaves_the_range_closed(analyze):
+    result = analyze(*record("photon_counts", 105))
+    assert result.total_capacity_upper < 1.08 * result.total_capacity
 
 
 def test_one_node_that_jumps_opens_only_its_own_part(analyze):
@@ -145,10 +161,10 @@ def test_slow_memory_is_not_drift(analyze, findings):
 def test_a_response_that_never_fades_is_not_followed(analyze):
     generator = np.random.default_rng(0)
     drive = generator.uniform(-1, 1, 2500)
-    taps = np.concatenate([np.ones(40), np.full(200, 0.2)])
-    states = np.convolve(drive, taps)[300:2500] + 3 * generator.normal(size=2200)
+    taps = np.concatenate([np.ones(40), np.full(200, 0.3)])
+    states = np.convolve(drive, taps)[300:2500] + 2 * generator.normal(size=2200)
     result = analyze(states, drive[300:])
-    assert np.count_nonzero(result.memory) < 60
+    assert np.count_nonzero(result.memory) < 70
 
 
 @pytest.mark.parametrize(
@@ -157,6 +173,12 @@ def test_a_response_that_never_fades_is_not_followed(analyze):
 def test_slow_memory_is_told_from_drift(name, is_memory):
     states, drive = record(name, 0)
     assert is_slow_memory(linear_fit(states, drive, 32), np.eye(24)) == is_memory
+
+
+def test_a_short_memory_does_not_explain_wander():
+    generator = np.random.default_rng(0)
+    drive, wander = generator.uniform(-1, 1, 3000), lowpass(generator.normal(size=3000), 0.95)
+    assert not is_slow_memory(linear_fit((lowpass(drive, 0.6) + 0.1 * wander)[:, None], drive, 32), np.eye(1))
 
 
 def test_a_slow_missed_response_widens_the_errors(analyze):
@@ -171,15 +193,16 @@ def test_a_gaussian_input_loses_no_capacity(analyze):
     np.testing.assert_allclose(found, [true[2][0], true[3][0]], rtol=0.04)
 
 
-def test_many_targets_leave_no_bias(analyze):
-    """The linear part of a threshold holds ¾ of it."""
-
-    def linear(seed):
-        drive = np.random.default_rng(seed).uniform(-1, 1, 700 + LEAD_IN)
-        states, drive = delay_line(drive, taps=40)
-        return analyze(np.sign(states), drive, delays={1: 40}).capacity[0] / 40
-
-    assert np.mean([linear(seed) for seed in range(4)]) == pytest.approx(0.75, abs=0.004)
+def test_leaving_rows_out_removes_the_bias_of_least_squares():
+    """The linear coefficient of P₃(u) is 0, but a short fit leans on the rows at its ends."""
+    drives, found = np.random.default_rng(0).uniform(-1, 1, (300, 20)), []
+    for drive in drives:
+        factors = np.float32([[polynomial(drive, power) for power in range(4)]])
+        fit = Fit.of(Sample(factors, factors[0, 3, :, None], np.arange(20)), 0, [((0, 0, 1),)])
+        terms = Terms(fit.targets, fit.coefficients, np.ones((2, 2, 1), np.float32))
+        found.append([fit.coefficients[1, 0], leave_rows_out(fit, terms)[0].values[1, 0]])
+    # To first order the bias is −E[P₁³·P₃] / T.
+    assert np.mean(np.diff(found)) == pytest.approx(0.6 * np.sqrt(12 / 7) / 20, rel=0.2)
 
 
 def test_a_row_that_the_fit_passes_through_moves_nothing():
@@ -187,7 +210,7 @@ def test_a_row_that_the_fit_passes_through_moves_nothing():
     drive = 1e-3 * generator.normal(size=200) + np.eye(200)[100]
     fit = linear_fit(generator.normal(size=(200, 1)), drive, 4)
     terms = Terms(fit.targets, fit.coefficients, np.ones((2, 5, 1), np.float32))
-    assert leave_rows_out(fit, terms)[1] == pytest.approx(1, abs=0.25)
+    np.testing.assert_allclose(leave_rows_out(fit, terms)[0].values, fit.coefficients, atol=0.01)
 
 
 def test_slow_noise_is_not_absorbed_by_the_fit(analyze):

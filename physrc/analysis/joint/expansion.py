@@ -9,7 +9,7 @@ from physrc.analysis.joint.block_sums import BlockSums, block_sums
 from physrc.analysis.joint.leverage import first_unsampled_degree, leave_rows_out, orthonormalise_on_record
 from physrc.analysis.joint.search import SearchResult
 from physrc.analysis.joint.terms import Terms
-from physrc.analysis.joint.thresholds import ABSORBED_GAIN, CROWDED, LONG_BLOCKS, SLOW_ERROR_RATIO
+from physrc.analysis.joint.thresholds import ABSORBED_GAIN, LONG_BLOCKS, SLOW_ERROR_RATIO
 from physrc.analysis.joint.weak_targets import LIMIT_GROUP, supported_size
 from physrc.core.parallel import in_parallel
 from physrc.numerics.least_squares import inverse_root
@@ -22,6 +22,8 @@ from physrc.numerics.whitening import Whitening
 
 # Passes over a long record stop once what the sample's Gram matrix misses is this share of the noise.
 LEFT_BY_PASSES = 0.05
+# With fewer targets for each degree of freedom, the bias of least squares is not worth the work of removing.
+CROWDED = 0.02
 
 
 @dataclass(frozen=True)

@@ -52,13 +52,9 @@ EVIDENCE_TO_EXTEND = 1.5
 
 # ---- Rare inputs
 
-# Targets for each degree of freedom. Below it the bias of least squares is far under its error, and is left.
-# (test_many_targets_leave_no_bias)
-CROWDED = 0.02
-
 # A row's leverage. Leaving out a row that the fit passes through would multiply its residual without bound.
 # (test_a_row_that_the_fit_passes_through_moves_nothing)
-MAX_LEVERAGE = 0.8
+MAX_LEVERAGE = 0.65
 
 # An input of this kurtosis has long tails: a uniform one has 1.8, and a Gaussian 3. Its degrees are then made
 # orthonormal on the record from where the targets' kurtoses sum to this share of the rows. Lower degrees, and
@@ -89,7 +85,7 @@ MAX_WEAK_SHARE = 0.95
 MAX_NULL_BIAS = 0.6
 
 # The variance of the residual's covariance is measured between this many blocks. They are few, so that slow
-# noise fits inside one. (test_a_sampled_covariance_inflates_no_capacity)
+# noise fits inside one. (test_slow_noise_is_not_absorbed_by_the_fit)
 LONG_BLOCKS = 8
 
 # Noise is slow if errors between those blocks have this many times the variance of those between the usual
