@@ -21,6 +21,7 @@ from .preprocessing.operations import resample as resample
 from .preprocessing.operations import select as select
 from .preprocessing.operations import standardize as standardize
 from .reporting.report import report as report
+from .reporting.save import save as save
 from .reporting.summary import summary as summary
 from .simulation.delay_loop import DelayLoop as DelayLoop
 from .simulation.esn import ESN as ESN

@@ -17,6 +17,7 @@ from physrc.analysis.joint.expansion import expand
 from physrc.analysis.joint.search import SearchResult, outside_windows, search
 from physrc.analysis.joint.search_correlated import ordered_search
 from physrc.analysis.missed_response import show_noise
+from physrc.analysis.modes_alone import analyze_modes
 from physrc.analysis.nodes import describe_nodes
 from physrc.analysis.noise.describe import describe_noise, mean_step_seconds
 from physrc.analysis.noise.refit import refit_for_noise
@@ -28,12 +29,13 @@ from physrc.analysis.replays import Replays, use_replays
 from physrc.analysis.result import Outcome, result_of
 from physrc.analysis.settings import Settings
 from physrc.analysis.surrogates import surrogate_threshold
+from physrc.analysis.words.analyze import analyze_words
 from physrc.core.conventions import SHOWN_DEGREES
 from physrc.core.errors import PhysrcError
 from physrc.core.findings import Finding
 from physrc.core.metadata import without_stale_command
 from physrc.core.options import refuse_options
-from physrc.core.recording import check_recording
+from physrc.core.recording import check_recording, has_input, holds_words
 from physrc.diagnostics.diagnose import MIN_STEPS, CheckedRecord
 from physrc.loading.noise import Noise, prepare_noise
 from physrc.numerics.least_squares import Fit
@@ -92,7 +94,8 @@ def analyze(
     -------
     xarray.Dataset
         `capacity`, `representation_energy`, `snr` and `noise_aware_capacity` by degree, with errors, and the
-        other variables of docs/results.md. `physrc.summary` prints it.
+        other variables of docs/results.md. `physrc.summary` prints it. A recording with no input gives its
+        modes alone, and a table of pulse words its exact expansion: see docs/experiments.md.
 
     Examples
     --------
@@ -100,7 +103,9 @@ def analyze(
     >>> print(physrc.summary(result))
     """
     settings = Settings.pick(locals())
-    recording = check_recording(recording)
+    recording = check_recording(recording, needs_input=False)
+    if not has_input(recording):
+        return (analyze_words if holds_words(recording) else analyze_modes)(recording, settings)
     settings.check_size((1,), limits.MAX_CANDIDATES)
     return analyze_checked(recording, diagnose_recording(recording, settings.align), settings)
 

@@ -9,18 +9,29 @@ from typing import Any
 
 import xarray as xr
 
+from physrc.analysis.analyze import analyze
 from physrc.analysis.arrays import diagnose_recording
 from physrc.core.errors import PhysrcError
 from physrc.core.findings import read_findings
+from physrc.core.recording import holds_words
 from physrc.io.assemble import UnclearTrials, arrange
 from physrc.io.channel import Channel
 from physrc.io.columns import EAGER_VALUES
 from physrc.io.companion import find_companion
-from physrc.io.discovery import Files, abridged, as_names, describe_files, find_files, find_input_beside
+from physrc.io.discovery import (
+    Files,
+    abridged,
+    as_names,
+    describe_files,
+    find_files,
+    find_input_beside,
+    find_stimuli_beside,
+)
 from physrc.io.inspect import ChannelFacts, describe_channels, find_problems
 from physrc.io.selection import Selection
 from physrc.io.sources import Sources, read_sources
-from physrc.io.suggestions import Suggestion, command_line, suggest_roles
+from physrc.io.suggestions import Suggestion, command_line, quote, suggest_roles
+from physrc.io.table_kinds import find_event_column, find_word_column
 from physrc.loading.load import load
 
 # Each try folds the whole capture.
@@ -47,7 +58,8 @@ def inspect_files(files: Files) -> Inspection:
         sources = read_sources(paths, {})
     pool = _first_pool(sources)
     channels = describe_channels(pool)
-    problems = [*told, *find_problems(pool, channels, sources)]
+    steps = not find_event_column(pool, sources.text_columns)
+    problems = [*told, *find_problems(pool, channels, sources, clock=steps)]
     refusals = []
     for options, evidence, missing in _suggestions(paths, sources, pool):
         if options is None:
@@ -83,6 +95,9 @@ def _suggestions(paths: Sequence[Path], sources: Sources, pool: list[Channel]) -
     if sources.stored:
         yield Suggestion({}, [], "")
         return
+    if labelled := list(_labelled_suggestions(paths, sources, pool)):
+        yield from labelled
+        return
     roles = suggest_roles(pool)
     timed = any(channel.time is not None and not channel.is_array for channel in pool)
     # A table that names its input and is not held was folded already, or was never a capture.
@@ -100,6 +115,24 @@ def _suggestions(paths: Sequence[Path], sources: Sources, pool: list[Channel]) -
             yield Suggestion({"input": str(beside)} | elsewhere.options, [reason], "")
 
 
+def _labelled_suggestions(
+    paths: Sequence[Path], sources: Sources, pool: list[Channel]
+) -> Iterator[Suggestion]:
+    """For a table whose rows are pulse words or events."""
+    if label := find_event_column(pool, sources.text_columns):
+        reason = f"It is a list of events: rows at irregular times, each with its {label}."
+        stimuli = find_stimuli_beside(paths)
+        if len(stimuli) == 1:
+            named = f"{stimuli[0].name} lies beside it, and is named like a stimulus."
+            yield Suggestion({"events": label, "input": str(stimuli[0])}, [reason, named], "")
+        remedy = (
+            f"Count them with --events {quote(label)}, and the stimulus's times as --input FILE[:LEVELS]."
+        )
+        yield Suggestion(None, [], f"{reason} {remedy}")
+    elif label := find_word_column(paths[0], pool, sources.text_columns):
+        yield Suggestion({"words": label}, [f"The column {label} holds pulse words of 0s and 1s."], "")
+
+
 def _companions_beside(trace: Path) -> list[Path]:
     """The one with the trace's own name first, then the newest."""
     found = [path for path in trace.parent.glob("*.json") if find_companion(path)]
@@ -111,7 +144,11 @@ def _try(names: list[str], options: dict[str, Any]) -> tuple[dict[str, Any], lis
     try:
         with _collecting_messages() as told:
             recording = load(names, **options)
-            findings = [*read_findings(recording), *diagnose_recording(_start_of(recording), True).findings]
+            if holds_words(recording):
+                findings = read_findings(analyze(recording))
+            else:
+                checked = diagnose_recording(_start_of(recording), True)
+                findings = [*read_findings(recording), *checked.findings]
     except UnclearTrials as question:
         if question.likely is None or "each" in options:
             raise

@@ -37,7 +37,8 @@ def _report_path(context: click.Context, parameter: click.Parameter, path: Path 
     return path
 
 
-output_option = click.option("-o", "--output", type=FILE, metavar="FILE.nc", help="Save as netCDF.")
+SAVED = "Save as .nc, .mat, .npz or .csv."
+output_option = click.option("-o", "--output", type=FILE, metavar="FILE", help=SAVED)
 report_option = click.option(
     "--report", type=FILE, callback=_report_path, metavar="FILE.html", help="Write an HTML report."
 )
@@ -76,16 +77,16 @@ class Outputs:
         note_named_inputs()
         reserve_outputs(*filter(None, [self.output, self.report]), force=self.force)
         if self.output is not None:
-            reserve_netcdf(self.output, self.force, "--report writes .html, or the table as .csv or .tex.")
+            from physrc.reporting.save import reserve_saved
+
+            reserve_saved(self.output, self.force)
 
     def deliver(self, dataset: xr.Dataset) -> None:
         """Save a result of any kind, write its report, and print its summary even if those fail."""
-        from physrc.io.stored import store
-
         dataset = dataset.assign_attrs(command=shlex.join(["physrc", *sys.argv[1:]]))
         try:
             if self.output is not None:
-                store(dataset, self.output, self.force)
+                physrc.save(dataset, self.output, force=self.force)
             if self.report is not None:
                 physrc.report(dataset, self.report, force=self.force)
         finally:

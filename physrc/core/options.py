@@ -182,6 +182,9 @@ class FoldOptions(Options):
 class LoadOptions(FoldOptions, ChannelOptions):
     """The keywords of `physrc.load`."""
 
+    words: str | None = option(None, "The column of pulse words, such as 00101.", metavar="NAME")
+    events: str | None = option(None, "A list of spikes: the column of their channels.", metavar="NAME")
+    bins: int | None = option(None, "Events: the parts of a step that are counted apart.", int, 1, 10_000)
     stimulus: Any = option(
         None, "Fold by the companion file of physrc stimulus.", metavar="FILE.json", names_file=True
     )

@@ -111,8 +111,13 @@ def recording(
 
 
 def has_input(recording: xr.Dataset) -> bool:
-    """Whether the recording holds the input that drove it."""
-    return "input" in recording.variables
+    """Whether an input drove the recording step by step. The rows of a table of words are no steps."""
+    return "input" in recording.variables and not holds_words(recording)
+
+
+def holds_words(recording: xr.Dataset) -> bool:
+    """Whether each row is the response to one pulse word."""
+    return "word" in recording.coords and recording["word"].dims == ("time",)
 
 
 def check_recording(candidate: object, *, needs_input: bool = True) -> xr.Dataset:
@@ -121,6 +126,11 @@ def check_recording(candidate: object, *, needs_input: bool = True) -> xr.Datase
         given = kind_of(candidate) or type(candidate).__name__
         raise PhysrcError(f"This needs a recording, not a {given}. Use physrc.load or physrc.recording.")
     kind_of(candidate)
+    if needs_input and holds_words(candidate):
+        raise PhysrcError(
+            "This needs a drive that runs step by step, and the recording is a table of words, whose rows do "
+            "not follow one another. Use analyze for its capacity."
+        )
     if needs_input and not has_input(candidate):
         raise PhysrcError(
             "This needs the input that drove the device, and the recording has none. Give it with --input, "

@@ -30,7 +30,7 @@ from physrc.io.trials import Trials, find_trials
 
 _HINTS = {
     "channel": r"(?<![a-z])(?:ch|chan|channel|c|node|electrode|sensor)[ _-]?[{(]?\d",
-    "repeat": r"(?<![a-z])(?:rep|repeat|play|trial|shot)s?[ _-]?[{(]?\d",
+    "repeat": r"(?<![a-z])(?:rep|repeat|play|trial|shot|cycle)s?[ _-]?[{(]?\d",
 }
 # Measured twice, one drive correlates with itself at least this well. Two random drives stay near 0.
 SAME_INPUT = 0.98
@@ -74,7 +74,7 @@ def arrange(
                 path, pool, input if steps is None else None, selection, alone and bool(each)
             )
             # Beside several files, `each` speaks of those, so only inputs or names make groups trials.
-            if not trials or not (alone or trials.own_inputs or _hinted(list(trials.pools)) == "repeat"):
+            if not trials or not (alone or trials.own_inputs or hinted_each(list(trials.pools)) == "repeat"):
                 break
             found[path] = trials
         else:
@@ -124,7 +124,7 @@ def _arrange_trials(found: Mapping[Path, Trials], each: str | None, named: bool)
         inner = [c for c in next(iter(first.pools.values())) if could_be_node(c, None)]
         chosen = [c for c in inner if c.name in first.selection.nodes]
         one_vector = named and len(first.selection.nodes) == len(chosen) == 1 and not chosen[0].is_array
-        each = _hinted(list(first.pools)) or ("channel" if one_vector else None)
+        each = hinted_each(list(first.pools)) or ("channel" if one_vector else None)
         if each is None:
             raise UnclearTrials(
                 f"{format_list(list(pools), 4)} are laid out alike. Add --each repeat if they are trials "
@@ -215,7 +215,7 @@ def _pair_captures(pools: Pools, asked: bool) -> dict[Path, Pool] | None:
     return paired
 
 
-def _hinted(names: Sequence[str]) -> str | None:
+def hinted_each(names: Sequence[str]) -> str | None:
     """What names such as ch1, ch2 or trial1, trial2 say that each holds."""
     for each, hint in _HINTS.items():
         if len({found[0] for name in names if (found := re.search(hint + "+", name.casefold()))}) == len(
@@ -265,7 +265,7 @@ def _what_each_holds(pools: Pools, input: Sequence[str], steps: int | None) -> s
             return "step"
     elif steps == len(pools) and steps not in first[-1].values.shape:
         return "step"
-    if each := _hinted([path.stem for path in pools]):
+    if each := hinted_each([path.stem for path in pools]):
         return each
     # One channel of a scope cannot have been recorded twice at once.
     if len({place and place[1] for place in map(split_channel, pools)}) == 1 and split_channel(

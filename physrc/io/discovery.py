@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from physrc.io.reading import check_readable
 from physrc.io.series import LONG_SERIES, series_name, split_strays
 
 Files = PathLike | Sequence[PathLike]
+
+_STIMULUS = re.compile(r"(?<![a-z])(?:stim?(?:ulus|uli|ulation)?|input|pulse|trigger)s?(?![a-z])")
 
 
 def as_names(files: Files) -> list[str]:
@@ -47,6 +50,12 @@ def find_input_beside(paths: Sequence[Path]) -> Path | None:
         path for path in paths[0].parent.iterdir() if is_called_input(path.stem) and is_known_format(path)
     ]
     return beside[0] if len(beside) == 1 and beside[0] not in paths else None
+
+
+def find_stimuli_beside(paths: Sequence[Path]) -> list[Path]:
+    """The other files given, or else those in the first one's folder, that are named like a stimulus."""
+    others = paths if len(paths) > 1 else [path for path in paths[0].parent.iterdir() if path not in paths]
+    return [path for path in others if _STIMULUS.search(path.stem.casefold()) and is_known_format(path)]
 
 
 def describe_files(paths: Sequence[Path]) -> str:

@@ -12,6 +12,7 @@ from physrc.core.errors import PhysrcError
 PLUG_IN_GROUP = "physrc.readers"
 
 TEXT = "physrc.io.readers.text.delimited:read"
+WORKBOOK = "physrc.io.readers.excel:read"
 FRAMES = "physrc.io.readers.camera:read"
 IMAGES = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg", ".pgm", ".ppm")
 _HDF5 = ("physrc.io.readers.keysight_h5:read", "physrc.io.readers.hdf5:read")
@@ -20,9 +21,9 @@ _HDF5 = ("physrc.io.readers.keysight_h5:read", "physrc.io.readers.hdf5:read")
 READERS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat", ".asc", ".prn", ".log"), (TEXT,)),
     ".lvm": ("physrc.io.readers.labview:read", TEXT),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".ods"), ("physrc.io.readers.excel:read",)),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".ods"), (WORKBOOK,)),
     # Instruments often give plain text this suffix.
-    ".xls": ("physrc.io.readers.excel:read", TEXT),
+    ".xls": (WORKBOOK, TEXT),
     **dict.fromkeys((".parquet", ".pq"), ("physrc.io.readers.parquet:read",)),
     **dict.fromkeys((".npy", ".npz"), ("physrc.io.readers.numpy_files:read",)),
     ".mat": ("physrc.io.readers.matlab:read",),
@@ -67,6 +68,8 @@ def readers_for(path: Path) -> list[str]:
     added = [entry.value for entry in _plug_ins() if f".{entry.name.lstrip('.').lower()}" == suffix]
     if suffix in PICKLES and not added:
         raise PhysrcError("a pickle can run code, so physrc opens none. Save the arrays with numpy.savez.")
+    if suffix == ".json" and not added:
+        raise PhysrcError("JSON is not read as data. Save the numbers as a table, or with numpy.savez.")
     if suffix in COMPRESSED:
         return [*added, "physrc.io.readers.compressed:read"]
     # Labs give tables every suffix there is.

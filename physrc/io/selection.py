@@ -111,7 +111,7 @@ def choose_nodes(
     if not (parts := [part for part in parts if part.names]):
         cause = f"{format_list(empty)} holds no values." if empty else "No channel is left for the nodes."
         raise UnclearRoles(cause, pool)
-    _check_units([part.channel for part in parts], pool, selection)
+    check_units([part.channel for part in parts], pool, selection)
 
     unwanted |= {part.channel.name for part in parts}
     offered = [c for c in pool if c.name not in unwanted and not is_bookkeeping(c.name, c.is_array)]
@@ -160,7 +160,8 @@ def _clocks_inside(part: Columns) -> list[str]:
     return [name for name, column in columns if behaves_as_clock(column)]
 
 
-def _check_units(nodes: Sequence[Channel], pool: Sequence[Channel], selection: Selection) -> None:
+def check_units(nodes: Sequence[Channel], pool: Sequence[Channel], selection: Selection) -> None:
+    """Refuse nodes that measure different quantities, and say which are converted."""
     if len(groups := by_units(nodes)) > 1 and not selection.any_units:
         kinds = "; ".join(
             f"{format_list(names, 3)} in {units or 'no unit'}" for units, names in groups.items()

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from physrc.core.errors import PhysrcError
 from physrc.core.formatting import format_list
 from physrc.core.messages import tell
 from physrc.core.options import refuse_options
@@ -19,6 +20,8 @@ from physrc.io.companion import Companion, find_drive
 from physrc.io.gaps import MIN_SEGMENT
 from physrc.io.selection import Selection, choose_input, choose_nodes, marks_segments
 from physrc.io.sources import Sources
+from physrc.io.suggestions import quote
+from physrc.io.table_kinds import find_event_column, holds_binary_words
 from physrc.io.timeline import (
     Timeline,
     find_counter,
@@ -58,6 +61,13 @@ class Request:
 def build_timeline(sources: Sources, request: Request) -> Timeline:
     """The states and the drive, in the order of time, with repeats and segments joined."""
     paths = list(sources.pools)
+    if not request.selection.nodes and (
+        label := find_event_column(sources.pools[paths[0]], sources.text_columns)
+    ):
+        raise PhysrcError(
+            f"{paths[0]} is a list of events. Count them in the stimulus's steps with --events "
+            f"{quote(label)} and --input FILE. If its rows are steps, name the nodes with --nodes."
+        )
     steps = 0 if request.no_input else None if request.drive is None else request.drive.sizes["time"]
     each, pools, names, input, selection = arrange(
         sources.pools, request.each, request.input, steps, request.selection
@@ -82,9 +92,10 @@ def select_stored(stored: xr.Dataset, pool: list[Channel], request: Request) -> 
     check_time_axis(pool, request.selection)
     refuse_options(["each"] * bool(request.each), "on one stored recording")
     pool = [channel for channel in pool if channel.name in ("states", "input")]
-    if request.no_input or not has_input(stored):
-        refuse_options(["input"] * bool(request.input), "to name a channel of a recording that has no input")
-        stored = stored.drop_vars(["input", "channel"], errors="ignore")
+    if request.no_input:
+        stored = stored.drop_vars(["input", "channel", "word"], errors="ignore")
+    elif not has_input(stored):
+        refuse_options(["input"] * bool(request.input), "to name a channel of a recording that has no drive")
     elif request.input not in ([], ["input"], [stored.input.attrs.get("long_name")]):
         refuse_options(["input"] * ("channel" not in stored.dims), "on a recording, which has its input")
         drives = [channel for channel in pool if channel.name == "input"]
@@ -119,6 +130,11 @@ def _timeline(pool: list[Channel], path: Path, request: Request, each: str, stor
         inputs = choose_input(pool, request.input, selection.time_axis)
         drive = on_one_clock(inputs, "channel", path)
         steps = inputs[0].steps
+        if drive.sizes["channel"] == 1 and not stored and holds_binary_words(drive.values[..., :5000, 0]):
+            raise PhysrcError(
+                f"{(name := str(drive.channel.values[0]))} holds words of bits, and 101 is not a hundred and "
+                f"one. Load them with --words {quote(name)}. If they are levels, use --input FILE:NAME."
+            )
     else:
         steps = None
     parts = choose_nodes(pool, inputs, steps, selection)

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,6 +39,11 @@ from physrc.loading.prepare import apply_operations, make_steps
 
 # What `read_channels` calls the options for camera frames.
 FRAME_OPTIONS = {"region": "crop", "binning": "binning", "dark": "dark"}
+WORD_OPTIONS = ("words", "nodes", "exclude", "each", "time_axis", "average_repeats", "standardize")
+EVENT_OPTIONS = (
+    *("events", "input", "bins", "nodes", "exclude"),
+    *("crop", "detrend", "detrend_degree", "standardize"),
+)
 
 
 class Loaded(NamedTuple):
@@ -66,6 +72,9 @@ def load(
     guard: float | None = None,
     lag: float | None = None,
     start: float | None = None,
+    words: str | None = None,
+    events: str | None = None,
+    bins: int | None = None,
     stimulus: PathLike | None = None,
     region: str | None = None,
     binning: int | None = None,
@@ -106,6 +115,14 @@ def load(
     guard, lag, start : float, optional
         For folding: the share of each slot that is left to settle, the samples by which the response
         trails the drive, and the sample at which the first step begins.
+    words : str, optional
+        For a table with one row for each pulse word, such as 00101: the column of the words. Further rows
+        of a word are its repeats, and so are the columns with `each="repeat"`.
+    events : str, optional
+        For a list of spikes or other events: the column that names each one's channel. They are counted in
+        the steps of the file that `input` names.
+    bins : int, optional
+        For events: the equal parts of a step that are counted apart. By default 1.
     stimulus : path, optional
         The companion file that `physrc stimulus` wrote, which supplies the folding arguments and the input.
         One with the trace's own name is found by itself.
@@ -162,6 +179,9 @@ def load_files(files: Files, options: LoadOptions, *, needs_input: bool = True) 
     """
     given = LoadOptions.changed(vars(options))
     tables = files if isinstance(files, list | tuple) and files else [files]
+    refuse_options(["bins"] * (options.bins is not None and not options.events), "without --events")
+    if options.words is not None or options.events is not None:
+        return _load_labelled(files, tables if all(map(is_dataframe, tables)) else [], options)
     if all(map(is_dataframe, tables)):
         refuse_options([name for name in given if name in FRAME_OPTIONS], "without camera frames")
         note_inputs(files_in_options(given))
@@ -194,11 +214,42 @@ def load_files(files: Files, options: LoadOptions, *, needs_input: bool = True) 
             rows = None if request.changes_rate else timeline.rows
     except UnclearRoles as error:
         raise _with_advice(error, names, given, sources, drive is not None or request.no_input) from None
+    return Loaded(_finish(steps, options, given, paths, names), steps, rows, sources)
 
+
+def _load_labelled(files: Files, frames: Sequence[Any], options: LoadOptions) -> Loaded:
+    """A table of pulse words, or a list of events."""
+    from physrc.io.labelled import read_labelled
+    from physrc.loading.events import build_counts
+    from physrc.loading.words import build_words
+
+    given, is_words = LoadOptions.changed(vars(options)), options.words is not None
+    usable, what = (WORD_OPTIONS, "a table of words") if is_words else (EVENT_OPTIONS, "a list of events")
+    refuse_options([name for name in given if name not in usable], f"on {what}")
+    names = [] if frames else as_names(files)
+    paths = [Path("DataFrame")] if frames else find_files(names)
+    note_inputs([*paths, *files_in_options(given)])
+    if stimulus := None if is_words or options.input is None else input_file(options.input, paths):
+        paths = [path for path in paths if path.resolve() != stimulus[0].resolve()] or paths
+    label = str(options.words if is_words else options.events)
+    tables = [table for source in frames or paths for table in read_labelled(source, label)]
+    try:
+        steps = build_words(tables, options) if is_words else build_counts(tables, stimulus, options)
+    except UnclearRoles as error:
+        raise PhysrcError(str(error)) from None
+    sources = Sources({path: [] for path in paths})
+    steps = _with_origins(steps, sources, given)
+    return Loaded(_finish(steps, options, given, paths, names), steps, None, sources)
+
+
+def _finish(
+    steps: xr.Dataset, options: LoadOptions, given: dict[str, Any], paths: list[Path], names: list[str]
+) -> xr.Dataset:
+    """The recording as it was asked for, with what loads it again."""
     recording = apply_operations(steps, options).assign_attrs(source=describe_files(paths))
     if names:
         recording.attrs |= {"source_files": json.dumps(names), "load_options": json.dumps(_plain(given))}
-    return Loaded(with_fingerprint(recording), steps, rows, sources)
+    return with_fingerprint(recording)
 
 
 def _frame_options(given: dict[str, Any]) -> dict[str, Any]:

@@ -51,6 +51,8 @@ def prepare_noise(noise: Noise, recording: xr.Dataset) -> np.ndarray:
     channels = list(dict.fromkeys(node.rpartition("_")[0] for node in nodes)) if fold else []
     if isinstance(noise, str | PathLike):
         trace = _read(Path(noise), [*nodes, *channels], _frame_options(recording))
+        if "count" in {step["name"] for step in wanted} - {step["name"] for step in trace.done}:
+            raise PhysrcError(f"{noise} was not counted as the events were. Count it with physrc convert.")
     else:
         trace = _from_arrays(noise)
     trace, pending = _unscaled(trace), list(wanted)
@@ -168,6 +170,8 @@ def _counterpart(done: Operation, pending: list[Operation], trace: _Trace) -> Op
                 "samples",
                 "repeats",
                 "options",
+                "bins",
+                "window",
             )
             if key in done
         ):
@@ -256,7 +260,7 @@ def _apply(
             return values[edges[1:] - 1]
         return np.add.reduceat(values[: edges[-1]], edges[:-1], dtype=float) / np.diff(edges)[:, None]
     if name == "detrend":
-        return operations.detrend(recording(values, np.zeros(len(values))), operation["degree"]).states.values
+        return operations.detrend(recording(values), operation["degree"]).states.values
     if name == "average_repeats":
         return values / np.sqrt(operation["repeats"])
     if name == "standardize":

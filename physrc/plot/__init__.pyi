@@ -2,6 +2,9 @@ from .comparisons import comparison as comparison
 from .degrees import capacity as capacity
 from .degrees import noise_aware_capacity as noise_aware_capacity
 from .degrees import snr as snr
+from .experiments import mode_energy as mode_energy
+from .experiments import word_capacity as word_capacity
+from .experiments import word_responses as word_responses
 from .export import save as save
 from .forecasts import capacity_by_nodes as capacity_by_nodes
 from .forecasts import forecast as forecast

@@ -132,7 +132,7 @@ def lab(originals, tmp_path):
         ("stimulus -o new.csv --input drive.csv --low 0", "--low"),
         ("stimulus -o new.csv --input drive.csv --mask none --seed 1", "--seed"),
         ("acquire rig.toml --dry-run --json", "--json"),
-        ("analyze run1.nc -o new.csv", "End its name in .nc"),
+        ("analyze run1.nc -o new.xlsx", "End its name in .nc"),
         ("tasks run1.nc -o new.json", "End its name in .nc"),
         ("sweep run*.nc -o new.xlsx", "End its name in .nc"),
         ("simulate -o new.mat", "End its name in .nc"),

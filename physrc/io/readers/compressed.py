@@ -22,6 +22,12 @@ BLOCK = 2**24
 
 
 def read(path: Path) -> xr.Dataset:
+    name, text = unpack(path)
+    return read_table(text, name)
+
+
+def unpack(path: Path) -> tuple[str, Text]:
+    """The name of the table inside, and its text."""
     if opener := OPENERS.get(path.suffix.lower()):
         with opener(path) as stream:
             return _read_packed(stream, path.stem)
@@ -36,7 +42,7 @@ def read(path: Path) -> xr.Dataset:
             return _read_packed(stream, names[0])
 
 
-def _read_packed(stream: IO[bytes], name: str) -> xr.Dataset:
+def _read_packed(stream: IO[bytes], name: str) -> tuple[str, Text]:
     inner = PurePosixPath(name)
     suffix = inner.suffix.lower()
     if READERS.get(suffix, (TEXT,)) != (TEXT,) or suffix in (".tar", *PICKLES):
@@ -48,6 +54,4 @@ def _read_packed(stream: IO[bytes], name: str) -> xr.Dataset:
         blocks.append(block)
         if len(blocks) * BLOCK > MAX_UNPACKED:
             raise PhysrcError(f"it holds over {MAX_UNPACKED / 1e9:g} GB of text. Unpack it.")
-    text = Text(b"".join(blocks))
-    blocks.clear()
-    return read_table(text, inner.stem)
+    return inner.stem, Text(b"".join(blocks))

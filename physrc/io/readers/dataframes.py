@@ -11,16 +11,21 @@ from physrc.io.readers.parquet import read_columns
 
 
 def read(frame: Any) -> xr.Dataset:
-    """The frame's channels. A pandas index counts as a first column, since it may hold the times."""
+    """The frame's channels."""
+    return read_columns(list_columns(frame))
+
+
+def list_columns(frame: Any) -> list[pl.Series]:
+    """A pandas index counts as a first column, since it may hold the times."""
     if not len(frame) or not len(frame.columns):
         raise PhysrcError("it is empty.")
     if isinstance(frame, pl.DataFrame):
-        return read_columns(frame.get_columns())
+        return frame.get_columns()
     columns = [(_name(label), cells) for label, cells in frame.items()]
     # Row labels that only count are pandas' own. With gaps, they tell which rows were dropped.
     if frame.index.nlevels == 1 and not np.array_equal(frame.index, np.arange(len(frame))):
         columns.insert(0, (_name(frame.index.name or "index"), frame.index.to_series()))
-    return read_columns([_to_polars(name, cells) for name, cells in columns])
+    return [_to_polars(name, cells) for name, cells in columns]
 
 
 def _name(label: object) -> str:
@@ -38,4 +43,4 @@ def _to_polars(name: str, cells: Any) -> pl.Series:
         )
     if cells.dtype.kind in "mM":
         return pl.Series(name, cells.to_numpy(f"{cells.dtype.kind}8[ns]"))
-    return pl.Series(name, cells.astype(str).tolist(), pl.String, strict=False)
+    return pl.Series(name, np.where(cells.isna(), None, cells.astype(str)).tolist(), pl.String, strict=False)

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,21 +23,15 @@ NOTES_SHARE = 0.1
 
 
 def read(path: Path) -> xr.Dataset:
-    with path.open("rb") as file:
-        if file.read(2) not in SIGNATURES:
-            raise NotThisFormat("it is not a workbook. Save it again as .xlsx or .csv.")
-    calamine = require("python_calamine", "Reading a workbook", "python-calamine")
     sheets, faults, lengths = {}, {}, {}
-    with calamine.CalamineWorkbook.from_path(path) as workbook:
-        for name in workbook.sheet_names:
-            rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            lengths[name] = len(rows)
-            try:
-                sheets[name] = read_table(_as_text(rows), name)
-            except NoNumbers:
-                continue
-            except PhysrcError as error:
-                faults[name] = error
+    for name, text, length in read_sheets(path):
+        lengths[name] = length
+        try:
+            sheets[name] = read_table(text, name)
+        except NoNumbers:
+            continue
+        except PhysrcError as error:
+            faults[name] = error
     for name, fault in faults.items():
         if lengths[name] > NOTES_SHARE * max(lengths.values()):
             raise PhysrcError(f"in the sheet {name!r}, {fault}") from fault
@@ -52,6 +47,18 @@ def read(path: Path) -> xr.Dataset:
             for channel in channels_of(sheet)
         ]
     )
+
+
+def read_sheets(path: Path) -> Iterator[tuple[str, Text, int]]:
+    """Each sheet's name, its cells as a text table, and its number of rows."""
+    with path.open("rb") as file:
+        if file.read(2) not in SIGNATURES:
+            raise NotThisFormat("it is not a workbook. Save it again as .xlsx or .csv.")
+    calamine = require("python_calamine", "Reading a workbook", "python-calamine")
+    with calamine.CalamineWorkbook.from_path(path) as workbook:
+        for name in workbook.sheet_names:
+            rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            yield name, _as_text(rows), len(rows)
 
 
 def _as_text(rows: list[list[object]]) -> Text:

@@ -32,7 +32,7 @@ def read(path: Path) -> xr.Dataset:
                 check_claim(path, name, variable.size)
                 coords[name] = _coordinate(name, variable[:], units)
             elif isinstance(variable.datatype, np.dtype):
-                fetch = partial(_fetch, path.resolve(), name)
+                fetch = partial(fetch_part, path.resolve(), name)
                 unique_dims = dims if len(set(dims)) == len(dims) else None
                 contents.add(name, variable.shape, variable.dtype, fetch, units=units, dims=unique_dims)
     channels = contents.dataset()
@@ -97,7 +97,8 @@ def _coordinate(name: str, values: np.ndarray, units: str) -> xr.Variable:
     return xr.Variable(name, values, {"units": units} if units else {})
 
 
-def _fetch(path: Path, name: str, key: Slices) -> np.ndarray:
+def fetch_part(path: Path, name: str, key: Slices) -> np.ndarray:
+    """The file never stays open: HDF5 can crash on a file with text that is opened while it is open."""
     with OPENING, open_netcdf(path) as file:
         variable = file[name]
         # A byte has no value to spare for a default fill: 255 is a bright pixel.

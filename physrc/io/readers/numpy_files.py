@@ -2,6 +2,7 @@
 
 import math
 import zipfile
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -20,7 +21,7 @@ def read(path: Path) -> xr.Dataset:
         zipped = stream.read(2) == b"PK"
         stream.seek(0)
         if zipped:
-            _add_archive(contents, stream)
+            _add_archive(contents)
         else:
             shape, dtype = _header(stream, path.stem, path.stat().st_size)
             if dtype.hasobject:
@@ -30,24 +31,31 @@ def read(path: Path) -> xr.Dataset:
     return contents.dataset()
 
 
-def _add_archive(contents: Contents, stream: IO[bytes]) -> None:
-    if not zipfile.is_zipfile(stream):
+def _add_archive(contents: Contents) -> None:
+    for name, shape, values in read_members(contents.path):
+        if values is not None:
+            contents.add_values(name, values)
+        elif shape:
+            raise _pickled(name)
+        else:  # A dictionary of settings, saved beside the data.
+            contents.leave_out(name, "is a pickled Python object, which physrc never opens")
+
+
+def read_members(path: Path) -> Iterator[tuple[str, tuple[int, ...], np.ndarray | None]]:
+    """Each array of an archive: its name, its shape, and its values unless they are pickled."""
+    if not zipfile.is_zipfile(path):
         raise PhysrcError("it is truncated: the archive's index is missing. Copy or save it again.")
-    with zipfile.ZipFile(stream) as archive:
+    with zipfile.ZipFile(path) as archive:
         for entry in archive.infolist():
             name = entry.filename.removesuffix(".npy")
             if name == entry.filename:
                 continue
-            check_claim(contents.path, name, entry.file_size)
+            check_claim(path, name, entry.file_size)
             with archive.open(entry) as member:
                 shape, dtype = _header(member, name, entry.file_size)
-                if not dtype.hasobject:
-                    member.seek(0)
-                    contents.add_values(name, np.lib.format.read_array(member, allow_pickle=False))
-                elif shape:
-                    raise _pickled(name)
-                else:  # A dictionary of settings, saved beside the data.
-                    contents.leave_out(name, "is a pickled Python object, which physrc never opens")
+                member.seek(0)
+                values = None if dtype.hasobject else np.lib.format.read_array(member, allow_pickle=False)
+            yield name, shape, values
 
 
 def _header(stream: IO[bytes], name: str, size: int) -> tuple[tuple[int, ...], np.dtype]:

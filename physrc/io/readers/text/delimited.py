@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 import xarray as xr
 
+from physrc.core.patterns import match
 from physrc.core.units import plain_unit
 from physrc.io.readers.text.header import find_header
 from physrc.io.readers.text.layout import TableLayout, find_layout, is_number, is_summary, to_float
@@ -32,8 +33,14 @@ def read_table(text: Text, name: str) -> xr.Dataset:
     return to_channels(table.columns)
 
 
-def named_columns(text: Text, layout: TableLayout) -> list[Column]:
+def named_columns(text: Text, layout: TableLayout, as_text: str | None = None) -> list[Column]:
+    """The table's columns. Those that the pattern `as_text` names keep their letters, leading zeros too."""
     header = find_header(layout)
+    if as_text is not None:
+        names = [name or f"column_{place}" for place, name in enumerate(header.names, 1)]
+        kept = {names.index(name) for name in match(as_text, names)}
+        numeric = [column for column in layout.numeric if column not in kept] or layout.numeric
+        layout = replace(layout, numeric=numeric, text=sorted({*layout.text, *kept}))
     cells = _without_summary(parse(text, replace(layout, width=len(header.names))))
     return [Column(name or "", unit or "", column) for name, unit, column in zip_longest(*header, cells)]
 

@@ -115,7 +115,10 @@ def _is_comment(text: str) -> bool:
 def _digits_in_numbers(lines: list[str], separator: str) -> int:
     """The right separator leaves the most digits inside cells that are numbers."""
     cells = (cell.strip(' "\r\n') for line in lines for cell in line.split(separator))
-    return sum(sum(map(str.isdigit, cell)) for cell in cells if looks_numeric(cell))
+    # A space can mark thousands, as in 1 100.5, but a tab cannot.
+    return sum(
+        sum(map(str.isdigit, cell)) for cell in cells if looks_numeric(cell) and "\t" not in cell.strip()
+    )
 
 
 def _layout_with(head: list[str], separator: str) -> TableLayout:

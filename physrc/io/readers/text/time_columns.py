@@ -62,7 +62,7 @@ def to_channels(columns: Sequence[Column], time: np.ndarray | None = None) -> xr
             time = _text_clock(text)
             time = None if time is None else _unrounded(time, numeric)
         channels = _on_one_clock(numeric, time)
-    names = _distinct([channel.name for channel in channels])
+    names = distinct_names([channel.name for channel in channels])
     dataset = as_dataset([replace(channel, name=name) for channel, name in zip(channels, names, strict=True)])
     return dataset.assign_attrs(text_columns="\n".join(column.name for column in text)) if text else dataset
 
@@ -188,7 +188,7 @@ def _unrounded(time: np.ndarray, columns: Sequence[Column] = ()) -> np.ndarray:
     return even if np.abs(even - time).max() <= tick else time
 
 
-def _distinct(names: list[str]) -> list[str]:
+def distinct_names(names: list[str]) -> list[str]:
     seen: Counter[str] = Counter()
     distinct = []
     for name in names:

@@ -1,0 +1,40 @@
+"""Which words a single reading tells apart."""
+
+import numpy as np
+from scipy.special import fdtri, ndtri
+
+from physrc.analysis.words.table import WordTable
+
+# Two words are told apart if one reading takes either for the other less often than this.
+MAX_CONFUSION = 0.01
+# A word's own scatter is drawn towards the common one, as if by this many more degrees of freedom.
+COMMON_DOF = 10
+# A mode with no noise at all is given this much, so that rounding tells no words apart.
+LEAST_NOISE = 1e-16
+
+
+def find_distinct_words(table: WordTable) -> np.ndarray:
+    """A set of words of which any two are told apart: with one mode the largest, else one found greedily."""
+    words, modes = table.means.shape
+    dof = len(table.scatter) - words
+    levels, shapes = np.linalg.eigh(table.scatter.T @ table.scatter / dof)
+    noisy = max(int(np.sum(levels > LEAST_NOISE)), 1)
+    to_noise = shapes / np.sqrt(np.maximum(levels, LEAST_NOISE))
+    squares = np.bincount(table.word_of, np.sum((table.scatter @ to_noise) ** 2, axis=1))
+    spread = np.sqrt((squares + COMMON_DOF) / (noisy * (table.counts - 1) + COMMON_DOF))
+    reach = -ndtri(MAX_CONFUSION) * spread
+    # An estimated noise makes all distances look longer, and so does the noise that is left in the means.
+    places = (table.means - table.means.mean(axis=0)) @ to_noise
+    shrinkage, blur = max(dof - noisy - 1, 1) / dof, spread**2 / table.counts
+    # Hotelling's limit, which among all pairs of equal words chance exceeds as seldom.
+    spare, pairs = max(dof - noisy + 1, 1), words * (words - 1) / 2
+    chance = noisy * dof / spare * fdtri(noisy, spare, 1 - MAX_CONFUSION / pairs)
+    along = places @ np.linalg.eigh(places.T @ places)[1][:, modes - 1]
+    left, chosen = np.argsort(along + reach, kind="stable"), []
+    while len(left):
+        word, left = left[0], left[1:]
+        chosen.append(word)
+        distances, blurs = np.sum((places[left] - places[word]) ** 2, axis=1), blur[left] + blur[word]
+        apart = shrinkage * distances - noisy * blurs > (reach[left] + reach[word]) ** 2
+        left = left[apart & (distances > chance * blurs)]
+    return np.sort(chosen)
