@@ -13,6 +13,8 @@ from physrc.core.errors import PhysrcError
 __version__ = version("physrc")
 
 FORMAT_VERSION = 1
+# The attribute of a recording whose input and states one instrument timed, so that a delay is the device's.
+ONE_CLOCK = "one_clock"
 _MAX_HASHED = 25_000_000
 
 

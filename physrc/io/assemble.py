@@ -73,8 +73,15 @@ def arrange(
             trials = find_trials(
                 path, pool, input if steps is None else None, selection, alone and bool(each)
             )
-            # Beside several files, `each` speaks of those, so only inputs or names make groups trials.
-            if not trials or not (alone or trials.own_inputs or hinted_each(list(trials.pools)) == "repeat"):
+            if not trials:
+                break
+            # Beside several files `each` may speak of those alone, and then named groups are nodes.
+            plain = trials.own_inputs or hinted_each(list(trials.pools))
+            if each and selection.nodes and not (alone or plain):
+                names = format_list(list(trials.pools), 4)
+                tell(f"Reading {names} as parts of one device. If they are trials, leave out --nodes.")
+                break
+            if not (alone or trials.own_inputs) and plain == "channel":
                 break
             found[path] = trials
         else:
@@ -129,6 +136,8 @@ def _arrange_trials(found: Mapping[Path, Trials], each: str | None, named: bool)
             raise UnclearTrials(
                 f"{format_list(list(pools), 4)} are laid out alike. Add --each repeat if they are trials "
                 "under one input, or --each channel if they are parts of one device, recorded together."
+                + " If only the files are repeats, add --each repeat and name the nodes."
+                * (len(found) > 1)
             )
         if each == "channel":
             return None

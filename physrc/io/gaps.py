@@ -50,13 +50,17 @@ def runs_one_way(values: np.ndarray) -> bool:
     return bool(most > 0 and fewest <= most / 10)
 
 
+def fill_stamps(clock: np.ndarray) -> np.ndarray:
+    """A clock or a counter with its empty cells filled in, at its usual pace."""
+    if len(rows := np.flatnonzero(np.isfinite(clock))) == len(clock):
+        return clock
+    trend = np.arange(len(clock)) * np.median(np.diff(clock[rows]) / np.diff(rows))
+    return trend + np.interp(np.arange(len(clock)), rows, (clock - trend)[rows])
+
+
 def in_seconds(stamps: np.ndarray, units: str = "") -> np.ndarray:
     """A clock of numbers in seconds, running on through midnight, and with its empty cells filled in."""
-    time = np.asarray(stamps, float)
-    if not (known := np.isfinite(time)).all():
-        rows = np.flatnonzero(known)
-        trend = np.arange(len(time)) * np.median(np.diff(time[rows]) / np.diff(rows))
-        time = trend + np.interp(np.arange(len(time)), rows, (time - trend)[rows])
+    time = fill_stamps(np.asarray(stamps, float))
     time = time * ((seconds_in(units) or 1.0) if units else _seconds_per_unit(time[:10_000]))
     # Seconds of the day fall from the last hour to the first.
     if 0.99 * DAY < time.max() <= DAY and time.min() >= 0 and np.abs(np.diff(time)).max() > 0.99 * DAY:
@@ -68,6 +72,21 @@ def runs_backwards(clock: np.ndarray) -> bool:
     """Whether the newest row comes first. Tied stamps count for neither direction."""
     changes = np.diff(clock)
     return bool(len(clock) > 2 and np.count_nonzero(changes < 0) > np.count_nonzero(changes > 0))
+
+
+def is_jumbled(clock: np.ndarray) -> bool:
+    """Whether rows are out of order: their stamps go to and fro, and once sorted are distinct and exact.
+
+    Jitter leaves no exact grid, and a clock that starts again goes back seldom and far.
+    """
+    changes = np.diff(clock)
+    if len(clock) < 10 or not (changes < 0).any() or not (changes > 0).any():
+        return False
+    ticks = np.diff(np.sort(clock))
+    if not ticks.min() > 0 or np.mean(ticks < 1.01 * ticks.min()) < MIN_WHOLE_SHARE:
+        return False
+    back = changes[changes < 0] if np.median(changes) > 0 else changes[changes > 0]
+    return bool(len(back) > len(clock) / WINDOW or np.abs(back).max() < PAUSE * ticks.min())
 
 
 def is_even(clock: np.ndarray) -> bool:

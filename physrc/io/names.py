@@ -22,6 +22,10 @@ _TARGET = re.compile(r"(?:.*[ _])?(?:target|label)s?(?:[ _\d].*)?")
 _ANSWER = (
     r"(?:y_?(?:true|pred|hat)|(?:ground[ _])?truth|predict(?:ed|ions?)|desired|narma-?\d*)(?:[ _]output)?"
 )
+_SOURCE = re.compile(
+    r"(?:ch|chan|channel|electrode|unit|neuron|cluster|cell|well|sensor|node|variable)s?"
+    r"(?:[ _]?(?:id|no|name))?"
+)
 _INPUT = re.compile(r"inputs?(?:[ _]?\d+)?")
 _DRIVE = re.compile(r"input|drive|stim|actuat|excit|(?:^|[/_ .])(?:u|v?_?in)(?:\{\d+\})?$")
 
@@ -35,6 +39,16 @@ def is_bookkeeping(name: str, is_array: bool) -> bool:
     """Times, counters and targets, which are never taken for nodes unless they are asked for."""
     no_node = is_clock(name) or re.fullmatch(f"{_COUNTER}|{_TIME}|{_ANSWER}", leaf(name))
     return bool(_TARGET.fullmatch(leaf(name)) or (no_node and not is_array))
+
+
+def names_channels(name: str) -> bool:
+    """Whether a column is called as if it said which channel each row belongs to."""
+    return bool(_SOURCE.fullmatch(leaf(name)))
+
+
+def gives_order(name: str) -> bool:
+    """Whether a name says when a row was measured. An index or an id may only say what was shown."""
+    return leaf(name) in ("step", "steps") or (is_clock(name.removesuffix("_")) and leaf(name) != "t")
 
 
 def is_called_input(name: str) -> bool:

@@ -8,7 +8,7 @@ import xarray as xr
 
 from physrc.core.findings import Finding
 from physrc.core.formatting import format_count
-from physrc.io.gaps import MIN_SEGMENT, Gaps, find_gaps, is_even, runs_backwards
+from physrc.io.gaps import MIN_SEGMENT, Gaps, fill_stamps, find_gaps, is_even, is_jumbled, runs_backwards
 
 # Fewer rows of zeros than this at the end can be data.
 MIN_ZERO_TAIL = 3
@@ -45,9 +45,18 @@ def find_steps(
     clock = time if counter is None else counter
     if clock is None:
         return Steps(rows if notes else None, None, None, notes, _empty_rows(arrays))
-    rows = rows[np.isfinite(clock[rows])] if not np.isfinite(clock).all() else rows
+    if len(unstamped := rows[~np.isfinite(clock[rows])]):
+        # A row with values is a step, also without its number. An empty one is a step only if that shows.
+        values = first.variable.isel(time=unstamped).values
+        rows = np.setdiff1d(rows, unstamped[np.isnan(values).all(axis=(*range(values.ndim - 2), -1))])
+        filled = clock.copy()
+        filled[rows] = fill_stamps(clock[rows])
+        time, clock = filled if time is clock else time, filled
     if len(rows) == size and is_even(clock) and (time is None or time is clock or is_even(time)):
         return Steps()
+    if (time is None or time is clock) and is_jumbled(clock[rows]):
+        notes.append("The rows are out of order, and are sorted by their clock or counter.")
+        rows = rows[np.argsort(clock[rows])]
     if runs_backwards((clock if time is None else time)[rows]):
         notes.append("The newest row comes first, so the rows are read in reverse.")
         rows = rows[::-1]

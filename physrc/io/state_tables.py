@@ -11,7 +11,7 @@ import polars as pl
 import xarray as xr
 
 from physrc.core.errors import PhysrcError
-from physrc.core.metadata import operations_of
+from physrc.core.metadata import ONE_CLOCK, operations_of
 from physrc.core.recording import holds_words, recording
 from physrc.core.units import split_unit
 from physrc.io.readers.text.delimited import named_columns
@@ -110,15 +110,18 @@ def read_table(path: Path) -> xr.Dataset | None:
         result = result.assign_coords(word=("time", spelled[latest]))
     if task := re.search(r" for (\w+)", name):
         result.attrs["task"] = task[1]
+    if ONE_CLOCK in name.split():
+        result.attrs[ONE_CLOCK] = 1
     lost = [operation for operation in NOISE_CHANGING if operation in name.split()]
     return result.assign_attrs(history="\n".join(f"{operation}: before it was saved" for operation in lost))
 
 
 def _first_name(dataset: xr.Dataset) -> str:
-    """It also carries the little that would change an answer if it were lost: the task, scaling and units."""
+    """It also carries what would change an answer if it were lost: task, timing, scaling, units."""
     history = [line.partition(":")[0] for line in str(dataset.attrs.get("history", "")).splitlines()]
     done = {*history, *(operation["name"] for operation in operations_of(dataset))}
     words = [STEP, *(["for", str(dataset.attrs["task"])] if "task" in dataset.attrs else [])]
+    words += [ONE_CLOCK] * (ONE_CLOCK in dataset.attrs)
     if lost := [name for name in NOISE_CHANGING if name in done]:
         words += ["after", *lost]
     return " ".join([*words, *(f"[{units}]" for units in [dataset.states.attrs.get("units")] if units)])

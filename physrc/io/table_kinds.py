@@ -1,6 +1,5 @@
 """Signs that a table's rows are pulse words or events, and not steps."""
 
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from physrc.core.errors import PhysrcError
 from physrc.core.patterns import leaf
 from physrc.io.channel import Channel
+from physrc.io.names import names_channels
 
 # Doses of 0, 1, 10, 100 and 1,000 are written like words too. Seven such levels that fill over half of a
 # table of words are not.
@@ -18,9 +18,6 @@ MIN_WORDS = 7
 IRREGULAR = 0.5
 # Each column that is tried for words reads the file again.
 MAX_TRIED = 3
-_SOURCE = re.compile(
-    r"(?:ch|chan|channel|electrode|unit|neuron|cluster|cell|well)s?(?:[ _]?(?:id|no|label))?"
-)
 
 
 def holds_binary_words(values: np.ndarray) -> bool:
@@ -60,4 +57,4 @@ def find_event_column(pool: Sequence[Channel], text_columns: Iterable[str]) -> s
     if np.ptp(np.quantile(intervals, [0.25, 0.75])) < IRREGULAR * np.median(intervals):
         return None
     numbered = [c.name for c in pool if not c.is_array and not (c.start() % 1).any()]
-    return next((name for name in [*text_columns, *numbered] if _SOURCE.fullmatch(leaf(name))), None)
+    return next((name for name in [*text_columns, *numbered] if names_channels(name)), None)

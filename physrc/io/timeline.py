@@ -10,13 +10,23 @@ import xarray as xr
 
 from physrc.core.errors import PhysrcError
 from physrc.core.findings import Finding, add_findings
-from physrc.core.formatting import format_count
+from physrc.core.formatting import format_count, format_list
 from physrc.core.messages import tell
+from physrc.core.metadata import ONE_CLOCK
 from physrc.core.recording import recording
 from physrc.core.units import common_unit, conversion
 from physrc.io.channel import Channel
 from physrc.io.columns import Columns, side_by_side
-from physrc.io.gaps import MIN_SEGMENT, in_seconds, is_even, match_clocks, runs_backwards, runs_one_way
+from physrc.io.gaps import (
+    MIN_SEGMENT,
+    in_seconds,
+    is_even,
+    is_jumbled,
+    match_clocks,
+    runs_backwards,
+    runs_one_way,
+)
+from physrc.io.names import gives_order
 from physrc.io.rows import find_steps, take_steps
 
 # A measured drive is never quite the same twice. This is how far it may differ, as a share of its rms.
@@ -30,7 +40,7 @@ class Timeline:
     """states([repeat,] time, node) and drive([repeat,] time, channel), not yet known to be equally long.
 
     `rows` holds the file's row for each of the states' steps, or -1 for a missing one. It is None while the
-    two are the same.
+    two are the same. `by_clock` says that their own times paired the states with the drive.
     """
 
     states: xr.DataArray
@@ -39,6 +49,7 @@ class Timeline:
     rows: np.ndarray | None = None
     notes: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
+    by_clock: bool = False
 
     @property
     def is_trace(self) -> bool:
@@ -46,18 +57,19 @@ class Timeline:
         return self.drive is None or self.states.sizes["time"] >= OVERSAMPLED * self.drive.sizes["time"]
 
 
-def on_one_clock(parts: Sequence[Columns], dim: str, source: Path) -> xr.DataArray:
-    """Columns side by side. Those that started at other times are moved onto the first one's clock."""
+def on_one_clock(parts: Sequence[Columns], dim: str, source: Path) -> tuple[xr.DataArray, list[Finding]]:
+    """Columns side by side, and the rows that they lack. Each is moved onto the first one's clock."""
     clock = parts[0].channel.time
     if clock is None or all(part.channel.time is None or _same(part.channel.time, clock) for part in parts):
-        return side_by_side(parts, dim, source)
+        return side_by_side(parts, dim, source), []
     groups = [list(group) for _, group in groupby(parts, lambda part: id(part.channel.time))]
-    first, *others = (follow_clock(Timeline(side_by_side(g, dim, source), None)).states for g in groups)
+    mended = [follow_clock(Timeline(side_by_side(group, dim, source), None)) for group in groups]
+    first, *others = (timeline.states for timeline in mended)
     matches = [_rows_at(first, other) for other in others]
     shared = _span(np.all([np.zeros(first.sizes["time"]) if r is None else r >= 0 for r in matches], axis=0))
     # One channel that was cut short must not take most of the others' steps with it.
     if 2 * (steps := shared.stop - shared.start) < max(part.steps for part in parts):
-        return side_by_side(parts, dim, source)
+        return side_by_side(parts, dim, source), []
     if any(steps != part.steps for part in parts):
         tell(
             f"The channels are joined by their clocks, over the {format_count(steps, 'row')} that all cover."
@@ -68,7 +80,12 @@ def on_one_clock(parts: Sequence[Columns], dim: str, source: Path) -> xr.DataArr
     ]
     units = common_unit([array.units for array in arrays])
     scaled = [array * (conversion(array.units, units or "") or 1) for array in arrays]
-    return xr.concat(scaled, dim).isel(time=shared).assign_attrs(units=units or "")
+    findings = [
+        Finding(code, f"{format_list(timeline.states[dim].values, 3)}: {message}")
+        for timeline in mended
+        for code, message in timeline.findings
+    ]
+    return xr.concat(scaled, dim).isel(time=shared).assign_attrs(units=units or ""), findings
 
 
 def find_counter(pool: Sequence[Channel], states: xr.DataArray, used: set[str]) -> np.ndarray | None:
@@ -88,6 +105,13 @@ def find_counter(pool: Sequence[Channel], states: xr.DataArray, used: set[str]) 
             if (period := values[known].max() + 1) in (2**8, 2**12, 2**16):
                 values[known] = np.unwrap(values[known], period=period, discont=0.9 * period)
             return values
+    if "time" not in states.coords:
+        for channel in pool:
+            fits = (
+                not channel.is_array and channel.length == states.sizes["time"] and channel.name not in used
+            )
+            if fits and gives_order(channel.name) and is_jumbled(values := channel.start(channel.length)):
+                return values.astype(float)
     return None
 
 
@@ -100,7 +124,7 @@ def follow_clock(
     if drive is not None and together and "time" in drive.coords and "time" not in states.coords:
         states = states.assign_coords(time=drive.time)
     steps = find_steps([states, drive] if drive is not None and together else [states], counter, min_segment)
-    notes, findings = steps.notes, steps.findings
+    notes, findings = steps.notes, [*timeline.findings, *steps.findings]
     if drive is not None and together:
         drive = take_steps(drive, steps.rows, steps.time)
     elif drive is not None and "time" in drive.coords:
@@ -146,6 +170,7 @@ def join_clocks(timeline: Timeline) -> Timeline:
         rows if timeline.rows is None else np.where(rows < 0, -1, timeline.rows[rows]),
         (*timeline.notes, note),
         timeline.findings,
+        by_clock=True,
     )
 
 
@@ -212,6 +237,7 @@ def join_timelines(timelines: Sequence[Timeline], each: str, names: Sequence[str
             for timeline, name in zip(timelines, names, strict=True)
             for code, message in timeline.findings
         ),
+        by_clock=all(timeline.by_clock for timeline in timelines),
     )
 
 
@@ -234,7 +260,8 @@ def as_recording(timeline: Timeline) -> xr.Dataset:
         **driven,
     )
     # Given to `recording`, states that are still in their file would be read.
-    return add_findings(result.assign(states=states.variable), *timeline.findings)
+    result = add_findings(result.assign(states=states.variable), *timeline.findings)
+    return result.assign_attrs({ONE_CLOCK: 1} if timeline.by_clock else {})
 
 
 def one_drive(timeline: Timeline) -> xr.DataArray:

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from physrc.core.errors import PhysrcError
+from physrc.core.findings import Finding
 from physrc.core.formatting import format_list
 from physrc.core.messages import tell
 from physrc.core.options import refuse_options
@@ -79,6 +80,9 @@ def build_timeline(sources: Sources, request: Request) -> Timeline:
         request = replace(request, input=[drive] if drive else [])
     timelines = [_timeline(pool, paths[0], request, each, bool(sources.stored)) for pool in pools]
     timeline = join_timelines(timelines, each, names, trim=request.folds)
+    if request.drive is not None or (len(paths) > 1 and each == "channel"):
+        # Two files may come from two clocks.
+        timeline = replace(timeline, by_clock=False)
     if each == "step":
         timeline = replace(timeline, segment=step_segments(paths))
     _tell_roles(timeline, sources, request)
@@ -123,12 +127,13 @@ def _positions(parts: list[Columns]) -> list[int]:
 
 def _timeline(pool: list[Channel], path: Path, request: Request, each: str, stored: bool) -> Timeline:
     selection, drive, inputs = request.selection, request.drive, []
+    findings: list[Finding] = []
     if drive is not None:
         pool = _without_copies(pool, drive, selection)
         steps = None if request.changes_rate or each == "segment" else drive.sizes["time"]
     elif request.input or not (request.companion or request.no_input):
         inputs = choose_input(pool, request.input, selection.time_axis)
-        drive = on_one_clock(inputs, "channel", path)
+        drive, findings = on_one_clock(inputs, "channel", path)
         steps = inputs[0].steps
         if drive.sizes["channel"] == 1 and not stored and holds_binary_words(drive.values[..., :5000, 0]):
             raise PhysrcError(
@@ -138,8 +143,8 @@ def _timeline(pool: list[Channel], path: Path, request: Request, each: str, stor
     else:
         steps = None
     parts = choose_nodes(pool, inputs, steps, selection)
-    states = on_one_clock(parts, "node", path)
-    timeline = Timeline(states, drive, _segment_labels(pool, states))
+    states, lacking = on_one_clock(parts, "node", path)
+    timeline = Timeline(states, drive, _segment_labels(pool, states), findings=(*findings, *lacking))
     if stored or each == "step":
         return timeline
     used = {name for part in [*inputs, *parts] for name in part.names}

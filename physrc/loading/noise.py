@@ -11,7 +11,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError
-from physrc.core.formatting import format_list
+from physrc.core.formatting import format_decibels, format_list
 from physrc.core.messages import tell
 from physrc.core.metadata import operations_of, sample_interval
 from physrc.core.patterns import leaf
@@ -25,6 +25,8 @@ Operation = dict[str, Any]
 SAME_INTERVAL = 0.1
 # The states hold their own noise, so in no direction can it have this many times their variance.
 IMPOSSIBLE_NOISE = 3
+# Variances within this ratio, 1 dB, give the same answer.
+SAME_NOISE = 1.26
 
 
 @dataclass(frozen=True)
@@ -72,17 +74,32 @@ def prepare_noise(noise: Noise, recording: xr.Dataset) -> np.ndarray:
         if operation["name"] == "fold":
             folded = [f"{name}_{slot + 1}" for name in names for slot in range(operation["virtual_nodes"])]
             values, names = _select(_Trace(values, folded), nodes, nodes).values, nodes
-    # Nothing in a bare array says whether its owner has scaled it already.
-    scaled = trace.names is None and any(operation["name"] == "standardize" for operation in pending)
-    if (
-        scaled
-        and given.shape[1] == len(nodes)
-        and _exceeds(values, recording)
-        and not _exceeds(given, recording)
-    ):
+    bare = not isinstance(noise, str | PathLike | xr.Dataset) and given.shape[1] == len(nodes)
+    if bare and (scaling := next((step for step in pending if step["name"] == "standardize"), None)):
+        return _scaled_once(given, values, _scales(scaling, nodes, "The recording"), recording)
+    return values
+
+
+def _scaled_once(
+    given: np.ndarray, scaled: np.ndarray, scales: np.ndarray, recording: xr.Dataset
+) -> np.ndarray:
+    """Nothing in a bare array says whether its owner has standardized it already, so its size has to."""
+    if _exceeds(given, recording):
+        return scaled
+    if _exceeds(scaled, recording):
         tell("The noise is taken as standardized already: scaled again, it would exceed the states.")
         return given
-    return values
+    variances = np.nanvar(given, axis=0)[scales > 0]
+    before, after = variances.sum(), np.sum(variances / scales[scales > 0] ** 2)
+    if before > SAME_NOISE * after:
+        raise PhysrcError(
+            "The states were standardized, and this noise would fit them both as it is and scaled like them, "
+            f"which differ by {format_decibels(before / after)} dB. Give it as it was recorded, and say so "
+            "with noise=physrc.recording(array)."
+        )
+    if after > SAME_NOISE * before:
+        tell("The noise is taken as it was recorded, and is standardized with the states' scales.")
+    return scaled
 
 
 def _check_recorded(recording: xr.Dataset, name: str) -> None:

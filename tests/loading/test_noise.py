@@ -139,3 +139,18 @@ def test_camera_noise_is_binned_like_the_frames():
         first.save(f"{name}.tif", save_all=True, append_images=frames)
     noise = prepare_noise("noise.tif", load("run.tif", input=U[:500], binning=2))
     np.testing.assert_allclose(noise.std(axis=0), [SIGMA / 2] * 3, rtol=0.15)
+
+
+@pytest.mark.parametrize("gain", [1e-3, 1e3])
+def test_an_array_that_its_owner_scaled_is_never_scaled_again(gain):
+    random = np.random.default_rng(0)
+    u, noise = random.uniform(-1, 1, 2000), 0.05 * gain * random.normal(size=(2, 2000, 2))
+    states = gain * np.c_[u, u**2] + noise[0]
+    scaled, by_hand = physrc.standardize(physrc.recording(states, u)), noise[1] / states.std(axis=0)
+    np.testing.assert_allclose(prepare_noise(noise[1], scaled), by_hand)
+    if gain < 1:
+        np.testing.assert_allclose(prepare_noise(by_hand, scaled), by_hand)
+    else:
+        with pytest.raises(physrc.PhysrcError, match="both as it is and scaled"):
+            prepare_noise(by_hand, scaled)
+        np.testing.assert_allclose(prepare_noise(physrc.recording(noise[1]), scaled), by_hand)

@@ -4,6 +4,7 @@ import datetime
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import xlsxwriter
 from nptdms import ChannelObject, TdmsWriter
@@ -257,6 +258,80 @@ def test_tdms_channels_are_joined_by_their_start_times():
     np.testing.assert_array_equal(loaded.input, U[7:])
     np.testing.assert_array_equal(loaded.states, X[7:])
     check_gamma(loaded)
+
+
+ORDERS = {
+    "shuffled": RANDOM.permutation(STEPS),
+    "sorted as text": np.argsort(K.astype(str)),
+    "two swapped": np.r_[0:100, 101, 100, 102:STEPS],
+}
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("stamps", [{"step": K}, {"time": 0.1 * K}])
+def test_rows_out_of_order_are_sorted(stamps, order):
+    np.testing.assert_allclose(load(save(CLEAN.assign(**stamps).iloc[ORDERS[order]])).states, X)
+
+
+def test_the_numbers_of_the_samples_shown_do_not_order_the_rows():
+    np.testing.assert_allclose(load(save(CLEAN.assign(id=ORDERS["shuffled"]))).states, X)
+
+
+@pytest.mark.parametrize("by", ["time", "channel"])
+@pytest.mark.parametrize("names", [{}, {"a": 1, "b": 2, "c": 3}])
+def test_a_row_for_each_time_and_channel(names, by):
+    long = CLEAN.assign(time=0.1 * K).rename(columns=names).melt(["time", "input"], var_name="channel")
+    loaded = load(save(long.drop(STEPS + 5).sort_values(by, kind="stable")))
+    np.testing.assert_allclose(loaded.states, np.where((K[:, None] == 5) & [False, True, False], np.nan, X))
+    np.testing.assert_allclose(loaded.input, U)
+
+
+def test_compact_dates_are_a_clock():
+    check_gamma(load(save(CLEAN.assign(time=DATES.dt.strftime("%Y%m%dT%H%M%S"))[KEPT])))
+
+
+def test_two_parquet_files_are_joined_by_their_dates():
+    for name, columns, rows in (("input", ["input"], slice(-7)), ("run", list("abc"), slice(7, None))):
+        table = pl.DataFrame(
+            {"time": DATES.to_numpy(), **{column: CLEAN[column].to_numpy() for column in columns}}
+        )
+        table[rows].write_parquet(f"{name}.parquet")
+    np.testing.assert_array_equal(load("run.parquet", input="input.parquet").input, U[7:-7])
+
+
+def test_two_files_may_have_two_clocks():
+    save(pd.DataFrame({"time": K, "input": U}), "input.csv")
+    save(pd.DataFrame({"time": K + 2, "probe": X[:, 0]}))
+    assert physrc.analyze(load("run.csv", input="input.csv")).lag == 2
+
+
+@pytest.mark.parametrize("empty", [[0], [0, 1], [700], [STEPS - 1]])
+@pytest.mark.parametrize("clock", [*CLOCKS])
+def test_a_row_without_its_stamp_is_kept(clock, empty):
+    stamps = pd.DataFrame(CLOCKS[clock][0]).astype(object)
+    stamps.loc[empty] = None
+    np.testing.assert_allclose(load(save(stamps.join(CLEAN))).states, X)
+
+
+def test_rows_that_one_channel_dropped_are_named():
+    files = [
+        save(pd.DataFrame({"time": K, name: CLEAN[name]})[KEPT | (name != "b")], f"{name}.csv")
+        for name in CLEAN
+    ]
+    loaded = load(files, each="channel")
+    assert [(code, message[:2]) for code, message in read_findings(loaded)] == [("dropped_rows", "b:")]
+    check_gamma(loaded)
+
+
+def test_alike_groups_in_several_files_are_no_nodes_unasked():
+    for name in ("monday", "tuesday"):
+        np.savez(name, **{f"{group}/{node}": CLEAN[node] for group in ("first", "second") for node in "abc"})
+    files = ["monday.npz", "tuesday.npz"]
+    with pytest.raises(PhysrcError, match="laid out alike"):
+        load(files, input=U)
+    assert load(files, input=U, each="repeat").states.shape == (4, STEPS, 3)
+    assert load(files, input=U, each="repeat", nodes="*").states.shape == (2, STEPS, 6)
+    assert load(files, input=U, each="channel").states.shape == (STEPS, 12)
 
 
 def test_a_workbook_runs_through_midnight():

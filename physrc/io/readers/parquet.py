@@ -13,6 +13,8 @@ from physrc.io.readers._contents import check_claim
 from physrc.io.readers.text.time_columns import Column, to_channels
 
 SIGNATURE = b"PAR1"
+# In seconds. A double holds a date to a quarter of a microsecond, which is a four-hundredth of this.
+MIN_DATED_STEP = 1e-4
 
 
 def read(path: Path) -> xr.Dataset:
@@ -33,7 +35,7 @@ def read_columns(table: list[pl.Series]) -> xr.Dataset:
         if _is_number(cells.dtype):
             columns.append(Column(cells.name, units, cells.cast(_float_type(cells.dtype))))
         elif cells.dtype in (pl.Datetime, pl.Duration, pl.Time) and not cells.has_nulls():
-            clocks.append((cells - cells.first()).dt.total_nanoseconds().to_numpy() / 1e9)
+            clocks.append(_seconds(cells))
         elif cells.dtype in (pl.String, pl.Categorical):
             columns.append(Column(cells.name, "", cells.cast(pl.String)))
         elif (values := _rows(cells)) is not None:
@@ -42,6 +44,14 @@ def read_columns(table: list[pl.Series]) -> xr.Dataset:
     if arrays and all(column.is_text for column in columns):
         return xr.Dataset(arrays, {"time": ("time", clocks[0], {"units": "s"})} if clocks else {})
     return to_channels(columns, clocks[0] if clocks else None).assign(arrays)
+
+
+def _seconds(stamps: pl.Series) -> np.ndarray:
+    """Dates keep their origin, so that two files can be joined, unless it would round their steps away."""
+    elapsed = (stamps - stamps.first()).dt.total_nanoseconds().to_numpy() / 1e9
+    if stamps.dtype == pl.Datetime and np.ptp(elapsed) > MIN_DATED_STEP * len(elapsed):
+        return elapsed + stamps.dt.epoch("us")[0] / 1e6
+    return elapsed
 
 
 def _rows(cells: pl.Series) -> np.ndarray | None:

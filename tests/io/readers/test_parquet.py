@@ -32,7 +32,12 @@ def test_columns_have_units_and_a_clock(opened):
 
 def test_timestamps_are_the_clock(opened):
     stamps = [datetime(2024, 1, 1) + timedelta(milliseconds=5 * n) for n in range(3)]
-    assert_allclose(opened({"stamp": stamps, "u": [3, 1, 2]}).time, [0, 0.005, 0.01])
+    assert_allclose(
+        opened({"stamp": stamps, "u": [3, 1, 2]}).time,
+        1_704_067_200 + np.array([0, 0.005, 0.01]),
+        rtol=0,
+        atol=1e-6,
+    )
 
 
 @pytest.mark.parametrize("rows", [X, X.tolist(), X.astype(int).tolist()])

@@ -12,9 +12,11 @@ from physrc.core.patterns import leaf
 from physrc.core.units import SECONDS_IN, seconds_in
 from physrc.io.channel import Channel, as_dataset
 from physrc.io.gaps import DAY, in_seconds, runs_backwards, runs_one_way
-from physrc.io.names import SEGMENT_NAMES, is_clock
+from physrc.io.names import SEGMENT_NAMES, is_clock, names_channels
+from physrc.io.readers.text.long_tables import widen
 
 _DATE = r"(?<year>\d{4})[-/.](?<month>\d\d?)[-/.](?<day>\d\d?)"
+_COMPACT = r"^(\d{4})(\d\d)(\d\d)[T_ -](\d\d)(\d\d)(\d\d)"
 _OTHER_DATE = r"^\d\d?[-/.]\d\d?[-/.]\d{2,4}$"
 _TIME_OF_DAY = (
     r"(?<hour>\d\d?):(?<minute>\d\d)(?:[:'](?<second>\d\d(?:[.,]\d+)?)|(?<fraction>[.,]\d+))?"
@@ -46,6 +48,9 @@ def to_channels(columns: Sequence[Column], time: np.ndarray | None = None) -> xr
         for position, column in enumerate(columns, 1)
         if column.name or column.cells.count()
     ]
+    columns = [_with_separators(column) for column in columns]
+    if time is None:
+        columns = _one_row_a_time(columns)
     if time is None and any(_keeps_time(column, column is columns[0]) for column in columns):
         columns = _without_empty_rows(columns)
     columns = [_as_numbers(c) if c.is_text and leaf(c.name) in SEGMENT_NAMES else c for c in columns]
@@ -98,6 +103,25 @@ def clock_from_text(cells: pl.Series) -> np.ndarray | None:
 def filled_length(cells: pl.Series) -> int:
     """The length of a column without the empty cells that pad its end."""
     return cells.is_not_null().arg_true()[-1] + 1 if cells.count() else 0
+
+
+def _with_separators(column: Column) -> Column:
+    """ISO 8601's basic form, 20240301T235000, in its extended one."""
+    if not column.is_text or not column.cells.head(5).str.contains(_COMPACT).any():
+        return column
+    return replace(column, cells=column.cells.str.replace(_COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}"))
+
+
+def _one_row_a_time(columns: list[Column]) -> list[Column]:
+    by_name = {column.name: column for column in columns}
+    if not any(map(names_channels, by_name)) or len(by_name) < len(columns):
+        return columns
+    clock = next((column for column in columns if _keeps_time(column, column is columns[0])), None)
+    even = len({len(column.cells) for column in columns}) == 1
+    wide = widen({c.name: c.cells for c in columns}, clock.name) if clock and even else None
+    return (
+        [Column(name, by_name[old].units, cells) for name, (old, cells) in wide.items()] if wide else columns
+    )
 
 
 def _holds_stamps(cells: pl.Series) -> bool:
