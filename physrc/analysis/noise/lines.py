@@ -110,17 +110,29 @@ def _line_at(
         return None
     line = _measure_line(bands, covariances, extent, components)
     two_sided = levels[peak] > needed * below and line.width < tuned.MAX_RELATIVE_WIDTH * line.frequency
-    one_sided = tall and line.frequency > tuned.TALL_FREQUENCY and _kurtosis(waveform) < tuned.TALL_KURTOSIS
+    sinusoidal = _kurtosis(waveform) < tuned.SINE_KURTOSIS
+    one_sided = tall and sinusoidal and line.frequency > tuned.TALL_FREQUENCY
     if not (two_sided or one_sided) or line.width > BAND_WIDTH * contrast / tuned.LINE_CONTRAST:
         return None
+    if sinusoidal:
+        return line
     # Where the response itself peaks, so does any part of it that the targets miss. A fit also picks up a
     # little of any line, which is no response.
     response_levels = response().levels(response().along(readout))
-    sides = _side_levels(response_levels, peak)
     # A response that has passed the resonance twice has the square of its contrast.
-    explaining = max(tuned.LINE_CONTRAST, np.sqrt(contrast)) * (max(sides) if two_sided else sides[1])
+    explaining = max(tuned.LINE_CONTRAST, np.sqrt(contrast)) * max(_side_levels(response_levels, peak))
     resonant = response_levels[peak] > max(explaining, levels[peak] / 2)
-    return None if resonant else line
+    return None if resonant or _is_broad_resonance(line, bands, response()) else line
+
+
+def _is_broad_resonance(line: Line, bands: Bands, response: Bands) -> bool:
+    """Whether the peak is wide, and the response along it is as strong there and far weaker elsewhere."""
+    left, fitted = (each.levels(each.along(line.readouts[:, 0])) for each in (bands, response))
+    weights = left[line.bands]
+    needed = max(tuned.LINE_CONTRAST * np.median(fitted), np.average(weights, weights=weights) / 2)
+    return bool(
+        line.width > tuned.RESONANCE_WIDTH and np.average(fitted[line.bands], weights=weights) > needed
+    )
 
 
 def _side_levels(levels: np.ndarray, peak: int) -> tuple[float, float]:

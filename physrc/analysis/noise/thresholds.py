@@ -36,12 +36,18 @@ MAX_RELATIVE_WIDTH = 1.2
 # (test_a_few_slow_swings_are_wander)
 LOWEST_BAND = 4
 
-# A line that wanders as far as frequency 0 has no lower side. It is known by its contrast, by its frequency
-# in cycles a step, and by its kurtosis, which is 1.5 for a sine and 3 for filtered noise.
-# (test_a_line_may_wander_far, test_coloured_noise_is_no_line, test_a_few_slow_swings_are_wander)
+# A line that wanders as far as frequency 0 has no lower side. It must then be a sine, of this contrast and
+# of this frequency in cycles a step. (test_a_line_may_wander_far, test_a_few_slow_swings_are_wander)
 TALL_CONTRAST = 100
 TALL_FREQUENCY = 0.02
-TALL_KURTOSIS = 2.2
+
+# The kurtosis of a sine is 1.5. That of filtered noise, or of a resonance that the input rings, is 3.
+# (test_coloured_noise_is_no_line, test_a_resonance_of_the_device_is_no_line)
+SINE_KURTOSIS = 2.2
+
+# In cycles a step. Beside a wider peak the response is still on its skirts, so it is judged against its
+# median. (test_the_ranges_hold_the_truth)
+RESONANCE_WIDTH = 0.02
 
 # A line is the device's own oscillation if the input explains this share of the changes in its phase, at this
 # p-value. They all are, if such lines hold this share of them. (test_an_oscillation_is_not_shown_to_be_noise,
