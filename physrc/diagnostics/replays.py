@@ -80,9 +80,11 @@ def measure_noise(
         _lasting_share(differences, runs),
         _gain_share(by_node, level, runs),
     )
-    if max(shares) > thresholds.LASTING_SHARE:
+    # All that a device without noise has left is the last of its memory, which is too faint to matter.
+    has_noise = np.mean(differences[kept] ** 2) > thresholds.SETTLED_FLOOR
+    if has_noise and max(shares) > thresholds.LASTING_SHARE:
         raise UnusableReplays("they differ in a lasting way, as under drift or a memory that does not fade")
-    if _comes_in_bursts(by_node[kept], memory):
+    if has_noise and _comes_in_bursts(by_node[kept], memory):
         raise UnusableReplays("they differ in bursts, as under chaos or glitches")
     order = np.argsort(first_rows(stretches, record.steps)[rows[kept]], kind="stable")
     return ReplayNoise(differences[kept][order], memory)

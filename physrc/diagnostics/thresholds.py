@@ -69,7 +69,7 @@ MIN_DISTINCT_STEPS = 200
 # Share by which the copies' differences may exceed their later level and count as settled.
 SETTLED_EXCESS = 0.05
 # Share of the differences' greatest power below which a device without noise has settled too.
-SETTLED_FLOOR = 1e-14
+SETTLED_FLOOR = 1e-12
 # Times the steps that the differences were seen to fall for: a memory fades on, unseen, below the noise.
 MEMORY_MARGIN = 1.25
 # Share of the replayed steps that must remain. A fall that ends with the stretch has not been seen to end.
