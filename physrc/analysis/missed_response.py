@@ -94,12 +94,9 @@ def show_noise(
     # Capacity weighs every mode alike and energy does not, so each is summed along its own principal axes.
     by_capacity, turn = unresponsive(np.eye(rank), True), np.linalg.eigh(node_root @ node_root.T)[1]
     smooth = variances @ np.maximum(1 - tuned.FAINT_GAIN * np.diag(faint), 0)
-    passed = np.trace(by_capacity) > tuned.MIN_SHOWN_CAPACITY * smooth
-    plain, by_energy = (
-        part * (np.diag(part - tuned.MIN_SHOWN_ENERGY * covariance) @ modes.energy > 0)
-        for part in (unresponsive(turn, False), unresponsive(turn, True) * passed)
-    )
-    by_capacity, by_energy, plain = by_capacity * passed + lines, by_energy + lines, plain + lines
+    passed = np.trace(by_capacity) > tuned.MIN_SHOWN_SHARE * smooth
+    plain, by_energy = unresponsive(turn, False) + lines, unresponsive(turn, True) * passed + lines
+    by_capacity = by_capacity * passed + lines
     energy = float(np.diag(by_energy) @ modes.energy)
     slow = float(np.diag(plain) @ modes.energy) - energy
     slow_memory = slow > 0 and is_slow_memory(fit, node_loadings)

@@ -25,11 +25,9 @@ FAINT_GAIN = 2
 LIKENESS_GAIN = 10
 LEVEL_GAIN = 30
 
-# The gains are too rough to go by, and only the residual's lines are shown to be noise, where the tests leave
-# less than these shares: of the capacity that the weak targets leave in it, and of its energy.
-# (test_the_ranges_hold_the_truth, test_a_noise_free_network_has_no_lower_floor)
-MIN_SHOWN_CAPACITY = 0.75
-MIN_SHOWN_ENERGY = 0.25
+# Share of the capacity that the weak targets leave in the residual. Where the other tests leave less, their
+# gains are too rough to go by, and only the lines are shown to be noise. (test_the_ranges_hold_the_truth)
+MIN_SHOWN_SHARE = 0.75
 
 # A smooth response shows in the nodes' levels too, by up to this share of the weak targets, which already
 # allow for it. Then, in standard errors, the evidence that a test needs over all nodes and on one; and the

@@ -22,10 +22,10 @@ def linear_fit(states, drive, delays):
 
 
 @pytest.mark.parametrize(
-    "name", ["comparators", "many_fringes", "spiking", "bistable", "memristors", "near_chaos"]
+    "name", ["comparators", "many_fringes", "spiking", "bistable", "memristors", "duffing"]
 )
 def test_the_ranges_hold_the_truth(analyze, findings, name):
-    result = analyze(*record(name, 1, 4000))
+    result = analyze(*record(name, 2, 4000))
     assert judge(result, Truth(name, runs=4))[:2] == (True, True)
     assert "lower limit" in findings(result)["missed_response"]
 
@@ -42,12 +42,12 @@ def test_the_ranges_close_on_noise(analyze, findings, name):
 
 
 @pytest.mark.parametrize(
-    ("taps", "node"), [(2, lambda level: np.sin(25 * level)), (40, np.sign)], ids=["alike", "level"]
+    ("taps", "node"), [(3, lambda level: np.sin(8 * level)), (40, np.sign)], ids=["alike", "level"]
 )
 def test_each_trace_of_a_response_opens_the_range(analyze, taps, node):
     generator = np.random.default_rng(0)
     past, drive = delay_line(generator.uniform(-1, 1, 2400), taps)
-    states = node(past @ generator.normal(size=(taps, 6))) + 0.2 * drive[:, None]
+    states = node(past @ generator.normal(size=(taps, 6)))
     assert analyze(states, drive).total_capacity_upper == pytest.approx(6)
 
 
@@ -161,10 +161,10 @@ def test_slow_memory_is_not_drift(analyze, findings):
 def test_a_response_that_never_fades_is_not_followed(analyze):
     generator = np.random.default_rng(0)
     drive = generator.uniform(-1, 1, 2500)
-    taps = np.concatenate([np.ones(40), np.full(200, 0.3)])
+    taps = np.concatenate([np.linspace(0.5, 1, 40), np.full(200, 0.15)])
     states = np.convolve(drive, taps)[300:2500] + 2 * generator.normal(size=2200)
     result = analyze(states, drive[300:])
-    assert np.count_nonzero(result.memory) < 70
+    assert np.count_nonzero(result.memory) < 48
 
 
 @pytest.mark.parametrize(
