@@ -63,7 +63,7 @@ class _Custom(Instrument):
         for name, function in {"reconnect": reconnect, **functions}.items():
             if function is not None and not callable(function):
                 raise PhysrcError(f"{name} must be a function, not {function!r:.40}. Pass it uncalled.")
-        self._identity, self._reconnect = identity, reconnect
+        self.identity, self._reconnect = identity, reconnect
         self._was_opened = self._has_failed = False
 
     def open(self) -> str:
@@ -72,7 +72,7 @@ class _Custom(Instrument):
             with self._exchange():
                 self._reconnect()
             self._has_failed = False
-        return self._identity
+        return self.identity
 
     def close(self) -> None:
         # The connection is the user's and stays open, so the next run replaces it only if it has failed.
@@ -91,7 +91,7 @@ class _Custom(Instrument):
                 error.add_note(NO_RETRY)
                 raise
             cause = f"{type(error).__name__}: {error}".rstrip(".: ")
-            raise Glitch(f"The instrument {self._identity!r} failed with {cause}.") from error
+            raise Glitch(f"The instrument {self.identity!r} failed with {cause}.") from error
 
     def _nonsense(self, what: str, answer: object) -> InstrumentError:
         return self._bad_answer(f"{answer!r:.40} as {what}")
@@ -99,7 +99,7 @@ class _Custom(Instrument):
     def _bad_answer(self, description: object) -> InstrumentError:
         self._has_failed = True
         kind = Glitch if self._reconnect else InstrumentError
-        return kind(f"The instrument {self._identity!r} gave {description}.")
+        return kind(f"The instrument {self.identity!r} gave {description}.")
 
 
 class CustomSource(_Custom, Source):
@@ -118,6 +118,8 @@ class CustomSource(_Custom, Source):
         Replaces the connection. With it, an exception costs one block instead of ending the run.
     resolution : float, optional
         The step between the levels that the source can give. Levels are rounded to it, and stored so.
+    span : (float, float), optional
+        The lowest and the highest level that it can give. A drive beyond them is refused.
     units : str
         Any. The rig's `limits.voltage` bounds a level in "V", `limits.current` one in "A", and
         `limits.level` one in any unit.
@@ -140,6 +142,7 @@ class CustomSource(_Custom, Source):
         set_level: Callable[[float], object] | None = None,
         reconnect: Callable[[], object] | None = None,
         resolution: float | None = None,
+        span: tuple[float, float] = (-np.inf, np.inf),
         units: str = "V",
         name: str | None = None,
         identity: str = "custom",
@@ -151,7 +154,7 @@ class CustomSource(_Custom, Source):
             check_number("resolution", resolution, 1e-30)
         self._read, self._write, self._output = level, write, output
         self.input_units, self.has_switch, self.resolution = str(units), output is not None, resolution or 0.0
-        self.channel = name
+        self.channel, self.span = name, span
         self._written: float | None = None
 
     def open(self) -> str:
@@ -162,6 +165,13 @@ class CustomSource(_Custom, Source):
             if getter is not None and _needs_an_argument(getter):
                 raise InstrumentError(f"{name} must read when it is called with no argument. {remedy}")
         return super().open()
+
+    def check(self, low: float, high: float, rate: float) -> None:
+        if low < self.span[0] or high > self.span[1]:
+            raise InstrumentError(
+                f"stimulus.range makes a drive from {low:g} to {high:g}, and the source gives only "
+                f"{self.span[0]:g} to {self.span[1]:g}. Narrow it, or add a stimulus.offset."
+            )
 
     def prepare(self, reach: float) -> None:
         # A getter that fails does so before anything is driven.
@@ -357,7 +367,7 @@ class CustomPlay(_Custom, Digitiser):
 
     def open(self) -> str:
         # Each of its outputs asks too, and one new connection serves them all.
-        return super().open() if self._has_failed or not self._was_opened else self._identity
+        return super().open() if self._has_failed or not self._was_opened else self.identity
 
     def arm(self, levels: int, rate: float) -> None:
         self._rate = rate

@@ -169,6 +169,8 @@ class Digitiser(Instrument):
     nodes: Sequence[str]
     units = "V"
     measures_drive = False
+    # Which nodes of the latest `sample` were at the end of the instrument's range.
+    clipped: np.ndarray | bool = False
 
     def sample(self) -> np.ndarray:
         """One reading of every node, now."""

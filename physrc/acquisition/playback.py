@@ -303,7 +303,7 @@ class SteppedPlayer(Player):
         due = self._switch_on(levels[0]) if self._due is None else self._due
         count = len(levels)
         sent, times, overheld = np.empty(levels.shape), np.empty(count), np.zeros(count, bool)
-        values, limited = np.empty((0, 0)), np.zeros(count, np.int8)
+        values, flags = np.empty((0, 0)), np.empty((0, 0), np.int8)
         looked = time.perf_counter()
         for index, level in enumerate(levels.tolist()):
             source.halt.sleep(due - time.perf_counter())
@@ -314,9 +314,10 @@ class SteppedPlayer(Player):
             reading = self.digitiser.sample()
             if not index:
                 check_block_size(count * len(reading) * self.stimulus.repeats)
-                values = np.empty((count, len(reading)))
+                values, flags = np.empty((count, len(reading))), np.empty((count, len(reading)), np.int8)
             values[index] = reading
-            limited[index] = any(guard.source.at_limit() for guard in self.guards)
+            is_limited = any(guard.source.at_limit() for guard in self.guards)
+            flags[index] = COMPLIANCE * is_limited | CLIPPED * self.digitiser.clipped
             if index == count - 1 or start - looked >= LOOK_INTERVAL:
                 for guard in self.guards:
                     guard.check_on()
@@ -326,7 +327,6 @@ class SteppedPlayer(Player):
         if self._is_late(time.perf_counter() - due, period, levels=0):
             overheld[-1], due = True, time.perf_counter()
         self._due = due
-        flags = np.broadcast_to(COMPLIANCE * limited[:, None], values.shape)
         return PlayedBlock(sent, values, flags, times + self._clock_offset, overheld)
 
     def _set_levels(self, levels: list[float]) -> list[float]:

@@ -1,0 +1,258 @@
+"""Rigs made of the user's functions, and inputs that are given."""
+
+import itertools
+import json
+import tomllib
+
+import netCDF4
+import numpy as np
+import pytest
+from acquisition.rig_tables import esn_rig, merged, write_rig
+from physrc_drivers.adapters import CustomDigitiser, CustomPlay, CustomSource
+
+import physrc
+from physrc.acquisition.instrument_lock import claim_module
+
+RIG = {
+    "source": {"driver": "custom"},
+    "digitiser": {"driver": "custom"},
+    "stimulus": {"range": [-1, 1], "rate": 1e6, "washout": 5, "block": 20},
+    "limits": {"voltage": 1, "ramp": 0},
+}
+TWO = merged(RIG, {"stimulus": {"range": [[-1, 1], [2, 5]]}, "limits": {"level": [1, 5]}})
+MODULE = """
+from pathlib import Path
+Path(__file__).with_name("ran").touch()
+def play(levels, rate):
+    return levels[:, None] * [1, 2]
+"""
+
+
+@pytest.fixture(autouse=True)
+def _no_waiting(monkeypatch):
+    monkeypatch.setattr("physrc.acquisition.playback.LATE", np.inf)
+    monkeypatch.setattr("physrc_drivers.safety.PAUSES", [0] * 5)
+    for module in ("shutdown", "session"):
+        monkeypatch.setattr(f"physrc.acquisition.{module}.retry_wait", lambda _: 0)
+
+
+def stepped(path, read, steps=40, resume=False, **options):
+    sent = []
+    digitiser = CustomDigitiser(lambda: read(sent[-1]), **options)
+    source = CustomSource(set_level=sent.append)
+    return physrc.acquire(RIG, path, steps=steps, resume=resume, source=source, digitiser=digitiser)
+
+
+@pytest.mark.parametrize(
+    ("read", "weights"),
+    [
+        (lambda u: u, {"0": 1}),
+        (lambda u: (u, str(2 * u)), {"0": 1, "1": 2}),
+        (lambda u: {"a": u, "b": -u} if u > 0 else {"b": -u, "a": u}, {"a": 1, "b": -1}),
+        (lambda u: u * np.array([[1, 2], [3, 4]]).T, {"0_0": 1, "0_1": 3, "1_0": 2, "1_1": 4}),
+        (lambda u: u * np.array([1 + 2j, 3j]), {"0_real": 1, "0_imag": 2, "1_real": 0, "1_imag": 3}),
+        (lambda u: np.ma.array([u, u], mask=[0, 1]), {"0": 1, "1": np.nan}),
+    ],
+)
+def test_one_function_gives_every_node(read, weights, path):
+    recording = stepped(path, read)
+    assert recording.node.values.tolist() == list(weights)
+    np.testing.assert_allclose(recording.states, np.outer(recording.input, list(weights.values())), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("later", "words"), [([1], "shape"), ([1j, 1], "complex"), ("overload", "must be numbers")]
+)
+def test_a_reading_unlike_the_first_costs_a_block_or_ends_the_run(later, words, path):
+    def run(path, **options):
+        calls = itertools.count()
+        return stepped(path, lambda u: later if next(calls) == 30 else [u, u], **options)
+
+    with pytest.raises(physrc.PhysrcError, match=words):
+        run(path)
+    assert physrc.load(path).sizes["time"] == 20
+    assert run(path.with_name("again.nc"), reconnect=lambda: None).segment.values[[19, 20]].tolist() == [0, 1]
+
+
+def test_nodes_that_only_a_reading_tells_must_match_on_resuming(path):
+    stepped(path, lambda u: [u, u])
+    with pytest.raises(physrc.PhysrcError, match="other settings: nodes"):
+        stepped(path, lambda u: [u, u, u], 60, resume=True)
+    assert stepped(path, lambda u: [u, u], 60, resume=True).states.shape == (60, 2)
+
+
+def test_a_frame_too_large_to_store_is_refused(path):
+    with pytest.raises(physrc.PhysrcError, match="Crop or bin"):
+        stepped(path, lambda _: np.zeros((1024, 1024), np.uint8))
+
+
+def test_a_clocked_rig_gets_masked_levels_that_begin_and_end_at_zero(path):
+    plays = []
+
+    def play(levels, rate):
+        plays.append((levels[0], levels[-1], rate))
+        return np.column_stack([levels, np.roll(levels, 1)])
+
+    rig = merged(RIG, {"stimulus": {"mask": [1, -0.5], "offset": 0.5, "gain": 0.25, "repeats": 2}})
+    recording = physrc.acquire(rig, path, steps=40, play=play)
+    now = recording.states.sel(node=["0_1", "0_2", "1_2"]).values
+    assert now == pytest.approx(np.stack([0.5 + 0.25 * np.outer(recording.input, [1, -0.5, 1])] * 2))
+    assert plays == [(0, 0, 2e6)] * 4
+
+
+@pytest.mark.parametrize("failures", [1, 100])
+def test_a_play_that_fails_is_followed_by_zero_or_by_an_error_that_says_so(failures, path):
+    calls, events = itertools.count(), []
+
+    def play(levels, rate):
+        events.append("drive" if levels.any() else "zero")
+        if 0 < next(calls) <= failures:
+            raise OSError("lost")
+        return levels
+
+    rig = CustomPlay(play, reconnect=lambda: events.append("reconnect"))
+    if failures == 1:
+        assert physrc.acquire(RIG, path, steps=40, play=rig).sizes["time"] == 40
+        assert events == ["drive", "drive", "reconnect", "zero", "drive"]
+    else:
+        with pytest.raises(physrc.PhysrcError, match="MAY STILL BE ON"):
+            physrc.acquire(RIG, path, steps=40, play=rig)
+        assert events.count("drive") == 2
+
+
+def test_a_play_that_returns_channels_as_rows_is_told_so(path):
+    with pytest.raises(physrc.PhysrcError, match="one row for each level"):
+        physrc.acquire(RIG, path, play=lambda levels, rate: [levels, levels])
+
+
+@pytest.mark.parametrize("clocked", [True, False])
+def test_each_channel_has_its_own_input_limit_and_way_to_zero(clocked, path):
+    gate, light = [], []
+
+    def play(levels, rate):
+        gate.extend(levels[:, 0]), light.extend(levels[:, 1])
+        return levels
+
+    sources = [
+        CustomSource(set_level=gate.append, name="gate"),
+        CustomSource(set_level=light.append, units="mW", name="light"),
+    ]
+    instruments = (
+        {"play": CustomPlay(play, channels=["gate", "light"], input_units=["V", "mW"])}
+        if clocked
+        else {"source": sources, "digitiser": CustomDigitiser(lambda: [gate[-1], light[-1]])}
+    )
+    for limits, words in (
+        ([1, 4.9], r"on light from 2 to 5 mW, beyond limits\.level"),
+        (None, "limits.level is missing"),
+    ):
+        with pytest.raises(physrc.PhysrcError, match=words):
+            physrc.acquire(merged(TWO, {"limits": {"level": limits}}), path, **instruments)
+    assert not gate
+    physrc.acquire(TWO, path, steps=100, **instruments)
+    recording = physrc.acquire(TWO, path, steps=200, resume=True, **instruments)
+    assert recording.channel.values.tolist() == ["gate", "light"]
+    assert recording.states.values == pytest.approx(recording.input.values)
+    assert abs(np.corrcoef(recording.input.T)[0, 1]) < 0.25
+    assert gate[-1] == light[-1] == 0 == min(light) < max(light) <= 5
+
+
+@pytest.fixture
+def module_rig(path):
+    path.with_name("lab.py").write_text(MODULE)
+    return write_rig(RIG | {"custom": {"module": "lab.py"}}, path.with_name("rig.toml"))
+
+
+def test_a_module_is_run_by_a_run_and_by_nothing_else(module_rig, path, cli):
+    ran, command = path.with_name("ran"), ["acquire", str(module_rig), "-o", str(path), "--steps", "40"]
+    assert "not run yet" in cli(*command, "--dry-run").stdout
+    with claim_module(path.with_name("lab.py")), pytest.raises(physrc.PhysrcError, match="Another run"):
+        physrc.acquire(module_rig, path)
+    assert not ran.exists()
+    assert cli(*command, "--no-analysis").returncode == 0
+    ran.unlink()
+    recording = physrc.load(path)
+    assert recording.states.values == pytest.approx(np.outer(recording.input, [1, 2]))
+    with pytest.raises(physrc.PhysrcError, match="only a rig file may name a module"):
+        physrc.acquire(tomllib.loads(recording.rig), path, resume=True)
+    physrc.acquire(RIG, path, steps=60, resume=True, play=lambda levels, rate: levels[:, None] * [1, 2])
+    assert not ran.exists()
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("\n1 / 0", "line 2 failed with ZeroDivisionError"),
+        ("x = 1", "makes no instrument"),
+        ("def", "SyntaxError"),
+    ],
+)
+def test_a_mistake_in_a_module_is_named(code, words, module_rig, path):
+    path.with_name("lab.py").write_text(code)
+    with pytest.raises(physrc.PhysrcError, match=words):
+        physrc.acquire(module_rig, path)
+
+
+def delay_line(levels, rate):
+    return np.column_stack([np.roll(levels, delay) for delay in range(4)])
+
+
+def test_a_benchmark_goes_on_through_blocks_and_sessions_with_its_target(path):
+    rig = merged(RIG, {"stimulus": {"task": "channel_equalization", "seed": 3}})
+    physrc.acquire(rig, path, steps=50, play=delay_line)
+    recording = physrc.acquire(rig, path, steps=130, resume=True, play=delay_line)
+    task = physrc.benchmark("channel_equalization", 130, low=-1, high=1, seed=3)
+    assert recording.target.values.tolist() == task.target.values.tolist()
+    assert recording.task == task.task
+    # Also at the start of a block, the device's past is the series' own.
+    assert recording.states.values[3:] == pytest.approx(delay_line(task.input.values, 0)[3:], abs=1e-6)
+    for changes in ({"task": "xor"}, {"seed": 4}, {"task": None}):
+        with pytest.raises(physrc.PhysrcError, match="other settings"):
+            physrc.acquire(merged(rig, {"stimulus": changes}), path, steps=200, resume=True, play=delay_line)
+
+
+def test_ones_own_input_and_target_come_from_arrays_or_a_file(path):
+    values = np.random.default_rng(0).uniform(-1, 1, 300)
+    target = np.roll(values, 2)
+    table = np.column_stack([values, target])
+    np.savetxt(path.with_name("task.csv"), table, delimiter=",", header="u,y", comments="")
+    keys = {"stimulus": {"input": "task.csv:u", "target": "task.csv:y", "block": 150}}
+    physrc.acquire(write_rig(merged(RIG, keys), path.with_name("rig.toml")), path, steps=150, play=delay_line)
+    for changes, words in (
+        ({"input": values[::-1]}, "other settings: the input"),
+        ({"input": 2 * values}, r"beyond stimulus\.range"),
+        ({"target": target[1:]}, "one value for each"),
+        ({"steps": 301}, "has only 300"),
+    ):
+        with pytest.raises(physrc.PhysrcError, match=words):
+            physrc.acquire(
+                RIG, path, resume=True, play=delay_line, **{"input": values, "target": target} | changes
+            )
+    recording = physrc.acquire(RIG, path, resume=True, play=delay_line, input=values, target=target)
+    assert np.array_equal(np.column_stack([recording.input, recording.target]), table)
+
+
+def replayed_rows(recording):
+    values = recording.input.values
+    return len(values) - len(np.unique(values))
+
+
+def test_replays_cost_under_eight_percent_however_a_run_is_cut(path):
+    rig = esn_rig(stimulus={"block": 333})
+    for steps in (640, 970, 2500, 5000):
+        count = replayed_rows(physrc.acquire(rig, path, steps=steps, resume=True))
+        assert count < 0.08 * (steps - count)
+    assert count > 0.06 * steps
+    plain = merged(rig, {"stimulus": {"replay": False}})
+    assert replayed_rows(physrc.acquire(plain, path, steps=1000, force=True)) == 0
+
+
+def test_a_stream_from_before_replays_and_gains_resumes_as_it_was_drawn(path):
+    physrc.acquire(esn_rig(stimulus={"replay": False}), path, steps=100)
+    with netCDF4.Dataset(path, "a") as file:
+        layout = json.loads(file.layout)
+        del layout["replay"], layout["experiment"]["stimulus.gain"]
+        file.layout = json.dumps(layout).ljust(len(file.layout))
+    with pytest.raises(physrc.PhysrcError, match=r"stimulus\.gain"):
+        physrc.acquire(esn_rig(stimulus={"gain": 0.5}), path, steps=200, resume=True)
+    assert replayed_rows(physrc.acquire(esn_rig(), path, steps=1200, resume=True)) == 0
