@@ -352,7 +352,7 @@ class CustomPlay(_Custom, Digitiser):
         self._reader = NodeReader(nodes)
         self.nodes = self._reader.nodes
         self._outputs: list[_PlayedOutput] = []
-        self._rate, self._is_at_zero = 1.0, True
+        self.rate, self.is_at_zero = 1.0, True
 
     def make_sources(self, count: int) -> list[Source]:
         """One for each of the input's channels, so that each has a guard of its own."""
@@ -370,7 +370,7 @@ class CustomPlay(_Custom, Digitiser):
         return super().open() if self._has_failed or not self._was_opened else self.identity
 
     def arm(self, levels: int, rate: float) -> None:
-        self._rate = rate
+        self.rate = rate
 
     def fetch(self) -> Readings:
         levels = np.column_stack([output.levels for output in self._outputs])
@@ -378,24 +378,24 @@ class CustomPlay(_Custom, Digitiser):
             values = self._reader.read_rows(self._send(levels), len(levels))
         except BadReading as error:
             raise self._bad_answer(error) from None
-        return Readings(values, np.zeros(len(levels), bool), np.arange(len(levels)) / self._rate)
+        return Readings(values, np.zeros(len(levels), bool), np.arange(len(levels)) / self.rate)
 
     def return_to_zero(self) -> None:
         """A play that returned has ended at zero. Where one that failed has stopped cannot be known."""
-        if self._is_at_zero:
+        if self.is_at_zero:
             return
         if self._zero is None:
             self._send(np.zeros((2, len(self._outputs))))
         else:
             with self._exchange():
                 self._zero()
-        self._is_at_zero = True
+        self.is_at_zero = True
 
     def _send(self, levels: np.ndarray) -> Any:
-        self._is_at_zero = False
+        self.is_at_zero = False
         with self._exchange():
-            answer = self._play(levels[:, 0] if levels.shape[1] == 1 else levels, self._rate)
-        self._is_at_zero = True
+            answer = self._play(levels[:, 0] if levels.shape[1] == 1 else levels, self.rate)
+        self.is_at_zero = True
         return answer
 
 

@@ -132,6 +132,16 @@ class Knobs:
                 self._halt.sleep(max(self.knobs[name].settings.settle for name in moved))
             self._settled |= values
 
+    def rest(self) -> None:
+        """Connect to every knob and leave it safe, wherever an earlier run that was killed had left it."""
+        with self._turn, ExitStack() as steps:
+            # As callbacks, each step is taken even if an earlier one fails.
+            self._halt = Halt()
+            for name, guard in self.guards.items():
+                guard.source.halt = self._halt
+                steps.callback(self._turn_one, name, None)
+            steps.callback(self.make_safe)
+
     def check_on(self) -> None:
         """End the run if a knob's output has gone off. A dropped connection is only replaced."""
         for name in self._settled:

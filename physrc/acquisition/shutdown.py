@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 
+from physrc_drivers.interfaces import Glitch
 from physrc_drivers.safety import Guard, OutputMayBeOn
 
 from physrc.core.messages import tell
@@ -14,6 +15,18 @@ CLOSING_RAMP, CLOSING_WAIT = 2.5, 5.0
 def retry_wait(failures: int) -> float:
     """The seconds to wait after so many failures in a row."""
     return min(0.05 * 4 ** min(failures - 1, 9), 60)
+
+
+def connect(guard: Guard, retries: int, give_up: threading.Event) -> str:
+    """Open a source that may have been left on. Returns its identity."""
+    failures = 0
+    while True:
+        try:
+            return guard.source.open()
+        except Glitch as glitch:
+            failures += 1
+            if failures > retries or give_up.wait(retry_wait(failures)):
+                raise OutputMayBeOn(str(glitch)) from glitch
 
 
 def shut_down(

@@ -99,6 +99,14 @@ class Station:
         self.rack.knobs.move(self.knob_values, self.halt)
         self.player.restart()
 
+    def rest(self) -> None:
+        """Shut the source down, wherever an earlier run that was killed had left it. Nothing is driven."""
+        if isinstance(self.digitiser, CustomPlay):
+            self.digitiser.is_at_zero, self.digitiser.rate = False, self.rig.stimulus.level_rate
+        with self.in_use(0):
+            for guard in self.guards:
+                self._identities[guard.name] = shutdown.connect(guard, self.rig.goal.retries, self.give_up)
+
     def make_safe(self, *, after_error: bool = False) -> bool:
         """Shut the source down, with as many retries as a block gets. Returns whether it was on.
 

@@ -70,8 +70,7 @@ class TunableRig:
         The same `draw` gives the same input, and another a fresh one. `input` and `target` are as for
         `acquire`. After a `PhysrcError` the next point may be tried, unless it is an `UnsafeError`.
         """
-        if self._exits is None:
-            raise PhysrcError("A TunableRig records only inside its `with` block.")
+        self._check_entered()
         check_number("draw", draw, 0, whole=True)
         station = self._station(settings)
         station.player.draw, station.point = int(draw), next(self._points)
@@ -87,6 +86,15 @@ class TunableRig:
         if run.steps < steps:
             raise UnsafeError("The recording was stopped.")
         return run.recording()
+
+    def make_safe(self) -> None:
+        """Connect, drive nothing, and leave the source off and every knob safe, as is due after a kill."""
+        self._check_entered()
+        with explaining_failures(UnsafeError):
+            try:
+                self._station({}).rest()
+            finally:
+                self.rack.knobs.rest()
 
     def __enter__(self) -> Self:
         self.rack.check_addresses()
@@ -105,6 +113,10 @@ class TunableRig:
         exits, self._exits = self._exits, None
         assert exits is not None
         exits.__exit__(*details)
+
+    def _check_entered(self) -> None:
+        if self._exits is None:
+            raise PhysrcError("A TunableRig drives its instruments only inside its `with` block.")
 
     def _station(self, settings: Mapping[str, Any]) -> Station:
         keys = {name: value for name, value in settings.items() if "." in str(name)}

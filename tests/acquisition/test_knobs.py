@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from acquisition.rig_tables import esn_rig, merged
-from acquisition.test_guard import Supply, random_troubles
+from acquisition.test_guard import Supply, custom_rig, random_troubles
 from physrc_drivers.adapters import CustomSource
 from physrc_drivers.bench.devices import BenchSettings
 from physrc_drivers.bench.servers import Bench
@@ -164,6 +164,20 @@ def test_points_share_an_input_only_by_their_draw_and_never_their_noise(path):
     assert np.std(first.states.values - same.states.values) == pytest.approx(0.004 * 2**0.5, rel=0.1)
     truth = physrc.ESN(nodes=4, spectral_radius=0.6, seed=3).run(0.25 + 0.5 * other.input.values)
     assert np.abs(other.states.values - truth)[30:].max() < 0.02
+
+
+def test_what_a_killed_run_left_on_is_ramped_down_without_a_recording(slept):
+    source, laser, sent = Supply(level=0.5, on=True), Supply(level=0.8, on=True), []
+    knobs = {"laser": Knob(laser.instruments()["source"], limits=(0, 1), ramp=1e9), "heater": heater(sent)}
+    with TunableRig(custom_rig(), knobs=knobs, **source.instruments()) as rig:
+        rig.make_safe()
+        for supply, start in ((source, 0.5), (laser, 0.8)):
+            assert supply.sent[:50] == pytest.approx(np.linspace(start, 0, 51)[1:])
+            assert (supply.state["level"], supply.state["on"]) == (0, False)
+        assert set(sent) == {293}
+    with TunableRig(custom_rig(), play=lambda levels, rate: sent.append(levels.tolist())) as rig:
+        rig.make_safe()
+    assert sent[-1] == [0, 0]
 
 
 def test_an_exception_that_cannot_be_retried_ends_the_points(path):
