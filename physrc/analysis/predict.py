@@ -6,6 +6,8 @@ import numpy as np
 import xarray as xr
 
 from physrc.analysis.averaging_model import Model
+from physrc.analysis.task_forecast import predict_tasks
+from physrc.core.options import refuse_options
 from physrc.core.errors import PhysrcError, check_number
 from physrc.core.findings import read_findings
 from physrc.core.metadata import kind_of, stamp
@@ -27,7 +29,8 @@ def predict(
     Parameters
     ----------
     result
-        From `physrc.analyze` with the joint estimator. A recording is analysed first.
+        From `physrc.analyze` with the joint estimator. A recording is analysed first. Or from
+        `physrc.score_tasks`, on a recording with repeats.
     averages
         How many repeats of one input are averaged. A list adds a dimension of that name.
     noise_reduction_db
@@ -42,6 +45,7 @@ def predict(
         the least and the most noise that the result allows; `capacity_measured`; `capacity_limit`, what this
         record shows with the noise 40 dB down; and `averages_needed`. If the result has the finding
         ``missed_response`` and no measured noise, `capacity` promises only the gain from the least noise.
+        For task scores, by target: `nmse`, `nmse_stderr`, `nmse_upper` and `nmse_measured`.
 
     Examples
     --------
@@ -52,13 +56,17 @@ def predict(
         from physrc.analysis.analyze import analyze
 
         result = analyze(result)
-    if kind_of(result) != "result" or "degree_covariance" not in result:
-        raise PhysrcError("predict needs a result of physrc.analyze from the joint estimator, the default.")
     counts = np.atleast_1d(averages)
     for count in counts.tolist() or [None]:
         check_number("averages", count, 1, MAX_AVERAGES)
     check_number("noise_reduction_db", noise_reduction_db, 0, 60)
     check_number("share", share, 0.01, 0.999)
+    if kind_of(result) == "tasks":
+        refuse_options(["share"] * (share != 0.9), "on task scores, which have no capacity to recover")
+        errors = predict_tasks(result, counts, noise_reduction_db)
+        return errors if np.ndim(averages) else errors.squeeze("averages")
+    if kind_of(result) != "result" or "degree_covariance" not in result:
+        raise PhysrcError("predict needs a result of physrc.analyze from the joint estimator, the default.")
 
     measured, quieter = result.capacity.values, 10 ** (noise_reduction_db / 10)
     hopeful, cautious = _models(result)

@@ -11,7 +11,7 @@ import click
 import physrc
 from physrc.cli.options import files_argument, option_group
 from physrc.cli.outputs import FILE, Outputs, force_option, note_named_inputs, output_options
-from physrc.core.options import AnalysisOptions, LoadOptions, refuse_options
+from physrc.core.options import AnalysisOptions, LoadOptions, TaskOptions, refuse_options
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -50,7 +50,7 @@ def predict(
     outputs: Outputs,
     **given: Any,
 ) -> None:
-    """Forecast capacity after averaging, from a result or a recording."""
+    """Forecast what averaging gives, from a recording, a result or stored task scores."""
     if analysis.get("estimator") == "published":
         refuse_options(["estimator"], "as published here, since a forecast needs the joint estimator")
     outputs.reserve()
@@ -66,10 +66,7 @@ def predict(
 @click.option(
     "--test", multiple=True, metavar="FILE", help="Train on FILES and score on this recording. Repeatable."
 )
-@click.option("--channel", metavar="NAME", help="The input channel that built-in tasks derive from.")
-@click.option("--folds", default=5, help="Parts of the record, each predicted from the others.")
-@click.option("--rank-threshold", default=0.01, help="Ranks count singular values above this of the largest.")
-@click.option("--recent-inputs", default=3, help="Inputs that histories share, for the generalisation rank.")
+@option_group("scoring", TaskOptions)
 @option_group("analysis", AnalysisOptions, only=("estimator", "align", *MODE_THRESHOLDS))
 @option_group("loading", LoadOptions)
 @output_options
@@ -80,8 +77,8 @@ def tasks(
     test: tuple[str, ...],
     loading: Keywords,
     analysis: Keywords,
+    scoring: Keywords,
     outputs: Outputs,
-    **given: Any,
 ) -> None:
     """Score benchmark tasks, or your own targets, on a recording.
 
@@ -94,10 +91,10 @@ def tasks(
     outputs.reserve()
     recording, stored = load_with_targets(files, targets, **loading)
     if test:
-        given["test"], own = load_with_targets(test, list_own_channels(targets), **loading)
-        given["test_targets"] = own or None
+        scoring["test"], own = load_with_targets(test, list_own_channels(targets), **loading)
+        scoring["test_targets"] = own or None
     chosen = {**{name: name for name in names}, **stored}
-    outputs.deliver(physrc.score_tasks(recording, chosen or None, **analysis, **given))
+    outputs.deliver(physrc.score_tasks(recording, chosen or None, **analysis, **scoring))
 
 
 @click.command()

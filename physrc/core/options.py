@@ -275,6 +275,19 @@ class DelayLoopOptions(Options):
 
 
 @dataclass(eq=False)
+class TaskOptions(Options):
+    """The keywords of `physrc.score_tasks` that `analyze` does not have."""
+
+    channel: str | None = option(None, "The input channel that built-in tasks derive from.", metavar="NAME")
+    folds: int = option(5, "Parts of the record, each predicted from the others.", int, 3, 20)
+    baselines: bool = option(True, "Search for a next-generation reservoir and an ESN to compare with.", bool)
+    rank_threshold: float = option(
+        0.01, "Ranks count singular values above this of the largest.", float, 0, 1
+    )
+    recent_inputs: int = option(3, "Inputs that histories share, for the generalisation rank.", int, 1, 50)
+
+
+@dataclass(eq=False)
 class ESNOptions(Options):
     """The settings of `physrc.ESN` that shape the network."""
 

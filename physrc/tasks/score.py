@@ -1,7 +1,7 @@
 """`score_tasks`: from a recording and targets to a labelled Dataset."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import xarray as xr
@@ -9,20 +9,26 @@ from numpy.typing import ArrayLike
 
 from physrc.analysis.arrays import diagnose_recording, node_names
 from physrc.analysis.settings import Settings
-from physrc.benchmarks.input_channel import InputChannel
-from physrc.core.errors import PhysrcError, check_number
+from physrc.core.conventions import SHOWN_DEGREES
+from physrc.core.errors import PhysrcError
 from physrc.core.findings import encode_findings, read_findings
+from physrc.core.formatting import to_decibels
 from physrc.core.messages import progress
 from physrc.core.metadata import stamp, without_stale_command
+from physrc.core.options import TaskOptions
 from physrc.core.recording import check_recording
 from physrc.numerics.whitening import mode_span
 from physrc.tasks import thresholds
+from physrc.tasks.averaging import AVERAGES, forecast_errors
+from physrc.tasks.baselines import ESN_SETTING_NAMES, Baseline, delay_line, score_esn, score_ngrc
 from physrc.tasks.components import Components
+from physrc.tasks.degrees import DEGREES, split_by_degree
 from physrc.tasks.mode_scores import mode_scores
 from physrc.tasks.outcome import Outcome, device_features
 from physrc.tasks.problem import Problem, Run, distinct, match_test, pose
 from physrc.tasks.rank import generalization_rank_upper, kernel_rank
-from physrc.tasks.ridge import Features, HeldOut
+from physrc.tasks.readout_noise import estimate_noise
+from physrc.tasks.ridge import HeldOut
 from physrc.tasks.targets import MAX_SYMBOLS, Targets
 
 Variables = dict[str, tuple[str | tuple[str, ...], ArrayLike]]
@@ -36,6 +42,7 @@ def score_tasks(
     test_targets: Mapping[str, ArrayLike] | xr.Dataset | None = None,
     channel: str | None = None,
     folds: int = 5,
+    baselines: bool = True,
     estimator: str = "joint",
     align: bool = True,
     onset_threshold: float = 0.01,
@@ -63,6 +70,8 @@ def score_tasks(
         The input channel that built-in tasks derive from, where there are several. Left out: the first.
     folds : int
         The record is cut into this many parts, and each is predicted from the others.
+    baselines : bool
+        Whether to search for a next-generation reservoir and an ESN to compare with. That takes time.
     estimator : {"joint", "published"}
         "joint" takes the null bias out of the mode scores and capacities; "published" is the paper's formula.
     align : bool
@@ -93,9 +102,7 @@ def score_tasks(
     >>> physrc.score_tasks(physrc.simulate(nodes=10, steps=1000), ["narma10", "parity2"]).weight.dims
     ('node', 'target')
     """
-    check_number("folds", folds, 3, 20, whole=True)
-    check_number("recent_inputs", recent_inputs, 1, 50, whole=True)
-    check_number("rank_threshold", rank_threshold, 0, 1)
+    TaskOptions.pick(locals())
     settings = Settings.pick(locals())
     recording = without_stale_command(check_recording(recording))
     if test is not None:
@@ -106,18 +113,25 @@ def score_tasks(
     checked = train.checked
     components = Components(checked, train.usable)
     taps = max(2, min(len(components.energy) // len(problem.drives), problem.depth + 1))
-    baselines = {"input": _delay_line(problem.drives, 1), "delay_line": _delay_line(problem.drives, taps)}
+    noise = estimate_noise(checked) if baselines else None
     parts = []
-    for group in progress(problem.groups, "Scoring tasks"):
+    for group, variables in zip(
+        progress(problem.groups, "Scoring tasks"), _baselines(problem, taps, noise), strict=True
+    ):
         device = Outcome.of(device_features(problem, components), group)
-        variables = (
-            _errors(device, problem) | _readout(device, components) | _modes(device, components, estimator)
-        )
-        for name, features in baselines.items():
-            variables[f"nmse_{name}"] = "target", Outcome.of(features, group).scores[0]
+        variables = _errors(device, problem) | variables | _causes(problem, device, components)
+        variables |= _readout(device, components) | _modes(device, components, estimator)
         parts.append(xr.Dataset(variables, {"target": [task.name for task in group.tasks]}))
     result = xr.concat(parts, "target").sel(target=[task.name for task in problem.tasks])
     result = result.isel(boundary=slice(int(result.symbols.fillna(2).max()) - 1))
+    highest = DEGREES[(result.task_share + result.task_error > 0).any("target").values].max(
+        initial=SHOWN_DEGREES
+    )
+    result = result.assign_coords(degree=DEGREES).sel(degree=slice(None, highest))
+    if "averages" in result.dims:
+        result = result.assign_coords(averages=AVERAGES)
+    if noise is not None:
+        result["esn_snr_db"] = to_decibels(1 / noise - 1)
     spans = mode_span(result.mode_score.values, onset_threshold, offset_threshold)
     for name, values in zip(("onset_mode", "offset_mode", "modes_used"), spans, strict=True):
         result[name] = "target", values
@@ -175,12 +189,45 @@ def _describe(problem: Problem) -> dict[str, str | int]:
     }
 
 
-def _delay_line(drives: dict[str, InputChannel], taps: int) -> Features:
-    def features(steps: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for rows in np.array_split(steps, 1 + len(steps) // 16_384):
-            yield rows, np.hstack([drive.taps(rows, taps) for drive in drives.values()])
+def _baselines(problem: Problem, taps: int, noise: float | None) -> list[Variables]:
+    """For each group. Without `noise`, only the two that need no search."""
+    nodes = len(problem.train.checked.whitening.nodes)
+    networks = [] if noise is None else score_esn(problem, nodes, noise)
+    parts = []
+    for index, group in enumerate(progress(problem.groups, "Scoring baselines")):
+        found = {
+            name: Baseline(group).offer(delay_line(problem, count))
+            for name, count in (("input", 1), ("delay_line", taps))
+        }
+        values = {}
+        if networks:
+            found |= {"ngrc": score_ngrc(problem, group), "esn": networks[index]}
+            names = ("ngrc_order", "ngrc_taps", *(f"esn_{name}" for name in ESN_SETTING_NAMES))
+            values = dict(zip(names, [*found["ngrc"].settings.T, *found["esn"].settings.T], strict=True))
+        for name, baseline in found.items():
+            values |= {f"nmse_{name}": baseline.nmse, f"error_rate_{name}": baseline.error_rate}
+        parts.append({name: ("target", own) for name, own in values.items()})
+    return parts
 
-    return features
+
+def _causes(problem: Problem, device: Outcome, components: Components) -> Variables:
+    """The error by degree and, where the input was repeated, with less noise."""
+    group, checked = device.group, problem.train.checked
+    asked, missed = split_by_degree(problem, device)
+    variables: Variables = {
+        "task_share": (("target", "degree"), asked),
+        "task_error": (("target", "degree"), missed),
+    }
+    count = len(distinct(group.steps, group.place))
+    if checked.timeline.repeats > 1 or count < len(group.steps):
+        modes = components.modes(min(len(components.energy), count // thresholds.STEPS_PER_MODE))
+        if averaged := forecast_errors(modes, group, device.held):
+            curves = {"": averaged.nmse, "_stderr": averaged.stderr, "_upper": averaged.upper}
+            variables |= {
+                f"nmse_averaged{end}": (("target", "averages"), own.T) for end, own in curves.items()
+            }
+            variables["task_noise"] = "target", averaged.noise
+    return variables
 
 
 def _errors(device: Outcome, problem: Problem) -> Variables:

@@ -9,3 +9,9 @@ MIN_AMPLITUDE = 1e-7
 BATCHES_PER_FOLD = 4
 # Steps for each polynomial of the recent inputs. More polynomials would fit the far past's part as well.
 STEPS_PER_TERM = 10
+# Share of each fold's steps that must repeat another before the noise counts as measured. A loop that has
+# only just come round again repeats a few steps of one fold.
+REPEATED_SHARE = 0.25
+# In units of √(modes ÷ repeated steps), the edge of the spectrum that sampling error gives pure noise.
+# Without it, a forecast leans on modes that only seem to hold a signal.
+SIGNAL_BLUR = 2

@@ -1,0 +1,107 @@
+"""What a task asks of each degree, and how much of that the readout misses.
+
+The target and the readout's error are both expanded in the polynomials of the input that capacity uses.
+"""
+
+import numpy as np
+
+from physrc.diagnostics.input import InputKind
+from physrc.diagnostics.pilot import linear_patterns, null_limit, response_scores, wide_products
+from physrc.numerics.least_squares import Fit, independent
+from physrc.numerics.record import Sample
+from physrc.numerics.targets import (
+    WIDE_PATTERNS,
+    Target,
+    degree_of,
+    in_order,
+    oldest,
+    targets_of,
+    widest_window,
+    window_runs,
+)
+from physrc.tasks import thresholds
+from physrc.tasks.outcome import Outcome
+from physrc.tasks.problem import Problem, distinct
+
+DEGREES = np.arange(1, max(WIDE_PATTERNS) + 1)
+# The rest bound the cost, whatever the size of the record.
+MAX_STEPS = 20_000
+MAX_ROWS = 2**17
+MAX_DELAY = 255
+MAX_SEARCHED_TASKS = 32
+MAX_FOUND = 300
+# The most products of each degree that are fitted whether or not they stand out. Many weak ones add up.
+USUAL_TERMS = {1: 66, 2: 105, 3: 56, 4: 15, 5: 21}
+
+
+def split_by_degree(problem: Problem, device: Outcome) -> tuple[np.ndarray, np.ndarray]:
+    """(target, degree), as shares of each target's variance: the target's own, and the error's.
+
+    A wave's past is no variable of its own, so it has no degrees, and they are NaN.
+    """
+    group, checked, (nmse, _, prediction) = device.group, problem.train.checked, device.scores
+    steps = distinct(group.scored, group.place)[:MAX_STEPS]
+    steps = steps[steps < steps[0] + MAX_ROWS]
+    budget = len(steps) // thresholds.STEPS_PER_TERM
+    if checked.input_kind is InputKind.PERIODIC or budget < len(problem.drives) * len(USUAL_TERMS):
+        return (np.full((len(nmse), len(DEGREES)), np.nan),) * 2
+    rows = slice(max(steps[0] - MAX_DELAY, 0), steps[-1] + 1)
+    values = np.hstack([group.targets[steps], prediction[steps] - group.targets[steps]])
+    size = np.sqrt(np.mean(values**2, axis=0))
+    size[: len(nmse)] = values[:, : len(nmse)].std(axis=0)
+    columns = np.zeros((rows.stop - rows.start, values.shape[1]))
+    columns[steps - rows.start] = (values - values.mean(axis=0)) / np.maximum(size, 1e-300)
+    history = np.full(len(columns), -1)
+    history[steps - rows.start] = 0
+    input = np.column_stack([drive.values[rows] for drive in problem.drives.values()])
+    sample = Sample(checked.basis.factors(input, np.float64, DEGREES[-1]), columns, history)
+
+    terms = _usual_terms(checked.basis.max_powers, problem.depth, budget)
+    fit = _fit(sample, terms)
+    # The products of a correlated input overlap, so that a high degree would be found for a lower one's part.
+    if not checked.correlated and len(problem.tasks) <= MAX_SEARCHED_TASKS:
+        found = _search(fit, checked.basis.max_powers, problem.depth)[: min(budget, MAX_FOUND)]
+        fit = _fit(sample, [*terms, *found]) if found else fit
+
+    # Each term keeps what it adds to those before it, less its share of what no term explains.
+    parts = (fit.inverse_root @ fit.cross) ** 2
+    degrees = np.array([degree_of(term) for term in fit.targets])
+    left, shares = np.sum(columns**2, axis=0), []
+    for degree in DEGREES:
+        own = parts[degrees == degree]
+        left = left - own.sum(axis=0)
+        shares.append(own.sum(axis=0) - len(own) * left / (fit.rows - np.sum(degrees <= degree)))
+    asked, missed = np.split(np.clip(np.transpose(shares) / fit.rows, 0, 1), 2)
+    return _at_most_whole(asked), _at_most_whole(missed) * nmse[:, None]
+
+
+def _at_most_whole(shares: np.ndarray) -> np.ndarray:
+    return shares / np.maximum(shares.sum(axis=1, keepdims=True), 1)
+
+
+def _usual_terms(max_powers: tuple[int, ...], depth: int, budget: int) -> list[Target]:
+    share = min(1, budget / sum(USUAL_TERMS.values()))
+    windows = {
+        degree: max(widest_window(degree, share * count, depth + 1, max_powers), degree == 1)
+        for degree, count in USUAL_TERMS.items()
+    }
+    return targets_of(window_runs({d: window for d, window in windows.items() if window}, max_powers, budget))
+
+
+def _fit(sample: Sample, terms: list[Target]) -> Fit:
+    fit = Fit.of(sample, 0, in_order(set(terms)))
+    return fit.kept(independent(fit.gram, 1e-11))
+
+
+def _search(fit: Fit, max_powers: tuple[int, ...], depth: int) -> list[Target]:
+    """The products that stand out in what any column has left, the clearest first."""
+    runs = [(pattern, MAX_DELAY + 1) for pattern in linear_patterns(len(max_powers))]
+    runs += [(pattern, depth + 1 - oldest(pattern)) for pattern in wide_products(max_powers, depth)]
+    residual = fit.residual[:, fit.residual.std(axis=0) > 1e-5].astype(np.float32)
+    if not residual.size:
+        return []
+    scores = response_scores(fit.sample.factors.astype(np.float32), runs, residual / residual.std(axis=0))[0]
+    clearest = scores.max(axis=1)
+    chosen = np.flatnonzero(clearest > null_limit(1, scores.size))
+    terms = targets_of(runs)
+    return [terms[index] for index in chosen[np.argsort(-clearest[chosen])]]

@@ -1,0 +1,34 @@
+"""The noise that an ESN must be given to stand beside a device."""
+
+import numpy as np
+
+from physrc.diagnostics.diagnose import CheckedRecord
+from physrc.diagnostics.pilot import PILOT_MODES, PILOT_ROWS, add_products, fit_linear
+from physrc.numerics.record import Sample
+
+STEPS_PER_NODE = 10
+
+
+def estimate_noise(checked: CheckedRecord) -> float:
+    """The share of the states' variance that is noise of single nodes.
+
+    What the nodes' residuals have in common is left out. It is mostly a response that the fit has missed, and
+    noise that many nodes share costs a readout little. So the baseline gets no more noise than it should.
+    """
+    sample, read = checked.sample.head(PILOT_ROWS), checked.whitening.nodes
+    rows = sample.history >= checked.depth
+    count = int(np.clip(rows.sum() // STEPS_PER_NODE, 1, min(len(read), PILOT_MODES)))
+    nodes = read[np.linspace(0, len(read) - 1, count).astype(int)]
+    states = checked.raw_sample.states[:, : len(rows)][:, :, nodes].astype(float)
+    states = np.where(rows[:, None], states - states[:, rows].mean(axis=1, keepdims=True), 0)
+    std = np.maximum(states[:, rows].std(axis=(0, 1)), 1e-300)
+    states /= std
+    if len(states) > 1:
+        residual, dof = (states - states.mean(axis=0)).reshape(-1, count), (len(states) - 1) * int(rows.sum())
+    else:
+        own = Sample(sample.factors, states[0].astype(sample.factors.dtype), sample.history)
+        fit = add_products(fit_linear(own, checked.depth), checked.basis.max_powers)
+        residual, dof = fit.residual.astype(float), fit.dof
+    gram = residual.T @ residual + 1e-14 * len(residual) * np.eye(count)
+    private = 1 / np.linalg.inv(gram).diagonal() / max(dof - count + 1, 1)
+    return float(np.clip(np.average(private, weights=(std / std.max()) ** 2), 1e-14, 0.999))
