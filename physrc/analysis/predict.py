@@ -7,10 +7,10 @@ import xarray as xr
 
 from physrc.analysis.averaging_model import Model
 from physrc.analysis.task_forecast import predict_tasks
-from physrc.core.options import refuse_options
 from physrc.core.errors import PhysrcError, check_number
 from physrc.core.findings import read_findings
 from physrc.core.metadata import kind_of, stamp
+from physrc.core.options import refuse_options
 
 MAX_AVERAGES = 1e6
 # The gains in signal-to-noise ratio over which the averages that a degree needs are sought.

@@ -24,4 +24,8 @@ from .sweeps import sweep_degrees as sweep_degrees
 from .targets import cumulative_scores as cumulative_scores
 from .targets import memory as memory
 from .targets import mode_scores as mode_scores
-from .targets import tasks as tasks
+from .task_scores import error_rates as error_rates
+from .task_scores import prediction as prediction
+from .task_scores import task_degrees as task_degrees
+from .task_scores import task_forecast as task_forecast
+from .task_scores import tasks as tasks

@@ -1,4 +1,4 @@
-"""Figures of single targets: the memory function, where in the modes a target lies, and task scores."""
+"""Figures of single targets: the memory function, and where in the modes a target lies."""
 
 import numpy as np
 import xarray as xr
@@ -13,8 +13,6 @@ from physrc.core.formatting import format_error
 from physrc.core.metadata import kind_of
 from physrc.plot.style import (
     GREY,
-    INK,
-    Style,
     add_color_bar,
     add_legend,
     add_remark,
@@ -30,7 +28,6 @@ from physrc.plot.style import (
 )
 
 MAX_NAMED = 12
-MAX_TASKS = 24
 MAX_CURVES = 40
 
 
@@ -177,45 +174,6 @@ def cumulative_scores(res: xr.Dataset, ax: Axes | None = None, *, degree: int = 
         bar.minorticks_off()
     else:
         add_legend(ax, ax.lines[-len(scores) :])
-    return ax
-
-
-def tasks(res: xr.Dataset, ax: Axes | None = None) -> Axes:
-    """Each task's held-out error, beside what the same readout achieves without the device.
-
-    Parameters
-    ----------
-    res : xarray.Dataset
-        From `physrc.score_tasks`. The first 24 tasks are shown.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new figure one journal column wide.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes that were drawn on.
-
-    Examples
-    --------
-    >>> import physrc
-    >>> res = physrc.score_tasks(physrc.simulate(nodes=4, steps=600), "delay1")
-    >>> ax = physrc.plot.tasks(res)
-    """
-    check_kind(res, "tasks")
-    ax = ensure_axes(ax)
-    shown = res.isel(target=slice(MAX_TASKS))
-    rows = np.arange(shown.sizes["target"])
-    ax.axvline(1, color=GREY, linewidth=0.8, linestyle=":")
-    ax.hlines(rows, shown.nmse, shown.nmse_input, color=GREY, linewidth=0.5, alpha=0.5)
-    ax.errorbar(shown.nmse, rows, xerr=shown.nmse_stderr, fmt="none", ecolor=INK, elinewidth=0.7, capsize=1.5)
-    marks: Style = {"linestyle": "", "markersize": 4.5, "clip_on": False}
-    ax.plot(shown.nmse, rows, marker="o", color=INK, label="device", zorder=4, **marks)
-    ax.plot(shown.nmse_delay_line, rows, marker="s", color=GREY, mfc="none", label="delay line", **marks)
-    ax.plot(shown.nmse_input, rows, marker="x", color=GREY, label="input alone", **marks)
-    name_ticks(ax, "y", shown.target.values, MAX_TASKS)
-    ax.set(xlabel="Held-out NMSE (lower is better)", ylim=(len(rows) - 0.5, -0.5))
-    ax.set_xlim(left=-0.03)
-    add_legend(ax, ncols=3)
     return ax
 
 

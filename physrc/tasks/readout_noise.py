@@ -30,5 +30,8 @@ def estimate_noise(checked: CheckedRecord) -> float:
         fit = add_products(fit_linear(own, checked.depth), checked.basis.max_powers)
         residual, dof = fit.residual.astype(float), fit.dof
     gram = residual.T @ residual + 1e-14 * len(residual) * np.eye(count)
+    # What no other node's residual explains, scaled until it fits inside the residual in every direction.
     private = 1 / np.linalg.inv(gram).diagonal() / max(dof - count + 1, 1)
+    weakest = np.linalg.eigvalsh(gram / dof / np.sqrt(np.outer(private, private)))[0]
+    private *= min(1, weakest / (1 - np.sqrt(min(count / dof, 0.5))) ** 2)
     return float(np.clip(np.average(private, weights=(std / std.max()) ** 2), 1e-14, 0.999))
