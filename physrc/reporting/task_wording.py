@@ -7,6 +7,7 @@ from physrc.core.formatting import format_error
 # A squared error below this share of the variance is that of the arithmetic.
 ROUNDING = 1e-15
 
+
 def format_small(value: float) -> str:
     """With at least two significant digits."""
     if math.isnan(value):

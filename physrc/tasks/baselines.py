@@ -1,6 +1,7 @@
 """What the same readout achieves without the device: on the input, a delay line, products, and an ESN."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations_with_replacement
 from typing import Any
@@ -34,7 +35,8 @@ ESN_SETTINGS = (
 )
 # A larger network's settings are chosen on one of this size.
 TRIAL_NODES = 100
-MAX_ESN_NODES = 1_000
+FINALISTS = 3
+MAX_ESN_NODES = 500
 MAX_ESN_VALUES = 50_000_000
 LEAD_IN = 200
 
@@ -119,7 +121,7 @@ def score_esn(problem: Problem, nodes: int, noise: float) -> list[Baseline]:
     for group in groups:
         needed[group.steps] = needed[group.scored] = 1
     played = np.flatnonzero(maximum_filter1d(needed, 2 * LEAD_IN + 1))
-    if nodes > MAX_ESN_NODES or nodes * len(played) > MAX_ESN_VALUES:
+    if nodes > min(MAX_ESN_NODES, len(played)) or nodes * len(played) > MAX_ESN_VALUES:
         return [Baseline(group, len(ESN_SETTING_NAMES)) for group in groups]
     # With the variance of U(−1, 1), for which the input scalings are meant.
     drive = np.column_stack(
@@ -135,8 +137,10 @@ def score_esn(problem: Problem, nodes: int, noise: float) -> list[Baseline]:
         return best
 
     found = tried(min(nodes, TRIAL_NODES), ESN_SETTINGS)
-    winners = sorted({tuple(setting) for baseline in found for setting in baseline.settings.tolist()})
-    return found if nodes <= TRIAL_NODES else tried(nodes, winners)
+    if nodes <= TRIAL_NODES:
+        return found
+    wins = Counter(tuple(setting) for baseline in found for setting in baseline.settings.tolist())
+    return tried(nodes, [setting for setting, _ in wins.most_common(FINALISTS)])
 
 
 def _run(

@@ -7,6 +7,7 @@ import numpy as np
 
 from physrc.diagnostics.input import InputKind
 from physrc.diagnostics.pilot import linear_patterns, null_limit, response_scores, wide_products
+from physrc.numerics.correlation import run_sums
 from physrc.numerics.least_squares import Fit, independent
 from physrc.numerics.record import Sample
 from physrc.numerics.targets import (
@@ -42,7 +43,7 @@ def split_by_degree(problem: Problem, device: Outcome) -> tuple[np.ndarray, np.n
     group, checked, (nmse, _, prediction) = device.group, problem.train.checked, device.scores
     steps = distinct(group.scored, group.place)[:MAX_STEPS]
     steps = steps[steps < steps[0] + MAX_ROWS]
-    budget = len(steps) // thresholds.STEPS_PER_TERM
+    budget = int(len(steps) / thresholds.STEPS_PER_TERM)
     if checked.input_kind is InputKind.PERIODIC or budget < len(problem.drives) * len(USUAL_TERMS):
         return (np.full((len(nmse), len(DEGREES)), np.nan),) * 2
     rows = slice(max(steps[0] - MAX_DELAY, 0), steps[-1] + 1)
@@ -100,8 +101,12 @@ def _search(fit: Fit, max_powers: tuple[int, ...], depth: int) -> list[Target]:
     residual = fit.residual[:, fit.residual.std(axis=0) > 1e-5].astype(np.float32)
     if not residual.size:
         return []
-    scores = response_scores(fit.sample.factors.astype(np.float32), runs, residual / residual.std(axis=0))[0]
-    clearest = scores.max(axis=1)
-    chosen = np.flatnonzero(clearest > null_limit(1, scores.size))
-    terms = targets_of(runs)
-    return [terms[index] for index in chosen[np.argsort(-clearest[chosen])]]
+    factors, residual = fit.sample.factors.astype(np.float32), residual / np.linalg.norm(residual, axis=0)
+    clearest = run_sums(factors, runs, residual, lambda sums: np.max(sums**2, axis=1, keepdims=True))[:, 0]
+    limit, terms = null_limit(1, len(clearest) * residual.shape[1]), targets_of(runs)
+    # Heavy tails give large sums by chance, so the few that pass are judged again by their own scatter.
+    passed = [terms[index] for index in np.argsort(-clearest)[: min(np.sum(clearest > limit), 2 * MAX_FOUND)]]
+    if not passed:
+        return []
+    scores = response_scores(factors, [(term, 1) for term in passed], residual * np.float32(fit.rows**0.5))[0]
+    return [term for term, score in zip(passed, scores.max(axis=1), strict=True) if score > limit]

@@ -9,7 +9,6 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from physrc.analysis.arrays import node_names
 from physrc.benchmarks.catalogue import find_benchmark
 from physrc.benchmarks.input_channel import InputChannel
 from physrc.core.errors import PhysrcError, check_choice
@@ -193,16 +192,13 @@ def pose(
     return Problem(train, test, drives, channel, tasks, _group_by_steps(tasks, train, test, folds))
 
 
-def match_test(recording: xr.Dataset, test: xr.Dataset) -> xr.Dataset:
-    """The test recording with the nodes and channels of the training one, in their order."""
-    names, own = node_names(recording), {name: index for index, name in enumerate(node_names(test))}
-    if missing := [name for name in names if name not in own]:
-        raise PhysrcError(f"The test recording lacks the nodes {format_list(missing)}. Give both the same.")
+def match_channels(test: xr.Dataset, recording: xr.Dataset) -> xr.Dataset:
+    """The test recording with its input channels in the order of the training one's."""
     if test.sizes.get("channel", 1) != recording.sizes.get("channel", 1):
         raise PhysrcError("The test recording has another number of input channels. Give both the same.")
     if "channel" in test.coords and set(test.channel.values) == set(recording.channel.values):
-        test = test.sel(channel=recording.channel.values)
-    return test if list(own) == names else test.isel(node=[own[name] for name in names])
+        return test.sel(channel=recording.channel.values)
+    return test
 
 
 def distinct(steps: np.ndarray, place: np.ndarray) -> np.ndarray:

@@ -3,9 +3,11 @@
 import numpy as np
 
 from physrc.diagnostics.diagnose import CheckedRecord
-from physrc.diagnostics.pilot import PILOT_MODES, PILOT_ROWS, add_products, fit_linear
+from physrc.diagnostics.pilot import PILOT_ROWS, add_products, fit_linear
 from physrc.numerics.record import Sample
 
+# These bound the cost, and keep the residual's covariance far from singular.
+MAX_NODES = 200
 STEPS_PER_NODE = 10
 
 
@@ -17,7 +19,7 @@ def estimate_noise(checked: CheckedRecord) -> float:
     """
     sample, read = checked.sample.head(PILOT_ROWS), checked.whitening.nodes
     rows = sample.history >= checked.depth
-    count = int(np.clip(rows.sum() // STEPS_PER_NODE, 1, min(len(read), PILOT_MODES)))
+    count = int(np.clip(rows.sum() // STEPS_PER_NODE, 1, min(len(read), MAX_NODES)))
     nodes = read[np.linspace(0, len(read) - 1, count).astype(int)]
     states = checked.raw_sample.states[:, : len(rows)][:, :, nodes].astype(float)
     states = np.where(rows[:, None], states - states[:, rows].mean(axis=1, keepdims=True), 0)

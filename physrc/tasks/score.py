@@ -25,8 +25,9 @@ from physrc.tasks.components import Components
 from physrc.tasks.degrees import DEGREES, split_by_degree
 from physrc.tasks.mode_scores import mode_scores
 from physrc.tasks.outcome import Outcome, device_features
-from physrc.tasks.problem import Problem, Run, distinct, match_test, pose
+from physrc.tasks.problem import Problem, Run, distinct, match_channels, pose
 from physrc.tasks.rank import generalization_rank_upper, kernel_rank
+from physrc.tasks.readout import match_recording, with_readout
 from physrc.tasks.readout_noise import estimate_noise
 from physrc.tasks.ridge import HeldOut
 from physrc.tasks.targets import MAX_SYMBOLS, Targets
@@ -106,7 +107,7 @@ def score_tasks(
     settings = Settings.pick(locals())
     recording = without_stale_command(check_recording(recording))
     if test is not None:
-        test = match_test(recording, check_recording(test))
+        test = match_channels(match_recording(check_recording(test), recording), recording)
     train = Run(recording, diagnose_recording(recording, settings.align))
     tested = None if test is None else Run(test, diagnose_recording(test, settings.align))
     problem = pose(train, targets, channel, folds, tested, test_targets)
@@ -159,6 +160,7 @@ def score_tasks(
     }
     shown = recording if test is None else test
     time = {"time": shown.time.variable} if "time" in shown.coords else {}
+    result = with_readout(result, recording)
     return result.assign_coords(mode=np.arange(len(components.energy)), node=node_names(recording), **time)
 
 

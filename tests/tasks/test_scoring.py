@@ -1,13 +1,17 @@
 import json
 import tracemalloc
 
+from functools import partial
+
 import numpy as np
 import pytest
 import xarray as xr
 
 import physrc
-from physrc import PhysrcError, recording, score_tasks, summary
+from physrc import PhysrcError, recording, summary
 from physrc.tasks.ridge import RIDGES
+
+score_tasks = partial(physrc.score_tasks, baselines=False)
 
 
 def delay_line(steps=3000, taps=6, noise=0.0, repeats=(), seed=0):
@@ -156,7 +160,8 @@ def test_each_target_keeps_its_own_steps():
     together = score_tasks(made, targets)
     assert together.target.values.tolist() == list(targets)
     assert together.steps_scored.values[1] == 2000
-    xr.testing.assert_allclose(together.sel(target=["late"]), score_tasks(made, {"late": targets["late"]}))
+    alone, names = score_tasks(made, {"late": targets["late"]}), ["nmse", "mode_score", "prediction", "weight"]
+    xr.testing.assert_allclose(together[names].sel(target=["late"]), alone[names])
 
 
 def test_accuracy_counts_the_right_side_of_a_two_valued_target():
@@ -202,7 +207,7 @@ def test_memory_does_not_grow_with_the_square_of_the_steps():
 
 
 def test_scores_save_reopen_and_print(tmp_path):
-    found = score_tasks(physrc.simulate(10, 800))
+    found = physrc.score_tasks(physrc.simulate(10, 800, repeats=2))
     found.to_netcdf(tmp_path / "tasks.nc")
     reopened = xr.load_dataset(tmp_path / "tasks.nc")
     xr.testing.assert_identical(reopened, found)

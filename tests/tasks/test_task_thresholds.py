@@ -1,15 +1,22 @@
 """Each threshold of task scoring has a case that comes out right with it, and wrong without it."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
-from physrc import recording, score_tasks
+import physrc
+from physrc import recording
 from physrc.benchmarks import thresholds as narma_thresholds
 from physrc.benchmarks.input_channel import InputChannel
 from physrc.benchmarks.narma import narma
 from physrc.tasks import thresholds
+from physrc.tasks.averaging import forecast_errors
+from physrc.tasks.problem import Group
+from physrc.tasks.targets import Task
 from physrc.tasks.ridge import hold_out, split
 
+score_tasks = partial(physrc.score_tasks, baselines=False)
 DRIVE = np.random.default_rng(0).uniform(0, 0.5, 3000)
 STUCK = np.where(np.arange(3000) // 60 == 25, 0.5, DRIVE)
 
@@ -52,12 +59,37 @@ def start_is_forgotten():
     return np.nanmax(abs(narma10(DRIVE[5:1000]) - narma10(DRIVE[:1000])[5:])) < 0.01
 
 
+def faint_modes_do_not_pass_for_signal():
+    """Ten modes hold the input at a tenth of the noise, and sixty hold nothing."""
+    signal = (DRIVE - 0.25)[:, None] / DRIVE.std() * (np.arange(70) < 10) * 0.1**0.5
+    found = score_tasks(recording(signal + noise(2, 3000, 70), DRIVE), "delay0")
+    return 0.03 < physrc.predict(found, 16).nmse.item() < 0.12
+
+
+def a_few_repeated_steps_measure_no_noise():
+    """Of a loop's second pass, only a seventh is there."""
+    drive = np.resize(DRIVE[:2000], 2300)
+    group = Group([Task("y", drive)], split(np.arange(2300), np.arange(2300) % 2000, 5), None, np.arange(2300) % 2000)
+    states = (drive / DRIVE.std())[:, None] + noise(2300, 3)
+
+    def features(rows):
+        return iter([(rows, states[rows])])
+
+    with np.errstate(all="ignore"):
+        try:
+            return forecast_errors(features, group, hold_out(features, group.targets, group.folds)) is None
+        except ValueError:
+            return False
+
+
 # name, a value that switches it off, whether the case comes out right
 CASES = [
     ("STEPS_PER_MODE", 1, many_nodes_hold_half_of_a_noisy_target),
     ("MIN_AMPLITUDE", 0, sums_of_nodes_add_no_modes),
     ("BATCHES_PER_FOLD", 1, errors_cover_the_truth),
     ("STEPS_PER_TERM", 0.99, far_past_counts_in_a_short_record),
+    ("SIGNAL_BLUR", 0, faint_modes_do_not_pass_for_signal),
+    ("REPEATED_SHARE", 0, a_few_repeated_steps_measure_no_noise),
     ("NARMA_RUNAWAY", np.inf, lambda: np.isfinite(narma10(STUCK)[2000:]).all()),
     ("NARMA_SETTLING", 0, start_is_forgotten),
     ("NARMA_ESCAPE", 0, lambda: np.nanmax(narma10(STUCK)) < 1.2),

@@ -38,7 +38,7 @@ def build_notes(tasks: xr.Dataset) -> list[Note]:
         causes.append(Note("single_run", text, WHY))
     notes += causes
     if "nmse_esn" in tasks and not has_values(tasks, "nmse_esn"):
-        notes.append(Note("no_esn", "There is no ESN baseline for so many nodes."))
+        notes.append(Note("no_esn", "There is no ESN baseline for over 500 nodes, or more nodes than steps."))
     if attrs.get("test_input") == "same":
         text = (
             "The test recording has the input that the readout was trained on. It shows whether the readout "
@@ -103,7 +103,9 @@ def _explain(task: xr.Dataset) -> str:
             role = f"{asked[index]:.0%} of the task" if is_asked else "which the task hardly needs"
             parts.append(f"{missed[index]:.0%} is of degree {int(task.degree[index])} ({role})")
         if 1 - asked.sum() > UNEXPLAINED_TASK:
-            sentences.append(f"products of the input that were fitted explain {asked.sum():.0%} of the target")
+            sentences.append(
+                f"products of the input that were fitted explain {asked.sum():.0%} of the target"
+            )
         elif not is_repeated and (rest := 1 - missed.sum()) >= NAMED_SHARE:
             parts.append(f"{rest:.0%} is noise or too intricate to fit")
     if is_repeated and (noise := float(task.task_noise / task.nmse_averaged[0])) >= NAMED_SHARE:
