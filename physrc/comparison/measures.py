@@ -11,9 +11,11 @@ from physrc.analysis.analyze import analyze
 from physrc.analysis.arrays import diagnose_recording
 from physrc.benchmarks.benchmark import benchmark
 from physrc.benchmarks.catalogue import find_benchmark
+from physrc.core.conventions import RESOLVED_DEGREES
 from physrc.core.errors import PhysrcError
 from physrc.core.findings import Finding, read_findings
 from physrc.core.options import AnalysisOptions, refuse_options
+from physrc.core.ranges import best_index, capacity_headroom, snr_headroom, whole_capacity
 from physrc.core.recording import check_recording
 from physrc.numerics.polynomials import MAX_POWER
 from physrc.tasks.components import Components
@@ -47,11 +49,38 @@ class Measure:
         if self.task:
             raise PhysrcError(f"The measure {self.task} is scored on recordings; a result does not hold it.")
         if self == Measure():
-            return results.total_capacity, results.total_capacity_stderr
+            return whole_capacity(results)
         chosen = results.isel(degree=self.covers(results.degree.values))
         analysed = results.total_capacity.notnull()
         errors = (chosen[f"{self.variable}_stderr"] ** 2).sum("degree") ** 0.5
-        return chosen[self.variable].sum("degree").where(analysed), errors.where(analysed)
+        value = chosen[self.variable].sum("degree")
+        if self == Measure(lowest=2) and "unresolved_capacity" in results:
+            value = value + results.unresolved_capacity.fillna(0)
+            errors = np.hypot(
+                errors, results.unresolved_capacity_stderr.where(results.unresolved_capacity > 0, 0)
+            )
+        return value.where(analysed), errors.where(analysed)
+
+    def headroom(self, results: xr.Dataset) -> xr.DataArray:
+        """How much better the value may be than what was measured. It can be infinite."""
+        if self.task or (self.variable == "capacity" and self.highest <= RESOLVED_DEGREES):
+            return (
+                xr.zeros_like(results.total_capacity, float)
+                if "total_capacity" in results
+                else xr.DataArray(0.0)
+            )
+        if self.variable == "capacity":
+            unresolved = whole_capacity(results)[0] - results.total_capacity
+            return capacity_headroom(results) + (unresolved.fillna(0) if self.lowest == self.highest else 0)
+        room = xr.zeros_like(results.total_capacity, float)
+        for index in np.ndindex(room.shape):
+            one = results.isel(dict(zip(room.dims, index, strict=True)))
+            if one.total_capacity.notnull() and (factor := snr_headroom(one)) > 1:
+                one = one.isel(degree=self.covers(one.degree.values) & (one.snr.values > 0))
+                share = one.capacity / one.total_capacity
+                most = one.snr * factor if self.variable == "snr" else best_index(share, one.snr, factor)
+                room[index] = (most - one[self.variable]).sum().clip(0)
+        return room
 
     def draw(
         self, steps: int, seed: int, low: float | None = None, high: float | None = None
@@ -71,6 +100,7 @@ class Score(NamedTuple):
     stderr: float
     findings: list[Finding]
     result: xr.Dataset | None
+    headroom: float = 0.0
 
 
 MEASURES = {
@@ -104,7 +134,9 @@ def score_recording(recording: xr.Dataset, measure: Measure, **analysis: Any) ->
     if measure.task is None:
         result = analyze(recording, **analysis)
         value, stderr = measure.evaluate(result)
-        return Score(float(value), float(stderr), read_findings(result), result)
+        return Score(
+            float(value), float(stderr), read_findings(result), result, float(measure.headroom(result))
+        )
     unused = [name for name in AnalysisOptions.changed(analysis) if name != "align"]
     refuse_options(unused, f"with the measure {measure.task}, which needs no analysis")
     recording = check_recording(recording)

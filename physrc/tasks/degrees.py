@@ -64,20 +64,24 @@ def split_by_degree(problem: Problem, device: Outcome) -> tuple[np.ndarray, np.n
         found = _search(fit, checked.basis.max_powers, problem.depth)[: min(budget, MAX_FOUND)]
         fit = _fit(sample, [*terms, *found]) if found else fit
 
-    # Each term keeps what it adds to those before it, less its share of what no term explains.
-    parts = (fit.inverse_root @ fit.cross) ** 2
+    asked, missed = np.split(_share_out(fit, checked.correlated), 2)
+    return asked, missed * nmse[:, None]
+
+
+def _share_out(fit: Fit, correlated: bool) -> np.ndarray:
+    """(column, degree): shares of a variance of 1, without what fitting so many terms explains by chance."""
     degrees = np.array([degree_of(term) for term in fit.targets])
-    left, shares = np.sum(columns**2, axis=0), []
-    for degree in DEGREES:
-        own = parts[degrees == degree]
-        left = left - own.sum(axis=0)
-        shares.append(own.sum(axis=0) - len(own) * left / (fit.rows - np.sum(degrees <= degree)))
-    asked, missed = np.split(np.clip(np.transpose(shares) / fit.rows, 0, 1), 2)
-    return _at_most_whole(asked), _at_most_whole(missed) * nmse[:, None]
-
-
-def _at_most_whole(shares: np.ndarray) -> np.ndarray:
-    return shares / np.maximum(shares.sum(axis=1, keepdims=True), 1)
+    up_to = np.arange(DEGREES[-1] + 1)[:, None] >= degrees
+    fitted = up_to @ (fit.inverse_root @ fit.cross) ** 2
+    left = (np.sum(fit.sample.modes**2, axis=0) - fitted) / (fit.rows - up_to.sum(axis=1))[:, None]
+    if correlated:
+        # Each degree keeps what it adds to the lower ones.
+        shares = -np.diff(left, axis=0)
+    else:
+        # The terms are orthonormal, and each coefficient's error is set by the small residual of them all.
+        shares = (DEGREES[:, None] == degrees) @ (fit.coefficients**2 - np.outer(fit.variances, left[-1]))
+    shares = shares.clip(0)
+    return (shares * (left[0] - left[-1]).clip(0, 1) / np.maximum(shares.sum(axis=0), 1e-300)).T
 
 
 def _usual_terms(max_powers: tuple[int, ...], depth: int, budget: int) -> list[Target]:

@@ -53,9 +53,8 @@ class Run:
         if "target" not in self.recording.data_vars or self.recording["target"].dims != ("time",):
             return Played(benchmark)
         values = real_array(self.recording["target"].values, "target").astype(float)[:, None]
-        return Played(
-            benchmark, replace(self.checked.timeline, input=values).aligned(self.checked.lag).input[:, 0]
-        )
+        moved = replace(self.checked.timeline, input=values).aligned(self.checked.lag).input[:, 0]
+        return Played(benchmark, moved, str(self.recording.attrs.get("task") or "target"))
 
     def has_input(self, values: np.ndarray) -> bool:
         """Whether these values are the recording's input, or its first channel, in any units."""
@@ -186,7 +185,9 @@ def pose(
     if lag := train.checked.lag:
         remark = f"was not moved with the input. If it was made from the input, shift it by {lag:+d} rows"
         tasks = [
-            task if task.built_in else replace(task, remark=". It ".join(filter(None, [task.remark, remark])))
+            task
+            if task.built_in or task.follows_input
+            else replace(task, remark=". It ".join(filter(None, [task.remark, remark])))
             for task in tasks
         ]
     return Problem(train, test, drives, channel, tasks, _group_by_steps(tasks, train, test, folds))
@@ -215,7 +216,7 @@ def _played_by_both(train: Played, test: Played) -> Played:
     alike = train.benchmark == test.benchmark or (train.benchmark and "channel" in train.benchmark.family)
     if train.target is None or test.target is None or not alike:
         return Played(train.benchmark)
-    return Played(train.benchmark, np.concatenate([train.target, test.target]))
+    return replace(train, target=np.concatenate([train.target, test.target]))
 
 
 def _join_targets(targets: dict, test_targets: dict, train: Run, test: Run) -> dict:

@@ -44,6 +44,8 @@ class Task:
     remark: str = ""
     built_in: bool = True
     benchmark: Benchmark | None = None
+    # Whether the user's own values were carried by the recording, and so were moved with its input.
+    follows_input: bool = False
 
     @cached_property
     def levels(self) -> np.ndarray:
@@ -64,12 +66,15 @@ class Played:
 
     benchmark: Benchmark | None = None
     target: np.ndarray | None = None
+    name: str = "target"
 
 
 def usual_targets(drive: InputChannel, kind: InputKind, played: Played, min_steps: int) -> list[Task]:
     """The task that was played, or those that the field runs on such an input and that have enough steps."""
     if played.benchmark:
         return make_targets(played.benchmark.name, drive, played)
+    if played.target is not None:
+        return make_targets(played.name, drive, played)
     usual = make_targets(_usual_tasks(drive, kind), drive)
     return [target for target in usual if np.isfinite(target.values).sum() >= min_steps] or usual[-1:]
 
@@ -145,6 +150,8 @@ def _family_of(task: str) -> tuple[str, int] | None:
 
 
 def _built_in(name: str, task: str, drive: InputChannel, played: Played) -> Task:
+    if task == played.name and played.target is not None and not played.benchmark:
+        return replace(_given(name, played.target, len(drive.values)), follows_input=True)
     if not is_built_in(task):
         raise PhysrcError(f"There is no built-in task {task!r}. Choose from {NAMES}, where N is a number.")
     if (found := find_benchmark(task)) is None:

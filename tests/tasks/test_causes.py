@@ -25,7 +25,13 @@ def noise(*shape, seed=1):
 
 @pytest.fixture(scope="module")
 def repeated():
-    network = {"nodes": 30, "steps": 4000, "spectral_radius": 0.95, "input_scaling": 0.25, "bias_scaling": 0.2}
+    network = {
+        "nodes": 30,
+        "steps": 4000,
+        "spectral_radius": 0.95,
+        "input_scaling": 0.25,
+        "bias_scaling": 0.2,
+    }
     made = physrc.simulate(**network, snr_db=15, repeats=16)
     return made, physrc.score_tasks(made.isel(repeat=[0, 1]), ["narma10", "xor"])
 
@@ -34,8 +40,11 @@ def test_narma_baselines(repeated):
     found = repeated[1].sel(target="narma10")
     assert found.nmse_ngrc < 0.13
     assert found.ngrc_taps >= 10
-    # The device is itself one of the ESNs that are tried.
-    assert found.nmse_esn == pytest.approx(found.nmse.item(), rel=0.12)
+    names = ("spectral_radius", "input_scaling", "bias_scaling", "leak_rate")
+    network = physrc.simulate(
+        30, input=repeated[0].input, snr_db=15, **{n: found[f"esn_{n}"].item() for n in names}
+    )
+    assert found.nmse_esn == pytest.approx(score_recording(network, measure_named("narma10")).value, rel=0.06)
     assert found.esn_snr_db == pytest.approx(15, abs=0.5)
 
 
@@ -110,7 +119,7 @@ def test_a_single_run_gives_no_forecast():
 def test_a_measure_is_the_same_error_as_the_full_score(repeated):
     made, found = repeated
     score = score_recording(made.isel(repeat=[0, 1]), measure_named("NARMA-10"))
-    assert (score.value, score.stderr) == pytest.approx((found.nmse[0], found.nmse_stderr[0]))
+    assert (score.value, score.stderr) == pytest.approx((found.nmse.values[0], found.nmse_stderr.values[0]))
     with pytest.raises(PhysrcError, match="estimator"):
         score_recording(made, measure_named("narma10"), estimator="published")
 

@@ -48,7 +48,9 @@ def test_four_symbols_in_gaussian_noise_have_the_textbook_error_rate(repeats):
     rate, steps = found.error_rate.item(), found.steps_scored.item()
     assert rate == pytest.approx(1.5 * norm.sf(1 / 0.6), abs=0.01)
     assert found.decisions.item() == repeats * steps
-    assert binom.cdf(rate * steps + 1e-6, steps, found.error_rate_upper.item()) == pytest.approx(0.05, abs=0.01)
+    assert binom.cdf(rate * steps + 1e-6, steps, found.error_rate_upper.item()) == pytest.approx(
+        0.05, abs=0.01
+    )
     np.testing.assert_allclose(found.decision_threshold[0], [-1.87, 0, 1.87], atol=0.2)
 
 

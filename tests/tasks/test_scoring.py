@@ -1,6 +1,5 @@
 import json
 import tracemalloc
-
 from functools import partial
 
 import numpy as np
@@ -160,7 +159,10 @@ def test_each_target_keeps_its_own_steps():
     together = score_tasks(made, targets)
     assert together.target.values.tolist() == list(targets)
     assert together.steps_scored.values[1] == 2000
-    alone, names = score_tasks(made, {"late": targets["late"]}), ["nmse", "mode_score", "prediction", "weight"]
+    alone, names = (
+        score_tasks(made, {"late": targets["late"]}),
+        ["nmse", "mode_score", "prediction", "weight"],
+    )
     xr.testing.assert_allclose(together[names].sel(target=["late"]), alone[names])
 
 

@@ -13,8 +13,8 @@ from physrc.benchmarks.narma import narma
 from physrc.tasks import thresholds
 from physrc.tasks.averaging import forecast_errors
 from physrc.tasks.problem import Group
-from physrc.tasks.targets import Task
 from physrc.tasks.ridge import hold_out, split
+from physrc.tasks.targets import Task
 
 score_tasks = partial(physrc.score_tasks, baselines=False)
 DRIVE = np.random.default_rng(0).uniform(0, 0.5, 3000)
@@ -69,7 +69,9 @@ def faint_modes_do_not_pass_for_signal():
 def a_few_repeated_steps_measure_no_noise():
     """Of a loop's second pass, only a seventh is there."""
     drive = np.resize(DRIVE[:2000], 2300)
-    group = Group([Task("y", drive)], split(np.arange(2300), np.arange(2300) % 2000, 5), None, np.arange(2300) % 2000)
+    group = Group(
+        [Task("y", drive)], split(np.arange(2300), np.arange(2300) % 2000, 5), None, np.arange(2300) % 2000
+    )
     states = (drive / DRIVE.std())[:, None] + noise(2300, 3)
 
     def features(rows):
