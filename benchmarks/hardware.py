@@ -11,9 +11,11 @@ import physrc
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from devices import KINDS, Truth, judge, record
+from replayed import record_with_replays
 
 RUNS = 10
-FIRST_SEED = 100
+FIRST_SEED = 200
+REPLAYED = ("comparators", "relu", "delay_loop")
 
 
 def one_pass(name: str) -> np.ndarray:
@@ -30,6 +32,18 @@ def one_pass(name: str) -> np.ndarray:
             )
         rows.append([total, floor, sum(degrees), len(degrees), widths[0], 10 * np.log10(widths[1])])
     return np.array(rows, float)
+
+
+def replayed(name: str) -> str:
+    """The largest errors of the floor and of the whole capacity."""
+    truth, errors = Truth(name, runs=32), []
+    for seed in range(FIRST_SEED, FIRST_SEED + RUNS):
+        result = physrc.analyze(physrc.recording(*record_with_replays(name, seed)))
+        true = truth.of(result.node.values.astype(int))
+        whole = result.total_capacity + result.get("unresolved_capacity", 0)
+        errors.append([10 * np.log10(result.noise_floor / true["floor"][0]), whole / true["total"][0] - 1])
+    floor, whole = np.abs(np.array(errors, float)).max(axis=0)
+    return f"floor {floor:.2f} dB, whole capacity {whole:.2%}"
 
 
 def measure(names: Sequence[str] = tuple(KINDS)) -> Iterator[Row]:
@@ -69,6 +83,9 @@ def measure(names: Sequence[str] = tuple(KINDS)) -> Iterator[Row]:
             f"total {total:.1%}, floor {floor:.1f} dB",
             "8%, 3 dB",
         )
+    for name in REPLAYED:
+        if name in names:
+            yield f"largest error with the default replays: {name}, {RUNS} runs", replayed(name), "0.5 dB, 2%"
 
 
 if __name__ == "__main__":

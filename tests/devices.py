@@ -259,6 +259,15 @@ def gaussian_fringes(parts, u, generator):
     return read(np.sin(parts.filtered(u, 6) + parts.offset), generator, -30)
 
 
+@kind(windows=(150, 40, 18))
+def duffing(parts, u, generator):
+    turn = 0.93 * np.exp(1j * (0.3 + 2.4 * parts.scatter))
+    drive = 0.4 * u[..., None] * parts.mask + 0j
+    return read(
+        iterate(lambda z, d: z * turn * np.exp(0.5j * abs(z) ** 2) + d, drive, generator).real, generator
+    )
+
+
 # Kept aside: nothing in the estimator was chosen or changed for these.
 
 
@@ -295,15 +304,6 @@ def backlash(parts, u, generator):
     width = 0.1 + 0.5 * parts.scatter
     return read(
         iterate(lambda x, d: np.clip(x, d - width, d + width), parts.filtered(u, 3), generator), generator
-    )
-
-
-@kind(held_out=True, windows=(150, 40, 18))
-def duffing(parts, u, generator):
-    turn = 0.93 * np.exp(1j * (0.3 + 2.4 * parts.scatter))
-    drive = 0.4 * u[..., None] * parts.mask + 0j
-    return read(
-        iterate(lambda z, d: z * turn * np.exp(0.5j * abs(z) ** 2) + d, drive, generator).real, generator
     )
 
 

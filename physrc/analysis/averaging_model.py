@@ -49,9 +49,10 @@ class Model:
         signal *= np.outer(~buried, ~buried)
         signal[:, range(rank), range(rank)] = strengths * held / np.maximum(held.sum(axis=0), 1e-300)
 
-        levels, shapes, _ = denoise_spectrum(
-            np.eye(rank) - whitener.T @ noise @ whitener, np.sqrt(rank * noise_error)
-        )
+        # The error of a measured noise falls with its share of the residual.
+        noise = whitener.T @ noise @ whitener
+        error = np.sqrt(noise_error * np.clip(np.trace(noise), 0, rank))
+        levels, shapes, _ = denoise_spectrum(np.eye(rank) - noise, error)
         averaging = (shapes * (1 - np.minimum(levels, 1))) @ shapes.T
         shares, turn = eigh(averaging, np.diag(1 + strengths))
         hidden = (buried * error / np.sqrt(max(buried.sum(), 1))) @ turn**2

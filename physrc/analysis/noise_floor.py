@@ -10,6 +10,7 @@ from physrc.numerics.least_squares import gram_matrix
 from physrc.numerics.whitening import Modes
 
 NOISE_BLOCKS = 20
+NOISE_FOLDS = 4
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,21 @@ class MeasuredNoise:
     def covariance(self) -> np.ndarray:
         """V, in whitened coordinates."""
         return gram_matrix(self.samples) / self.rows + self.lines
+
+    def held_out_levels(self, modes: Modes) -> np.ndarray:
+        """The noise along each eigenvector of V, from the least, measured on rows that did not choose it.
+
+        The eigenvalues of a short sample spread too far, and reach 0 where it has fewer rows than modes.
+        """
+        parts = np.array_split(self.samples @ modes.rotation, NOISE_FOLDS)
+        lines = modes.covariance(self.lines + np.zeros_like(self.covariance))
+        whole, levels = modes.covariance(self.covariance) - lines, np.zeros(len(lines))
+        for part in parts:
+            own = gram_matrix(part) / self.rows
+            share = len(part) / self.rows
+            axes = np.linalg.eigh((whole - own) / (1 - share) + lines)[1]
+            levels += np.sum((own + share * lines) @ axes * axes, axis=0)
+        return np.sort(levels)
 
     def deviations(self, modes: Modes) -> np.ndarray:
         """(block, mode): each block's share of the error in the modes' noise variances."""

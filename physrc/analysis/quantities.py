@@ -97,6 +97,7 @@ def eigentasks(estimate: Estimate) -> Variables:
     """The readouts whose signals, and whose noises, are uncorrelated (Hu et al., arXiv:2307.16083)."""
     noise, loadings = estimate.model["noise_covariance"], estimate.modes.loadings
     shares, directions = np.linalg.eigh(noise)
+    shares = shares if estimate.noise_levels is None else estimate.noise_levels
     # The rows of the loadings are orthogonal, so scaling them inverts them.
     weights = directions.T @ (loadings / estimate.modes.energy[:, None])
     weights *= (fixed_signs(weights) / np.linalg.norm(weights, axis=1))[:, None]

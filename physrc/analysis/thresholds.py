@@ -46,7 +46,8 @@ MIN_NODE_SHARE = 0.03
 OPEN_CAPACITY = 0.1
 MIN_NOTABLE_FLOOR = 1e-10
 
-# A response is slow if it keeps this correlation over this many steps. (test_slow_memory_is_told_from_drift)
+# A response is slow if it keeps this correlation over this many steps. (test_slow_memory_is_told_from_drift,
+# test_a_short_memory_does_not_explain_wander)
 SLOW_CORRELATION = 0.25
 SLOW_LAG = 8
 

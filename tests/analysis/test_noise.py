@@ -17,7 +17,9 @@ def test_the_floor_is_right_for_any_shape_of_noise(analyze, kind, snr_db):
     assert result.noise_floor_weakest_mode <= result.noise_floor
     if kind in ("equal", "unequal"):
         assert decibels(result.noise_floor_weakest_mode) == pytest.approx(decibels(reservoir.floor), abs=1)
-    assert ("…" in str(physrc.summary(result))) == (kind in ("band-limited", "common"))
+    # Noise that the nodes share is shown to be noise too, so its range is closed.
+    assert -1 < decibels(result.noise_floor_lower / reservoir.floor) < 0.1
+    assert "…" not in str(physrc.summary(result))
 
 
 @pytest.mark.parametrize("kind", KINDS)

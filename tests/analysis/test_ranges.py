@@ -126,6 +126,15 @@ def test_a_separate_noise_record_leaves_no_bias_in_the_whole(analyze):
     assert np.mean(wholes) == pytest.approx(reservoir.capacity().sum(), abs=0.5)
 
 
+def test_a_short_noise_record_flatters_no_readout_and_no_forecast(analyze):
+    generator = np.random.default_rng(0)
+    states, drive = delay_line(generator.uniform(-1, 1, 3000), taps=40, noise=0.1)
+    result = analyze(states, drive, noise=0.1 * drive.std() * generator.normal(size=(30, 40)))
+    assert 40 < result.eigentask_snr.min() < result.eigentask_snr.max() < 400
+    sharp = analyze(*record("comparators", 0, 2000), noise=0.004 * generator.normal(size=(300, 24)))
+    np.testing.assert_allclose(physrc.predict(sharp, averages=100).capacity, sharp.capacity, atol=0.02)
+
+
 def test_what_repeats_without_any_response_is_no_capacity(analyze):
     generator = np.random.default_rng(0)
     states = generator.normal(size=(1000, 6)) + 0.1 * generator.normal(size=(2, 1000, 6))

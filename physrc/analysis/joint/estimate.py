@@ -94,6 +94,7 @@ def estimate_joint(
         model=model,
         faint_covariance=faint,
         whole_capacity=None if noise is None else _whole_capacity(noise, residual, quiet, expansion.rows),
+        noise_levels=quiet.held_out_levels(modes) if quiet else None,
         whole_errors=np.concatenate([moved.whole, [0], -separate.sum(axis=1)]),
     )
 
