@@ -57,10 +57,10 @@ def hold_out(features: Features, targets: np.ndarray, folds: Sequence[Sequence[n
     choices = _choose_ridges(sums, count)
     each, weights, errors = np.arange(count), [], np.zeros((len(RIDGES), count))
     for index, own in enumerate(sums):
-        fits = _fit(_without(sums, index), count)
+        fits = fit_ridges(sum_without(sums, index), count)
         weights.append(fits[choices[index], :, each].T)
-        errors += _errors(fits, own)
-    final = _fit(_without(sums), count)[errors.argmin(axis=0), :, each].T
+        errors += squared_errors(fits, own)
+    final = fit_ridges(sum_without(sums), count)[errors.argmin(axis=0), :, each].T
     readouts = [(batch, own) for fold, own in zip(folds, weights, strict=True) for batch in fold]
     nmse, stderr, prediction = judge(features, targets, readouts)
     return HeldOut(nmse, stderr, np.median(RIDGES[choices], axis=0), prediction, np.array(weights), final)
@@ -89,24 +89,25 @@ def _choose_ridges(sums: Sequence[np.ndarray], count: int) -> np.ndarray:
     """(fold, target): the index of the ridge that cross-validates best among the other folds."""
     errors = np.zeros((len(sums), len(RIDGES), count))
     for pair in progress(list(combinations(range(len(sums)), 2)), "Choosing the ridge", unit="fit"):
-        weights = _fit(_without(sums, *pair), count)
+        weights = fit_ridges(sum_without(sums, *pair), count)
         for outer, inner in (pair, pair[::-1]):
-            errors[outer] += _errors(weights, sums[inner])
+            errors[outer] += squared_errors(weights, sums[inner])
     return errors.argmin(axis=1)
 
 
-def _errors(weights: np.ndarray, products: np.ndarray) -> np.ndarray:
+def squared_errors(weights: np.ndarray, products: np.ndarray) -> np.ndarray:
     """(ridge, target): the squared error, less the target's own sum of squares, which no ridge changes."""
     count = weights.shape[2]
     square, cross = products[:-count, :-count], products[:-count, -count:]
     return (weights * (np.tensordot(weights, square, (1, 0)).swapaxes(1, 2) - 2 * cross)).sum(1)
 
 
-def _without(sums: Sequence[np.ndarray], *left_out: int) -> np.ndarray:
+def sum_without(sums: Sequence[np.ndarray], *left_out: int) -> np.ndarray:
+    """The products of every fold but those."""
     return reduce(np.add, (fold for index, fold in enumerate(sums) if index not in left_out))
 
 
-def _fit(products: np.ndarray, count: int) -> np.ndarray:
+def fit_ridges(products: np.ndarray, count: int) -> np.ndarray:
     """(ridge, 1 + feature, target): the intercept and the weights at every strength."""
     means, covariance = centred(products)
     variances, axes = np.linalg.eigh(covariance[:-count, :-count])
