@@ -27,4 +27,6 @@ from .simulation.delay_loop import DelayLoop as DelayLoop
 from .simulation.esn import ESN as ESN
 from .simulation.simulations import simulate as simulate
 from .sweeps.run import sweep as sweep
+from .tasks.classification.classify import classify as classify
+from .tasks.readout import apply_readout as apply_readout
 from .tasks.score import score_tasks as score_tasks

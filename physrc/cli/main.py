@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import click
 
-from physrc.cli import acquisition, analysis, comparison, convert, inspect, simulation
+from physrc.cli import acquisition, analysis, classify, comparison, convert, inspect, simulation
 from physrc.cli.signals import INTERRUPTED, ending_on_signals
 from physrc.core.errors import PhysrcError, describe_failure
 from physrc.core.writing import guarding_files
@@ -38,7 +38,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=_commands_in(inspect, convert, analysis, comparison, simulation, acquisition),
+    commands=_commands_in(inspect, convert, analysis, classify, comparison, simulation, acquisition),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="physrc")

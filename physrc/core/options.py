@@ -249,6 +249,17 @@ class AnalysisOptions(Options):
         return stored | {"delays": windows or None}
 
 
+@dataclass(eq=False)
+class ClassifyOptions(Options):
+    """The keywords of `physrc.classify`, but for the labels, groups and test."""
+
+    read: str | None = option(None, "Classify whole segments, by these states.", choices=("mean", "last"))
+    windows: int = option(1, "Read this many equal parts of each segment.", int, 1, 10_000)
+    independent: bool = option(False, "Every sample is independent, so segments may span folds.", bool)
+    folds: int = option(5, "Parts of the samples, each predicted from the others.", int, 3, 20)
+    align: bool = option(True, "Put repeats in step, and look for a lag behind the input.", bool)
+
+
 def _nodes_option() -> Any:
     return option(50, "The number of nodes.", int, 1, MAX_NODES)
 

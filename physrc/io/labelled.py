@@ -40,7 +40,7 @@ def read_labelled(source: Path | Any, label: str) -> list[LabelledTable]:
     """Each table of a file or a DataFrame that has a column called `label`. A workbook may hold several."""
     path = Path("the DataFrame") if is_dataframe(source) else source
     with blaming(path):
-        tables = _read_tables(source, label)
+        tables = read_columns_as_text(source, label)
     arrays: list[Channel] = []
     if tables is None:
         pool = channels_of(read_channels(path))
@@ -67,8 +67,8 @@ def spell_words(labels: pl.Series) -> pl.Series:
     return labels.str.replace("^0?b", "").str.replace_all(r"""[\s,_'"()\[\]]""", "")
 
 
-def _read_tables(source: Path | Any, label: str) -> dict[str, list[Column]] | None:
-    """None for a format that holds arrays."""
+def read_columns_as_text(source: Path | Any, label: str) -> dict[str, list[Column]] | None:
+    """Each table's columns, with the letters of the one called `label`. None for a format of arrays."""
     from physrc.io.readers import compressed, dataframes, excel
 
     if is_dataframe(source):

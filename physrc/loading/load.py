@@ -16,7 +16,7 @@ from physrc.core.findings import encode_findings, read_findings
 from physrc.core.formatting import format_list
 from physrc.core.metadata import operations_of, stamp, with_fingerprint
 from physrc.core.options import FoldOptions, LoadOptions, refuse_options
-from physrc.core.patterns import Names, as_patterns
+from physrc.core.patterns import Names, as_patterns, match
 from physrc.core.writing import PathLike, note_inputs
 from physrc.io.companion import find_companion, read_stimulus
 from physrc.io.discovery import Files, abridged, as_names, describe_files, find_files
@@ -172,10 +172,13 @@ def load(
     return load_files(files, LoadOptions.pick(locals())).recording
 
 
-def load_files(files: Files, options: LoadOptions, *, needs_input: bool = True) -> Loaded:
+def load_files(
+    files: Files, options: LoadOptions, *, needs_input: bool = True, set_aside: Sequence[str] = ()
+) -> Loaded:
     """`load`, for callers that go on to read more from the same files.
 
-    Unless it `needs_input`, files in which nothing is called input are taken to have none.
+    Unless it `needs_input`, files in which nothing is called input are taken to have none. The channels
+    that are `set_aside`, such as labels, get no role.
     """
     given = LoadOptions.changed(vars(options))
     tables = files if isinstance(files, list | tuple) and files else [files]
@@ -209,7 +212,7 @@ def load_files(files: Files, options: LoadOptions, *, needs_input: bool = True) 
             steps = select_stored(sources.stored[paths[0]], sources.pools[paths[0]], request)
             steps = steps.assign_attrs(stamp("recording") | {"history": ""} | steps.attrs)
         else:
-            timeline = build_timeline(sources, request)
+            timeline = build_timeline(_without_channels(sources, set_aside), request)
             steps = _with_origins(make_steps(timeline, options, request.companion), sources, given)
             rows = None if request.changes_rate else timeline.rows
     except UnclearRoles as error:
@@ -250,6 +253,14 @@ def _finish(
     if names:
         recording.attrs |= {"source_files": json.dumps(names), "load_options": json.dumps(_plain(given))}
     return with_fingerprint(recording)
+
+
+def _without_channels(sources: Sources, patterns: Sequence[str]) -> Sources:
+    pools = {}
+    for path, pool in sources.pools.items():
+        names = {name for pattern in patterns for name in match(pattern, [channel.name for channel in pool])}
+        pools[path] = [channel for channel in pool if channel.name not in names] or pool
+    return replace(sources, pools=pools)
 
 
 def _frame_options(given: dict[str, Any]) -> dict[str, Any]:

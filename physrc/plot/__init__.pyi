@@ -1,3 +1,5 @@
+from .classification import class_modes as class_modes
+from .classification import confusion as confusion
 from .comparisons import comparison as comparison
 from .degrees import capacity as capacity
 from .degrees import noise_aware_capacity as noise_aware_capacity

@@ -50,6 +50,7 @@ MAKERS = {
     "result": "analyze",
     "forecast": "predict",
     "tasks": "score_tasks",
+    "classification": "classify",
     "comparison": "compare",
     "sweep": "sweep",
 }

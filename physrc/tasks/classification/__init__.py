@@ -1,0 +1,1 @@
+"""Labelled steps or segments, classified by a linear readout and judged on held-out ones."""
