@@ -11,6 +11,8 @@ import polars as pl
 import xarray as xr
 
 from physrc.core.errors import PhysrcError
+from physrc.core.formatting import format_list
+from physrc.core.messages import tell
 from physrc.core.metadata import ONE_CLOCK, operations_of
 from physrc.core.recording import holds_words, recording
 from physrc.core.units import split_unit
@@ -70,8 +72,10 @@ def read_table(path: Path) -> xr.Dataset | None:
     cells = {column.name: column.cells.filter(filled) for column in (first, *others) if column.name}
     words = cells.pop("word", None)
     if texts := [name for name, column in cells.items() if column.dtype == pl.String]:
-        raise PhysrcError(f"the column {texts[0]!r} holds text. Delete it, or save the recording again.")
-    numbers = {name: column.to_numpy() for name, column in cells.items()}
+        if first.name in texts or any(name in ROLES for name in texts):
+            raise PhysrcError(f"there is text in {format_list(texts)}. Save the recording again.")
+        tell(f"Left out as text: {format_list(texts)}.")
+    numbers = {name: column.to_numpy() for name, column in cells.items() if name not in texts}
     step = numbers.pop(first.name)
     step, repeat = step - step.min(), np.unique(numbers.pop("repeat", 0 * step), return_inverse=True)[1]
     shape = (repeat.max() + 1, step.max() + 1)

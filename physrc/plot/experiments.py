@@ -100,20 +100,23 @@ def word_responses(res: xr.Dataset, ax: Axes | None = None, *, node: str | None 
     ax = ensure_axes(ax)
     shown = res[["response", "response_std", "told_apart"]].sel(node=node).sortby("response")
     places, values, apart = np.arange(res.sizes["word"]), shown.response.values, shown.told_apart.values > 0
-    size = 12 if len(places) <= 2 * MAX_NAMED_WORDS else 3
+    area = 12 if len(places) <= 2 * MAX_NAMED_WORDS else 3
     if apart.any():
         if len(places) <= 4 * MAX_NAMED_WORDS:
             draw_error_bars(ax, places, values, shown.response_std)
         label = f"{format_count(apart.sum(), 'word')} told apart"
-        ax.scatter(places[apart], values[apart], size, color=degree_color(1), label=label, zorder=3)
+        ax.scatter(places[apart], values[apart], area, color=degree_color(1), label=label, zorder=3)
     if not apart.all():
         label = "the others" if apart.any() else None
         ax.scatter(
-            places[~apart], values[~apart], size, "white", edgecolors=GREY, linewidths=0.7, label=label
+            places[~apart], values[~apart], area, "white", edgecolors=GREY, linewidths=0.7, label=label
         )
     name_ticks(ax, "x", shown.word.values, MAX_NAMED_WORDS)
-    for tick in ax.get_xticklabels():
-        tick.set(rotation=90, ha="center", va="top", rotation_mode="default")
+    ticks = ax.get_xticklabels()
+    room = 0.85 * ax.bbox.width * 72 / ax.figure.figure.dpi / len(ticks)
+    for tick in ticks:
+        size = min(float(tick.get_fontsize()), room)
+        tick.set(rotation=90, ha="center", va="top", rotation_mode="default", fontsize=size)
     unit = res.response.attrs.get("unit", "")
     ax.set_xlabel("Word, by response")
     ax.set_ylabel(shorten_name(node) + f" ({unit})" * (unit not in node), **literal_text(ax))

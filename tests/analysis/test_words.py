@@ -169,6 +169,16 @@ def test_words_keep_their_leading_zeros(tmp_path, name, spell):
     assert recording.input[5].values.tolist() == [0, 1, 0, 1]
 
 
+def test_a_spoilt_first_row_is_no_header(tmp_path):
+    rows = [
+        f"{word},{'about ' * (word == '0000')}{value}"
+        for word, value in zip(words_of(4), RESPONSE, strict=True)
+    ]
+    (tmp_path / "a.csv").write_text("\n".join(["pulse,I", *rows]))
+    with pytest.raises(physrc.PhysrcError, match="line 2 holds 'about"):
+        physrc.load(tmp_path / "a.csv", words="pulse")
+
+
 def test_words_beside_an_array(tmp_path):
     np.savez(tmp_path / "a.npz", pulse=list(map(int, words_of(4))), x=signs_of(4)[:, :3])
     assert np.allclose(analyze(tmp_path / "a.npz").capacity, [3, 0, 0, 0])

@@ -89,7 +89,9 @@ def test_scaled_states_never_meet_unscaled_noise(tmp_path, suffix):
 def test_a_table_that_was_edited_in_a_spreadsheet(tmp_path):
     recording = physrc.simulate(nodes=3, steps=50)
     table = pd.read_csv(path := physrc.save(recording, tmp_path / "a.csv"))
-    table.drop(20).sort_values("input").to_csv(path, sep=";", decimal=",", index=False, encoding="utf-8-sig")
+    table.assign(remark="fine").drop(20).sort_values("input").to_csv(
+        path, sep=";", decimal=",", index=False, encoding="utf-8-sig"
+    )
     xr.testing.assert_allclose(physrc.load(path), recording.where(np.arange(50) != 20 + 0 * recording.input))
     pd.concat([table, table[:1]]).to_csv(path, index=False)
     with pytest.raises(physrc.PhysrcError, match="two rows"):

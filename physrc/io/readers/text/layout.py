@@ -161,8 +161,8 @@ def _first_data_row(rows: list[Row], numeric: list[int]) -> int:
             return len(row.cells) > numeric[-1] or not is_text(row.cells[0])
         # One spoilt cell must not turn the first row of data into names.
         under_names = index > 0 and words(rows[index - 1]) == len(numeric)
-        fractions = [column for column in numeric if re.fullmatch(r"-?\d*[.,]\d\S*", row.cell(column))]
-        return under_names and len(fractions) > 0 and words(row) == 1
+        values = [column for column in numeric if re.fullmatch(r"-?\d*[.,]\d\S*|0[01]{2,}", row.cell(column))]
+        return under_names and len(values) > 0 and words(row) == 1
 
     for index, row in enumerate(rows):
         if is_data(index) and not _counts_columns(row, rows[index + 1 : index + 4]):
