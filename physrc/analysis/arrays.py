@@ -7,6 +7,7 @@ import xarray as xr
 
 from physrc.analysis.noise_floor import MeasuredNoise
 from physrc.core.errors import PhysrcError
+from physrc.core.metadata import ONE_CLOCK
 from physrc.core.parallel import borrowed_threads
 from physrc.core.recording import has_input, real_array
 from physrc.diagnostics.diagnose import CheckedRecord, diagnose
@@ -23,7 +24,9 @@ MANY_NODES = 400
 def diagnose_recording(recording: xr.Dataset, align: bool) -> CheckedRecord:
     """The checked record that every analysis of this recording starts from."""
     with threads_for(recording):
-        return diagnose(as_record(recording), align)
+        checked = diagnose(record := as_record(recording), align)
+        # Where one instrument timed both, a late response is the device's. An early one is still a fault.
+        return diagnose(record, False) if checked.lag > 0 and ONE_CLOCK in recording.attrs else checked
 
 
 def threads_for(recording: xr.Dataset) -> AbstractContextManager:

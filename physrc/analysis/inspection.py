@@ -72,7 +72,8 @@ def inspect_files(files: Files) -> Inspection:
             refusals.append(f"`{tried}` is refused: {str(error).splitlines()[0]}")
         else:
             # What `load` and the checks say of the clock replaces what was seen without them.
-            problems = [*told, *find_problems(pool, channels, sources, clock=False), *notes]
+            signals = [c for c in pool if c.name not in (options.get("words"), options.get("events"))]
+            problems = [*told, *find_problems(signals, channels, sources, clock=False), *notes]
             command = command_line(abridged(names), options)
             return Inspection(describe_files(paths), channels, _distinct(problems), evidence, command, None)
     if len(paths) > 1:

@@ -11,6 +11,7 @@ from physrc.core.errors import PhysrcError, check_number
 from physrc.core.findings import read_findings
 from physrc.core.metadata import kind_of, stamp
 from physrc.core.options import refuse_options
+from physrc.core.recording import check_recording
 
 MAX_AVERAGES = 1e6
 # The gains in signal-to-noise ratio over which the averages that a degree needs are sought.
@@ -55,7 +56,7 @@ def predict(
     if kind_of(result) == "recording":
         from physrc.analysis.analyze import analyze
 
-        result = analyze(result)
+        result = analyze(check_recording(result))
     counts = np.atleast_1d(averages)
     for count in counts.tolist() or [None]:
         check_number("averages", count, 1, MAX_AVERAGES)
@@ -65,6 +66,10 @@ def predict(
         refuse_options(["share"] * (share != 0.9), "on task scores, which have no capacity to recover")
         errors = predict_tasks(result, counts, noise_reduction_db)
         return errors if np.ndim(averages) else errors.squeeze("averages")
+    if kind_of(result) in ("modes", "words"):
+        raise PhysrcError(
+            "predict needs the input that drove the device step by step, and this result had none."
+        )
     if kind_of(result) != "result" or "degree_covariance" not in result:
         raise PhysrcError("predict needs a result of physrc.analyze from the joint estimator, the default.")
 

@@ -96,16 +96,15 @@ def read_table(path: Path) -> xr.Dataset | None:
     for node, values in enumerate(numbers.values()):
         states[repeat, step, node] = values
     inputs = [name for name in roles if name.startswith("input")]
-    drive = {"input": np.column_stack([per_step[name] for name in inputs])} if inputs else {}
     name, units = split_unit(first.name)
     result = recording(
         _as_saved(states if len(states) > 1 else states[0]),
+        np.column_stack([per_step[name] for name in inputs]) if inputs else None,
         nodes=[name.removeprefix(NODE) for name in numbers],
         channels=[name.removeprefix(INPUT) for name in inputs] or None,
         time=np.interp(every, present, roles["time"][rows]) if "time" in roles else None,
         segment=roles["segment"][latest] if "segment" in roles else None,
         units=units,
-        **drive,
     )
     if "target" in roles:
         result["target"] = ("time", per_step["target"])

@@ -107,7 +107,7 @@ def word_responses(res: xr.Dataset, ax: Axes | None = None, *, node: str | None 
         label = f"{format_count(apart.sum(), 'word')} told apart"
         ax.scatter(places[apart], values[apart], area, color=degree_color(1), label=label, zorder=3)
     if not apart.all():
-        label = "the others" if apart.any() else None
+        label = "the others" if apart.any() else ""
         ax.scatter(
             places[~apart], values[~apart], area, "white", edgecolors=GREY, linewidths=0.7, label=label
         )

@@ -105,8 +105,15 @@ def test_inspect_suggests_the_roles(shared_data, files, ending):
     assert shlex.join(shlex.split(inspect_files(shared_data / files).command)).endswith(ending)
 
 
-@pytest.mark.parametrize("folder", ["optical", "organoid"])
-def test_inspect_offers_no_node_as_the_input(shared_data, folder):
-    inspection = inspect_files(shared_data.parent / "experiments" / folder)
+def test_inspect_counts_the_organoids_spikes_by_its_pulses(shared):
+    *_, events, channel, input, pulses = shlex.split(
+        inspect_files(shared("experiments") / "organoid").command
+    )
+    assert (events, channel, input) == ("--events", "channel", "--input")
+    assert pulses.endswith("sti_time.csv")
+
+
+def test_inspect_offers_no_node_as_the_input(shared):
+    inspection = inspect_files(shared("experiments") / "optical")
     assert inspection.command is None
     assert "No input was found" in inspection.missing

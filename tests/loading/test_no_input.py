@@ -60,6 +60,6 @@ def test_folding_needs_an_input(table, option):
 
 def test_what_needs_an_input_says_so():
     recording = physrc.recording(STATES)
-    for call in (physrc.score_tasks, physrc.compare, physrc.resample):
+    for call in (physrc.score_tasks, physrc.compare, physrc.predict, physrc.resample):
         with pytest.raises(physrc.PhysrcError, match="needs the input"):
             call(recording)

@@ -260,6 +260,18 @@ def test_tdms_channels_are_joined_by_their_start_times():
     check_gamma(loaded)
 
 
+@pytest.mark.parametrize("saved", [None, "saved.nc", "saved.csv"])
+def test_a_response_that_is_late_by_the_instruments_clock_is_the_devices(saved):
+    def channel(name, values, milliseconds):
+        start = np.datetime64("2024-01-01T00:00:00.000000") + np.timedelta64(milliseconds, "ms")
+        return ChannelObject("run", name, values, {"wf_increment": 0.01, "wf_start_time": start})
+
+    with TdmsWriter("run.tdms") as writer:
+        writer.write_segment([channel("input", U, 0), channel("probe", X[:, 0], 20)])
+    loaded = load(physrc.save(load("run.tdms"), saved) if saved else "run.tdms")
+    np.testing.assert_allclose(physrc.analyze(loaded).memory[:3], [0, 0, 1], atol=0.01)
+
+
 ORDERS = {
     "shuffled": RANDOM.permutation(STEPS),
     "sorted as text": np.argsort(K.astype(str)),

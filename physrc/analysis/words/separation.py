@@ -30,11 +30,15 @@ def find_distinct_words(table: WordTable) -> np.ndarray:
     spare, pairs = max(dof - noisy + 1, 1), words * (words - 1) / 2
     chance = noisy * dof / spare * fdtri(noisy, spare, 1 - MAX_CONFUSION / pairs)
     along = places @ np.linalg.eigh(places.T @ places)[1][:, modes - 1]
-    left, chosen = np.argsort(along + reach, kind="stable"), []
-    while len(left):
-        word, left = left[0], left[1:]
-        chosen.append(word)
-        distances, blurs = np.sum((places[left] - places[word]) ** 2, axis=1), blur[left] + blur[word]
-        apart = shrinkage * distances - noisy * blurs > (reach[left] + reach[word]) ** 2
-        left = left[apart & (distances > chance * blurs)]
-    return np.sort(chosen)
+    order = np.argsort(ends := along + reach, kind="stable")
+    # Words that lie further apart than this along one axis need no comparing.
+    surely = max((4 * reach.max() ** 2 + 2 * noisy * blur.max()) / shrinkage, 2 * chance * blur.max())
+    stops = np.searchsorted(ends[order], ends[order] + np.sqrt(surely) + reach.max(), "right")
+    kept = np.ones(words, bool)
+    for place, word in enumerate(order):
+        if kept[word]:
+            near = order[place + 1 : stops[place]]
+            distances, blurs = np.sum((places[near] - places[word]) ** 2, axis=1), blur[near] + blur[word]
+            apart = shrinkage * distances - noisy * blurs > (reach[near] + reach[word]) ** 2
+            kept[near] &= apart & (distances > chance * blurs)
+    return np.flatnonzero(kept)

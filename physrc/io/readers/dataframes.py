@@ -43,4 +43,6 @@ def _to_polars(name: str, cells: Any) -> pl.Series:
         )
     if cells.dtype.kind in "mM":
         return pl.Series(name, cells.to_numpy(f"{cells.dtype.kind}8[ns]"))
-    return pl.Series(name, np.where(cells.isna(), None, cells.astype(str)).tolist(), pl.String, strict=False)
+    return pl.Series(
+        name, cells.astype(str).astype(object).where(cells.notna(), None).tolist(), pl.String, strict=False
+    )
