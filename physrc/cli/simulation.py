@@ -36,20 +36,27 @@ def simulate(output: Path, settings: dict[str, Any], force: bool) -> None:
 @click.option("--high", default=1.0, help="The input's greatest value, in volts.")
 @click.option("--levels", default=4, help="How many values --law levels has.")
 @click.option("--input", metavar="FILE[:NAME]", help="Play these values, not random ones.")
+@click.option("--task", metavar="NAME", help="Play a benchmark, such as narma10 or mackey_glass.")
+@click.option("--channels", default=1, help="Random inputs in each step, which a mask matrix mixes.")
 @click.option("--virtual-nodes", type=int, help="Slots in each step.  [default: 25, or the mask file's]")
 @click.option("--mask", default="binary", metavar="NAME|FILE", help="binary, uniform, none, or a file.")
 @click.option("--samples-per-node", default=1, help="The generator's samples in each slot.")
 @click.option("--offset", default=0.0, help="Volts added to mask × input.")
 @click.option("--washout", type=int, help="Steps played before the first.  [default: 100, at most half]")
+@click.option("--replay/--no-replay", default=True, help="Play a few stretches again, to measure the noise.")
 @click.option("--seed", default=0, help="Fixes the input and the mask.")
 @force_option
 def stimulus(output: Path, **settings: Any) -> None:
     """Write a waveform for your own generator, and a companion file that folds its capture."""
     from physrc.io.waveforms import make_stimulus
 
-    if settings["input"] is not None:
+    if settings["task"] is not None:
+        unused = typed_options("input", "law", "levels", "channels", *["replay"] * settings["replay"])
+        refuse_options(unused, "with --task, which sets the values")
+    elif settings["input"] is not None:
         refuse_options(
-            typed_options("steps", "law", "low", "high", "levels"), "with --input, which sets the values"
+            typed_options("steps", "law", "low", "high", "levels", "channels"),
+            "with --input, which sets the values",
         )
         if settings["mask"] not in ("binary", "uniform"):
             refuse_options(typed_options("seed"), "where neither the input nor the mask is random")

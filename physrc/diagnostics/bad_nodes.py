@@ -22,6 +22,7 @@ from physrc.numerics.whitening import Whitening
 from physrc.preprocessing.clipping import MIN_SHARE, clipped_share
 
 CHECK_ROWS = 4096
+MIN_COPIED_EVENTS = 5
 
 
 def find_live_nodes(states: np.ndarray, names: Sequence[str]) -> tuple[np.ndarray, list[Finding]]:
@@ -131,6 +132,9 @@ def _find_originals(rows: np.ndarray) -> np.ndarray:
     centred /= np.where(moving, std, 1)
     rounding = (np.finfo(rows.dtype).eps * np.abs(rows).max(axis=0) / np.where(moving, std, np.inf)) ** 2
     mismatch = 1 - np.abs(centred.T @ centred / len(rows))
+    # Nodes that fire once or twice may do so together by chance.
+    rare = moving & (np.sum(rows != rows.min(axis=0), axis=0) < MIN_COPIED_EVENTS)
+    mismatch[rare] = mismatch[:, rare] = 1
     np.fill_diagonal(mismatch, 0)
     return np.argmax(
         mismatch < thresholds.COPY_MISMATCH + np.minimum(rounding[:, None] + rounding, 1e-4), axis=0

@@ -1,6 +1,7 @@
 """The companion of a waveform file, which says how its capture is folded."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -40,6 +41,8 @@ class Companion:
     rate: float
     cycle: int
     name: str
+    task: str | None = None
+    target: np.ndarray | None = None
 
     def samples_per_step(self, trace: xr.DataArray) -> float:
         """From the trace's clock and the rate at which the steps were played."""
@@ -58,12 +61,18 @@ class Companion:
             "mask": self.mask,
             "input": self.input,
             "cycle": self.cycle,
+            "target": self.target,
             "samples_per_step": period,
         } | given
 
 
 def companion_text(
-    input: np.ndarray, mask: np.ndarray, waveform: Waveform, rate: float, offset: float
+    input: np.ndarray,
+    mask: np.ndarray,
+    waveform: Waveform,
+    rate: float,
+    offset: float,
+    task: xr.Dataset | None = None,
 ) -> str:
     """The JSON that is written beside a waveform file."""
     description = {
@@ -77,6 +86,9 @@ def companion_text(
         "mask": mask.tolist(),
         "input": input.tolist(),
     }
+    if task is not None:
+        target = [value if math.isfinite(value) else None for value in task.target.values.tolist()]
+        description |= {"task": task.attrs["task"], "target": target}
     return json.dumps(description, separators=(",", ":")) + "\n"
 
 
@@ -99,12 +111,15 @@ def read_stimulus(path: PathLike) -> Companion:
             check_number(name, found[name], 0, whole=True)
         check_number("rate", found["rate"], 1e-9)
         cycle = found["sync_steps"] + found["washout_steps"] + len(input)
-        return Companion(input, check_mask(found["mask"]), found["rate"], cycle, Path(path).name)
+        mask, task, target = check_mask(found["mask"], input[0].size), found.get("task"), None
+        if task is not None:
+            target = np.array(found["target"], float).reshape(len(input))
+        return Companion(input, mask, found["rate"], cycle, Path(path).name, task and str(task), target)
     except OSError as error:
         raise PhysrcError(f"Cannot read {path}: {error.strerror}.") from error
     except PhysrcError as error:
         raise PhysrcError(f"Cannot use {path}: {error}") from error
-    except (KeyError, TypeError, ValueError, RecursionError) as error:
+    except (LookupError, TypeError, ValueError, RecursionError) as error:
         raise PhysrcError(
             f"{path} is not a whole companion. Give the .json file that physrc stimulus wrote."
         ) from error

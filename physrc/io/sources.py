@@ -152,16 +152,22 @@ def given_input(values: Any) -> xr.DataArray:
 
 
 def read_mask(mask: Any) -> np.ndarray:
-    """From numbers, from text such as 1,-1,1, or from a file."""
+    """From numbers, from text such as 1,-1,1, or from a file. A matrix has ; or a line between its rows."""
     if is_numbers(mask):
         return real_array(mask, "mask")
     if isinstance(mask, str) and not os.path.exists(mask):
         try:
-            return np.array(mask.split(","), float)
+            return np.array([row.split(",") for row in mask.split(";")], float).squeeze()
         except ValueError:
             pass
     path, names = input_file(mask, []) or (Path(mask), [])
     pool = read_sources([path], {}).pools[path]
     if all(channel.values.size == 1 for channel in pool):
         return np.array([channel.values.values.item() for channel in pool])
-    return read_input(path, names).squeeze().values
+    try:
+        return read_input(path, names, pool).squeeze().values
+    except PhysrcError:
+        if names:
+            raise
+        # No one column is the mask, so each is a channel's.
+        return read_input(path, ["*"], pool).squeeze().values

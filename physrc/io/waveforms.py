@@ -1,35 +1,49 @@
 """Waveform files for generators that physrc does not drive."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike
 
+from physrc.benchmarks.benchmark import benchmark
 from physrc.core.errors import PhysrcError, check_number
 from physrc.core.recording import real_array
 from physrc.core.writing import PathLike, guarding_files, reserve_outputs, writing
 from physrc.io.companion import companion_text
 from physrc.io.sources import input_file, read_input, read_mask
 from physrc.io.suggestions import quote
-from physrc.preprocessing.stimulus import MASKS, Waveform, check_mask, draw_input, make_mask, masked_waveform
+from physrc.preprocessing.replays import append_replays, replays_after
+from physrc.preprocessing.stimulus import (
+    MASKS,
+    Waveform,
+    check_input,
+    check_mask,
+    draw_input,
+    make_mask,
+    masked_waveform,
+)
 
 WASHOUT = 100
 VIRTUAL_NODES = 25
+MAX_CHANNELS = 1000
 _FULL_SCALE = 32_767
 
 
 @guarding_files()
 def write_stimulus(
     path: PathLike,
-    input: ArrayLike,
+    input: ArrayLike | xr.Dataset,
     mask: ArrayLike = (1.0,),
     *,
     rate: float,
     samples_per_node: int = 1,
     offset: float = 0.0,
     washout: int | None = None,
+    replay: bool = True,
     force: bool = False,
 ) -> Waveform:
     """Write offset + mask × input as a waveform file, and beside it a companion that ends in .json.
@@ -38,10 +52,11 @@ def write_stimulus(
     ----------
     path : str or pathlib.Path
         Its suffix chooses the format: .csv (volts), .arb (Keysight) or .txt (±1, with two markers).
-    input : array_like
-        The value of each step, in volts.
+    input : array_like or xarray.Dataset
+        The value of each step, in volts, or a (step, channel) array. Or a task from `physrc.benchmark`, whose
+        target is then kept in the companion, for `score_tasks`.
     mask : array_like
-        The weight of each virtual node.
+        The weight of each virtual node, or a (node, channel) matrix.
     rate : float
         Steps per second.
     samples_per_node : int
@@ -50,6 +65,9 @@ def write_stimulus(
         The volts that are added to every sample.
     washout : int, optional
         The steps played before the first: by default 100, or half of a shorter input.
+    replay : bool
+        Whether to play a few stretches of the input again after it, which measures the noise for under 8%
+        more steps. Only an input of over 530 independent steps is replayed, and never a task's.
     force : bool
         Whether to replace files that exist.
 
@@ -72,29 +90,46 @@ def write_stimulus(
         raise PhysrcError(f"{path.name} names no waveform format. End it in {', '.join(_WRITERS)}.")
     check_number("rate", rate, 1e-9, 1e15)
     reserve_outputs(path, companion, force=force)
+    task = input if isinstance(input, xr.Dataset) else None
+    if task is not None and not ({"input", "target"} <= set(task.data_vars) and "task" in task.attrs):
+        raise PhysrcError("This Dataset is no task from physrc.benchmark. Give its input as an array.")
+    values = check_input(real_array(input if task is None else task.input, "input").squeeze())
     # Seven digits are finer than any generator, and keep the companion small.
-    values = np.vectorize(lambda value: float(f"{value:.7g}"), [float])(real_array(input, "input").squeeze())
-    washout = min(WASHOUT, values.size // 2) if washout is None else washout
-    waveform = masked_waveform(
-        values, mask, samples_per_node=samples_per_node, offset=offset, washout=washout
-    )
-    if washout >= len(values) or not np.ptp(values):
+    values = np.vectorize(lambda value: float(f"{value:.7g}"), [float])(values)
+    washout = min(WASHOUT, len(values) // 2) if washout is None else washout
+    check_number("washout", washout, 0, whole=True)
+    if washout >= len(values) or not np.ptp(values, axis=0).all():
         raise PhysrcError(
             f"The input must vary, and be longer than its washout of {washout} steps. "
             "Give more steps, or less washout."
         )
+    if replay and task is None and replays_after(len(values)) and _can_be_spliced(values):
+        values = append_replays(values)
+    waveform = masked_waveform(
+        values, mask, samples_per_node=samples_per_node, offset=offset, washout=washout
+    )
     with writing(companion, force) as notes, writing(path, force) as scratch:
-        notes.write_text(companion_text(values, check_mask(mask), waveform, rate, offset), encoding="utf-8")
+        text = companion_text(values, check_mask(mask, values[0].size), waveform, rate, offset, task)
+        notes.write_text(text, encoding="utf-8")
         with scratch.open("w", encoding="ascii", newline="\r\n") as file:
             write(file, waveform, rate * waveform.samples_per_step)
     return waveform
+
+
+def _can_be_spliced(input: np.ndarray) -> bool:
+    """A jump in a smooth series is a drive that the user did not ask for, and a loop has its own repeats."""
+    from physrc.preprocessing.folding.innovations import InputKind, classify_input, count_distinct_steps
+
+    return count_distinct_steps(input) == len(input) and classify_input(input) is InputKind.INDEPENDENT
 
 
 def make_stimulus(
     path: Path,
     *,
     input: str | None,
+    task: str | None,
     steps: int,
+    channels: int,
     law: str,
     low: float,
     high: float,
@@ -106,36 +141,48 @@ def make_stimulus(
     **layout: Any,
 ) -> str:
     """What `physrc stimulus` does: draw or read the input and the mask, write them, and say how to go on."""
-    if input is None:
-        values = draw_input(steps, law=law, low=low, high=high, levels=levels, seed=seed)
+    series = None if task is None else benchmark(task, steps, low=low, high=high, seed=seed)
+    if series is not None:
+        values = series.input.values
+    elif input is None:
+        check_number("channels", channels, 1, MAX_CHANNELS, whole=True)
+        draw = partial(draw_input, steps, law=law, low=low, high=high, levels=levels, seed=seed)
+        values = np.column_stack([draw(block=channel) for channel in range(channels)])
     elif source := input_file(input, []):
         values = read_input(*source).values
     else:
         raise PhysrcError(f"There is no file {input}. Give the input as FILE or FILE:NAME.")
     if mask in MASKS:
-        weights = make_mask(VIRTUAL_NODES if virtual_nodes is None else virtual_nodes, kind=mask, seed=seed)
+        weights = make_mask(
+            VIRTUAL_NODES if virtual_nodes is None else virtual_nodes,
+            kind=mask,
+            seed=seed,
+            channels=values[0].size,
+        )
     elif Path(mask).is_file():
-        weights = check_mask(read_mask(mask))
+        weights = check_mask(read_mask(mask), values[0].size)
     else:
         raise PhysrcError(f"mask is {mask!r}; choose one of {', '.join(MASKS)}, or give a file.")
     if virtual_nodes not in (None, len(weights)):
         raise PhysrcError(
             f"{mask} has {len(weights)} weights, not {virtual_nodes}. Leave out --virtual-nodes."
         )
-    waveform = write_stimulus(path, values, weights, rate=rate, **layout)
+    waveform = write_stimulus(path, values if series is None else series, weights, rate=rate, **layout)
+    replayed = (len(waveform.samples) - waveform.start) // waveform.samples_per_step - len(values)
+    replays = f"The last {replayed:,} steps replay earlier ones, to measure the noise.\n" * bool(replayed)
     samples, sample_rate, companion = (
         waveform.samples,
         rate * waveform.samples_per_step,
         path.with_suffix(".json"),
     )
     return (
-        f"Wrote {path} ({len(values):,} steps × {len(weights)} virtual nodes, {len(samples):,} samples) "
-        f"and {companion}.\n"
+        f"Wrote {path} ({len(values) + replayed:,} steps × {len(weights)} virtual nodes, "
+        f"{len(samples):,} samples) and {companion}.\n{replays}"
         f"Play it at {sample_rate:,.10g} samples/s, from {samples.min():.6g} V to {samples.max():.6g} V. "
         f"It lasts {len(samples) / sample_rate:.4g} s.\n"
         f"Capture the response, and the drive if you can, at {4 * rate * len(weights):,.10g} samples/s "
         "or more.\n"
-        f"Then: physrc analyze CAPTURE --stimulus {quote(str(companion))}"
+        f"Then: physrc {'tasks' if task else 'analyze'} CAPTURE --stimulus {quote(str(companion))}"
     )
 
 

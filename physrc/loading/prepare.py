@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from physrc.benchmarks.benchmark import with_task
 from physrc.core.errors import PhysrcError
 from physrc.core.findings import add_findings
 from physrc.core.options import FoldOptions, LoadOptions
@@ -45,15 +46,17 @@ def _fold(timeline: Timeline, arguments: dict[str, Any], companion: Companion | 
         arguments["mask"] = read_mask(arguments["mask"])
     if timeline.segment is not None:
         states = states.assign_coords(segment=("time", timeline.segment))
+    if drive is not None and timeline.is_trace and not companion:
+        folded = fold_channels(states, None, input=drive.values, **arguments)
+        return folded.assign_coords(channel=drive.channel.values) if "channel" in folded.dims else folded
     if drive is not None:
         if drive.sizes["channel"] > 1:
             raise PhysrcError("Folding follows one drive, and this input has several channels. Choose one.")
         drive = drive.isel(channel=0, drop=True).assign_attrs(long_name=str(drive.channel.values[0]))
     if companion:
         folded = fold_channels(states, drive, **companion.folding_arguments(states, arguments))
+        folded = with_task(folded, companion.task) if companion.task else folded
         return folded.assign(input=folded.input.assign_attrs(units="V")).assign_attrs(stimulus=companion.name)
-    if drive is not None and timeline.is_trace:
-        return fold_channels(states, None, input=drive.values, **arguments)
     return fold_channels(states, drive, **arguments)
 
 

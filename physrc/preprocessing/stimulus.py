@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError, check_choice, check_number
+from physrc.core.formatting import format_count
 from physrc.core.recording import real_array
 from physrc.core.seeds import random_stream
 
@@ -80,7 +81,7 @@ def draw_input(
     return np.clip(low * (1 - share) + high * share, low, high)
 
 
-def make_mask(nodes: int, *, kind: str = "binary", seed: int = 0) -> np.ndarray:
+def make_mask(nodes: int, *, kind: str = "binary", seed: int = 0, channels: int = 1) -> np.ndarray:
     """One weight for each virtual node, from −1 to 1.
 
     Parameters
@@ -91,15 +92,22 @@ def make_mask(nodes: int, *, kind: str = "binary", seed: int = 0) -> np.ndarray:
         "binary" (as many +1 as −1, shuffled), "uniform" (its largest weight is 1), or "none" (all 1).
     seed : int
         The mask is independent of any input that is drawn with the same seed.
+    channels : int
+        With several, each has a column, and all are divided by their number, so that the sum stays in range.
 
     Returns
     -------
     numpy.ndarray
-        The weights.
+        The weights, as (node,) or (node, channel).
     """
     check_number("virtual_nodes", nodes, 1, 1_000_000, whole=True)
     check_choice("mask", kind, MASKS)
     random = random_stream(seed, "mask")
+    columns = [_draw_weights(nodes, kind, random) for _ in range(channels)]
+    return columns[0] if channels == 1 else np.column_stack(columns) / channels
+
+
+def _draw_weights(nodes: int, kind: str, random: np.random.Generator) -> np.ndarray:
     if kind == "binary":
         return random.permutation(np.resize([1.0, -1.0], nodes))
     if kind == "uniform":
@@ -108,12 +116,32 @@ def make_mask(nodes: int, *, kind: str = "binary", seed: int = 0) -> np.ndarray:
     return np.ones(nodes)
 
 
-def check_mask(mask: ArrayLike) -> np.ndarray:
-    """The mask as a row of finite weights, not all zero."""
+def check_mask(mask: ArrayLike, channels: int | None = None) -> np.ndarray:
+    """The mask as (node,) or (node, channel) finite weights, not all zero, for so many channels if given."""
     weights = np.atleast_1d(real_array(mask, "mask").squeeze()).astype(np.float64)
-    if weights.ndim != 1 or not np.isfinite(weights).all() or not weights.any():
+    if weights.ndim > 2 or not np.isfinite(weights).all() or not weights.any():
         raise PhysrcError("A mask is one finite weight for each virtual node, and not all of them zero.")
+    if channels and channels > 1 and np.shape(mask) == (1, channels):
+        return weights[None]
+    if channels and weights[0].size != channels:
+        raise PhysrcError(
+            f"The input has {format_count(channels, 'channel')} and the mask has shape {weights.shape}. Give "
+            "a mask with a row for each virtual node and a column for each channel."
+        )
     return weights
+
+
+def masked_levels(input: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """(step, node): each step's value times each weight, summed over any channels."""
+    return input.reshape(len(input), -1) @ mask.reshape(len(mask), -1).T
+
+
+def check_input(input: ArrayLike) -> np.ndarray:
+    """The input as (step,) or (step, channel) finite values."""
+    values = real_array(input, "input")
+    if values.ndim not in (1, 2) or not values.size or not np.isfinite(values).all():
+        raise PhysrcError("A waveform needs an input of one finite value for each step, on each channel.")
+    return values
 
 
 def masked_waveform(
@@ -130,9 +158,9 @@ def masked_waveform(
     Parameters
     ----------
     input : array_like
-        One value for each step.
+        One value for each step, or a (step, channel) array.
     mask : array_like
-        One weight for each virtual node.
+        One weight for each virtual node, or a (node, channel) matrix.
     samples_per_node : int
         The generator's samples in each slot.
     offset : float
@@ -149,9 +177,8 @@ def masked_waveform(
     Waveform
         The samples, and where the steps that count begin.
     """
-    values, weights = real_array(input, "input"), check_mask(mask)
-    if values.ndim != 1 or not values.size or not np.isfinite(values).all():
-        raise PhysrcError("A waveform needs an input of one finite value for each step.")
+    values = check_input(input)
+    weights = check_mask(mask, values[0].size)
     check_number("samples_per_node", samples_per_node, 1, whole=True)
     check_number("offset", offset)
     check_number("washout", washout, 0, whole=True)
@@ -162,7 +189,8 @@ def masked_waveform(
         raise PhysrcError(
             f"The waveform would have {length:,} samples, and the limit is {MAX_SAMPLES:,}. Use fewer steps."
         )
-    slots = offset + np.outer(values.take(np.arange(-washout, len(values)), mode="wrap"), weights).ravel()
+    played = values.take(np.arange(-washout, len(values)), axis=0, mode="wrap")
+    slots = offset + masked_levels(played, weights).ravel()
     marker = np.repeat([slots.max(), slots.min()], sync_steps // 2 * len(weights))
     samples = np.repeat(np.concatenate([marker, slots]), samples_per_node)
     return Waveform(samples, samples_per_step, sync_steps, washout)

@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 
 import physrc
 from physrc.core.findings import decode_findings, read_findings
+from physrc.diagnostics.bad_nodes import find_live_nodes
 
 FAULTS = ("loop", "lag", "repeats", "nodes", "transient", "gaps", "outlier")
 WINDOWS = {1: 33, 2: 3}
@@ -136,3 +137,9 @@ def test_a_noise_recording_is_refused_where_repeats_measure_the_noise():
         physrc.analyze(
             physrc.simulate(4, 300, repeats=2), noise=np.random.default_rng(0).normal(size=(99, 4))
         )
+
+
+def test_nodes_that_fire_once_in_the_same_step_are_not_copies():
+    counts = np.random.default_rng(0).poisson([2, 0, 0], (1, 200, 3)).astype(float)
+    counts[0, 17, 1:] = 1
+    assert find_live_nodes(counts, "abc")[0].tolist() == [0, 1, 2]

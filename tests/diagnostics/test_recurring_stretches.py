@@ -246,3 +246,10 @@ def one_node():
     random = np.random.default_rng(0)
     input = append_replays(random.uniform(-1, 1, 1200))
     return comparators(input, random, nodes=1), input
+
+
+def test_a_stretch_and_its_replay_share_their_first_row():
+    input, random = replayed_input(10)
+    checked = diagnose_recording(physrc.recording(comparators(input, random), input), True)
+    _, first, which = np.unique(input, return_index=True, return_inverse=True)
+    assert np.array_equal(checked.first_played, first[which])

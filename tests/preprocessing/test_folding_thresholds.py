@@ -13,6 +13,7 @@ from preprocessing import test_folding_timing as timing
 from preprocessing.test_folding import PLAIN, ZERO_MEAN, U, X, fold, noisy, scope
 from scipy.signal import lfilter
 
+import physrc
 from physrc import PhysrcError
 from physrc.preprocessing.folding import thresholds
 from physrc.preprocessing.folding.averaging import Slots
@@ -353,7 +354,15 @@ def jitter(*arguments):
     return partial(folding.test_trigger_jitter_leaves_the_noise_floor, *arguments)
 
 
+def the_noise_of_a_drive_is_no_further_channel():
+    random = np.random.default_rng(0)
+    drive = np.repeat((random.uniform(-1, 1, (400, 2)) @ random.uniform(-1, 1, (2, 10))).ravel(), 5)
+    trace = physrc.recording(drive, drive + 0.01 * random.normal(size=len(drive)))
+    assert physrc.fold(trace, samples_per_step=50, virtual_nodes=10).sizes["channel"] == 2
+
+
 CASES = {
+    "CHANNEL_SHARE": (0, the_noise_of_a_drive_is_no_further_channel),
     "SLOT_ALLOWANCE": (0, a_slot_on_a_slightly_fast_clock_keeps_its_samples),
     "STEADY_PHASE": (0, a_shared_clock_is_not_interpolated),
     "CUT_SLOTS": (0, jitter(50, "gaussian", 0.3, 0, False)),

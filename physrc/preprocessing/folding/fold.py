@@ -70,7 +70,8 @@ def fold(
     virtual_nodes : int, optional
         Slots in each step. By default as many as the mask has weights, or else one for each sample.
     mask : array_like, optional
-        The weight of each slot in the drive. Without it, it is estimated.
+        The weight of each slot in the drive. Without it, it is estimated. For an input of several channels
+        it is a (slot, channel) matrix; an estimate of that gives only blends of the channels.
     guard : float, optional
         The share of each slot, at its start, that is left out while the signal settles; 0.25 by default.
     lag : float, optional
@@ -79,7 +80,7 @@ def fold(
     start : float, optional
         The sample at which the first step begins, where that is known.
     input : array_like, optional
-        The value played in each step, where that is known. It replaces what the drive shows.
+        What was played, as (step,) or (step, channel), where that is known. It replaces what the drive shows.
 
     Returns
     -------
@@ -142,14 +143,15 @@ def fold_channels(
     *,
     input: ArrayLike | None = None,
     cycle: int | None = None,
+    target: np.ndarray | None = None,
     **options: Any,
 ) -> xr.Dataset:
     """`fold` for states([repeat,] time, node) and a drive([repeat,] time) that may be absent.
 
-    `cycle` is the number of steps after which a looping generator begins the known input again. `options`
-    are the fields of `FoldOptions`.
+    `cycle` is the number of steps after which a looping generator begins the known input again, and
+    `target` is a task's answer to each of its steps. `options` are the fields of `FoldOptions`.
     """
-    plan = _make_plan(FoldOptions(**options), _check_known(input, cycle), states.sizes["time"])
+    plan = _make_plan(FoldOptions(**options), _check_known(input, cycle, target), states.sizes["time"])
     _check_drive(states, drive, plan)
 
     edges = segment_edges(states)
@@ -164,7 +166,8 @@ def fold_channels(
         rows = {"time": slice(first, stop)}
         part = _fold_segment(states.isel(rows), drive.isel(rows), plan, sum(p.sizes["time"] for p in parts))
         # One mask for all, or an estimate's sign could differ between segments.
-        plan = replace(plan, mask=part.attrs.get("mask"))
+        if plan.mask is None and "mask" in part.attrs:
+            plan = replace(plan, mask=part.attrs["mask"].reshape(-1, part.sizes.get("channel", 1)).squeeze())
         parts.append(part.assign_coords(segment=("time", np.full(part.sizes["time"], number, np.int32))))
     # Of each kind of finding, the first segment's that has one.
     findings = {each.code: each for part in reversed(parts) for each in read_findings(part)}
@@ -203,7 +206,7 @@ def _make_plan(options: FoldOptions, known: Known | None, samples: int) -> _Plan
     for name, value in (("lag", options.lag), ("start", options.start)):
         if value is not None:
             check_number(name, value, -samples, samples)
-    mask = None if options.mask is None else check_mask(options.mask)
+    mask = None if options.mask is None else check_mask(options.mask, known and known.input[0].size)
     # A time base's rounding must not cost a node: 24.9999 samples a step are 25.
     count = options.virtual_nodes or (math.floor(round(period, 2)) if mask is None else len(mask))
     if (most := max(count, 0 if mask is None else len(mask))) > period * (1 + tuned.RATE_RANGE):
@@ -215,13 +218,16 @@ def _make_plan(options: FoldOptions, known: Known | None, samples: int) -> _Plan
     return _Plan(Slots(float(period), int(count), float(guard)), mask, options.lag, options.start, known)
 
 
-def _check_known(input: ArrayLike | None, cycle: int | None) -> Known | None:
+def _check_known(input: ArrayLike | None, cycle: int | None, target: np.ndarray | None) -> Known | None:
     if input is None:
         return None
     values = real_array(input, "input").squeeze().astype(np.float64)
-    if values.ndim != 1 or len(np.unique(values[np.isfinite(values)])) < 2:
-        raise PhysrcError("The known input must be one value for each step, on one channel, and must vary.")
-    return Known(values, cycle or len(values))
+    channels = np.atleast_2d(values.T)
+    if values.ndim > 2 or any(len(np.unique(each[np.isfinite(each)])) < 2 for each in channels):
+        raise PhysrcError("The known input must be one value for each step, on each channel, and must vary.")
+    if len(channels) > len(values):
+        raise PhysrcError(f"The known input has shape {values.shape}. Give it as (step, channel).")
+    return Known(values, cycle or len(values), target)
 
 
 def _check_drive(states: xr.DataArray, drive: xr.DataArray | None, plan: _Plan) -> None:
@@ -291,6 +297,8 @@ def _fold_segment(
         time=_step_times(states, starts[0, 0], rows, slots),
         segment=np.cumsum(np.diff(rows, prepend=rows[0]) > 1) if np.ptp(rows) >= len(rows) else None,
     )
+    if plan.known is not None and plan.known.target is not None:
+        folded["target"] = ("time", plan.known.target[rows])
     folded.states.attrs.update(states.attrs)
     folded.input.attrs.update(shown.attrs)
     folded.attrs |= {
@@ -301,7 +309,7 @@ def _fold_segment(
         "lag_samples": np.array(lags) if len(lags) > 1 else lags[0],
         "samples_per_node": slots.used,
         "guard": slots.guard,
-        **({} if lock.mask is None else {"mask": lock.mask}),
+        **({} if lock.mask is None else {"mask": lock.mask.ravel()}),
         **({} if len(traces) == 1 else {"repeat_offsets": starts[:: len(lock.steps), 0] - starts[0, 0]}),
         "folding": make_excerpt(names[0], traces[0, :, 0], drives, starts[0], lags[0], slots, means[0]),
     }

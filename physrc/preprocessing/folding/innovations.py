@@ -21,7 +21,7 @@ class InputKind(Enum):
 
 def classify_input(input: np.ndarray) -> InputKind:
     """Try to predict the input from its past, linearly and then from the most similar earlier moment."""
-    values = standard_powers(input[: count_distinct_steps(input)])[: tuned.NEIGHBOUR_STEPS, 0]
+    values = standard_powers(blend(input)[: count_distinct_steps(input)])[: tuned.NEIGHBOUR_STEPS, 0]
     order = _order(len(values))
     innovations = prewhiten(values, order)[order:]
     size = innovations.std() / (values.std() or 1)
@@ -30,17 +30,27 @@ def classify_input(input: np.ndarray) -> InputKind:
     return InputKind.INDEPENDENT if size > tuned.INDEPENDENT_INNOVATION else InputKind.SMOOTH
 
 
+def blend(input: np.ndarray) -> np.ndarray:
+    """One value for each step, to which every channel adds."""
+    if input.ndim == 1:
+        return input
+    deviations = centre(input)
+    return deviations @ (np.sqrt(np.arange(1, input.shape[1] + 1)) / (deviations.std(axis=0) + 1e-300))
+
+
 def count_distinct_steps(input: np.ndarray) -> int:
     """The steps before a long random sequence begins again. Its later loops are no new evidence."""
     lengths = np.arange(tuned.MIN_LOOP, len(input) // 2 + 1)
     for step in range(min(tuned.MIN_LOOP, len(input) // 2)):
-        lengths = lengths[input[lengths + step] == input[step]]
+        lengths = lengths[(input[lengths + step] == input[step]).reshape(len(lengths), input[0].size).all(1)]
     loops = len(lengths) and np.array_equal(input[lengths[0] :], input[: -lengths[0]])
     return int(lengths[0]) if loops else len(input)
 
 
 def standard_powers(input: np.ndarray) -> np.ndarray:
     """The input and, unless it is binary, its square, at unit variance: a photodiode may answer only that."""
+    if input.ndim == 2:
+        return np.hstack([standard_powers(channel) for channel in input.T])
     first = centre(mask_outliers(input))
     first /= first.std() or 1
     second = centre(first**2)
@@ -51,7 +61,7 @@ def standard_powers(input: np.ndarray) -> np.ndarray:
 
 def split_input(input: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Orthonormal bases of the input's recent past and of its innovations, for all but its first steps."""
-    powers, order = standard_powers(input), _order(len(input))
+    powers, order = standard_powers(input), _order(len(input) // input[0].size)
     innovations = prewhiten(powers, order)[order:]
     innovations = innovations[:, innovations.std(0) > tuned.MIN_INNOVATION]
     return np.linalg.qr(past_values(powers, order))[0], np.linalg.qr(innovations)[0]

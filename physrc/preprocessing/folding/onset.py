@@ -14,6 +14,8 @@ from physrc.preprocessing.folding.averaging import Slots, nearest_means
 from physrc.preprocessing.folding.innovations import count_distinct_steps, split_input, standard_powers
 from physrc.preprocessing.folding.missing import centre, zero_missing
 
+MATCHED_CHANNELS = 3
+
 
 class Edge(NamedTuple):
     """A signal's edges, in samples after each slot's start: their middle, and where they begin to rise."""
@@ -58,7 +60,7 @@ def make_probe(starts: np.ndarray, input: np.ndarray, columns: int) -> Probe | N
     """A probe on the middle of consecutive steps of `columns` averages each; None if they are too few."""
     count = int(np.clip(tuned.PROBE_VALUES // columns, *tuned.PROBE_STEPS))
     count = min(count, count_distinct_steps(input))
-    if count < tuned.MIN_PROBE_STEPS:
+    if count < tuned.MIN_PROBE_STEPS * input[0].size:
         return None
     middle = slice((len(starts) - count) // 2, (len(starts) + count) // 2)
     return Probe(starts[middle], *split_input(input[middle]))
@@ -96,7 +98,9 @@ def match_input(columns: np.ndarray, input: np.ndarray) -> Matches:
     """Seek an input's innovations in the changes of (step, column) averages, at every shift."""
     shifts = np.arange(-len(input) + 1, len(columns))
     first, stop = np.maximum(shifts, 0), np.minimum(shifts + len(input), len(columns))
-    innovations = prewhiten(standard_powers(input), tuned.PAST_STEPS, ridge=tuned.PREWHITENING_RIDGE)
+    # Each channel is sought by itself, and the strongest few are enough.
+    sought = input if input.ndim == 1 else input[:, np.argsort(-centre(input).std(0))[:MATCHED_CHANNELS]]
+    innovations = prewhiten(standard_powers(sought), tuned.PAST_STEPS, ridge=tuned.PREWHITENING_RIDGE)
     innovations /= innovations.std(0) + 1e-300
     best = np.zeros(len(shifts))
     for column in columns.T:
@@ -177,7 +181,9 @@ def _first_response(columns: np.ndarray, probe: Probe, begin: int, faintest: flo
     rows, count = columns.shape
     batch = min(tuned.SLOT_BATCH, rows // 10)
     dof = rows - probe.past.shape[1] - 2 * batch
-    limit = (math.sqrt(2 * math.log(count)) + tuned.ONSET_SIGMAS) / math.sqrt(dof)
+    # Chance adds a little for each channel beyond the first, which has two innovations.
+    by_chance = math.sqrt(2 * math.log(count) + max(probe.innovations.shape[1] - 2, 0))
+    limit = (by_chance + tuned.ONSET_SIGMAS) / math.sqrt(dof)
     for first in range(begin, count, batch):
         earlier = min(first, batch)
         directions, sizes = np.linalg.qr(columns[:, first - earlier : first + batch])

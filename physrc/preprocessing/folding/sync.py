@@ -10,15 +10,21 @@ from physrc.preprocessing.folding import thresholds as tuned
 from physrc.preprocessing.folding.averaging import Slots, nearest_means
 from physrc.preprocessing.folding.clock import Clock, find_busiest, lock_clock
 from physrc.preprocessing.folding.innovations import InputKind, classify_input
+from physrc.preprocessing.folding.mask_matrix import (
+    estimate_mask,
+    find_first_slot,
+    read_channels,
+    strongest_level,
+)
 from physrc.preprocessing.folding.missing import mask_outliers
 from physrc.preprocessing.folding.onset import find_edge, find_onset, make_probe, match_input
 from physrc.preprocessing.folding.recorded_drive import (
-    RecordedDrive,
     find_boundary,
     find_driven_steps,
     read_drive,
     snap_to_levels,
 )
+from physrc.preprocessing.stimulus import masked_levels
 
 MIN_STEPS = 4
 _BY_HAND = "or give `start`, the sample at which the first step begins"
@@ -28,8 +34,9 @@ _BY_HAND = "or give `start`, the sample at which the first step begins"
 class Known:
     """An input that was played once or in a loop, which begins again every `cycle` steps."""
 
-    input: np.ndarray
+    input: np.ndarray  # (step,) or (step, channel)
     cycle: int
+    target: np.ndarray | None = None  # a task's, for each step
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,8 @@ def lock_on_drive(
     drive: np.ndarray, slots: Slots, mask: np.ndarray | None, start: float | None, known: Known | None
 ) -> Lock:
     """Find the steps in a one-channel drive, and read the input from it or find a known one in it."""
+    if mask is None and known is not None and known.input.ndim == 2:
+        return lock_on_response(drive[:, None], slots, start, known)
     count = slots.count if mask is None else len(mask)
     found = lock_clock(drive[:, None], slots.period, count, is_drive=True)
     if found is None and start is None:
@@ -69,13 +78,15 @@ def lock_on_drive(
             f"samples. Check samples_per_step and the input's channel, {_BY_HAND}."
         )
     clock = found or Clock(0.0, slots.period)
+    if mask is not None and mask.ndim == 2:
+        return replace(_lock_on_channels(drive, clock, mask, start, known), measured=found is not None)
     clock = find_boundary(drive, clock, count, mask) if start is None else clock.starting_at(start)
     steps = _whole_steps(clock, len(drive), start)
     means, fine_mask = _drive_means(drive, clock, steps, count, mask)
     reading = read_drive(means, fine_mask)
     notes = []
     if known is not None:
-        lock = _place(clock, steps, known, _known_shifts(reading, known, start))
+        lock = _place(clock, steps, known, _known_shifts(reading.input, known, start))
         _check_fit(read_drive(means[lock.steps[0] - steps[0]], fine_mask).misfits, slots)
         return replace(lock, measured=found is not None, mask=mask)
 
@@ -87,6 +98,11 @@ def lock_on_drive(
         notes.append(f"{idle:,} idle steps at the ends were left out")
     values = reading.input
     if start is None:
+        is_unexplained = mask is None and reading.misfits.mean() > tuned.MAX_MISFITS
+        if is_unexplained and (matrix := estimate_mask(drive, clock, count)) is not None:
+            lock = _lock_on_channels(drive, clock, matrix, None, None)
+            note = "that mask was estimated, so they are blends of those played: give it for the true ones"
+            return replace(lock, notes=[lock.notes[0], note, *lock.notes[1:]])
         _check_fit(reading.misfits, slots)
         _check_holds(values, reading.noise, slots)
         if reading.misfits.any():
@@ -101,6 +117,33 @@ def lock_on_drive(
     if masked and mask is None:
         mask = reading.mask.reshape(count, -1).mean(1)
     return Lock(clock, steps[None], np.arange(len(steps)), values, found is not None, notes, mask)
+
+
+def _lock_on_channels(
+    drive: np.ndarray, clock: Clock, mask: np.ndarray, start: float | None, known: Known | None
+) -> Lock:
+    """As `lock_on_drive`, through a (slot, channel) mask."""
+    played = known and known.input
+    clock = find_first_slot(drive, clock, mask, played) if start is None else clock.starting_at(start)
+    steps, slots = _whole_steps(clock, len(drive), start), Slots(clock.period, len(mask), tuned.GUARD)
+    means = nearest_means(drive[:, None], clock.starts(steps), slots)[:, 0]
+    if known is not None:
+        read, level = strongest_level(means, mask, known.input)
+        shifts = _known_shifts(read, replace(known, input=level), start)
+        return replace(_place(clock, steps, known, shifts), mask=mask)
+    reading = read_channels(means, mask)
+    spans = [find_driven_steps(replace(reading, input=channel)) for channel in reading.input.T]
+    driven = slice(min(span.start for span in spans), max(span.stop for span in spans))
+    values, misfits = reading.input[driven], reading.misfits[driven]
+    _check_fit(misfits, slots)
+    values = np.where(misfits[:, None], np.nan, values)
+    values = np.column_stack([snap_to_levels(channel, reading.noise)[0] for channel in values.T])
+    notes = [f"the input's {mask.shape[1]} channels were recovered with a mask matrix"]
+    if idle := len(steps) - len(values):
+        notes.append(f"{idle:,} idle steps at the ends were left out")
+    if misfits.any():
+        notes.append(f"{misfits.sum():,} steps where the drive is disturbed are missing")
+    return Lock(clock, steps[None, driven], np.arange(len(values)), values, True, notes, mask)
 
 
 def lock_on_response(response: np.ndarray, slots: Slots, start: float | None, known: Known) -> Lock:
@@ -144,7 +187,8 @@ def drive_misfit(signal: np.ndarray, period: float, mask: np.ndarray, known: Kno
         return 1.0
     starts, values = (part[: max(tuned.PROBE_STEPS)] for part in lock.longest_run())
     means = nearest_means(signal[:, None], starts, replace(slots, period=lock.clock.period))
-    return 1 - _correlate(means.ravel(), np.outer(mask_outliers(values), mask).ravel(), 0) ** 2
+    cleaned = np.apply_along_axis(mask_outliers, 0, values)
+    return 1 - _correlate(means.ravel(), masked_levels(cleaned, mask).ravel(), 0) ** 2
 
 
 def _search_response(
@@ -218,7 +262,8 @@ def _check_fit(misfits: np.ndarray, slots: Slots) -> None:
     if misfits.mean() > tuned.MAX_MISFITS:
         raise PhysrcError(
             f"Cannot lock: in {misfits.mean():.0%} of the steps of {slots.period:g} samples the drive is "
-            "not one value times one mask. Check samples_per_step, and crop the trace to one unbroken run."
+            "not one value times one mask. Check samples_per_step, and crop the trace to one unbroken run. "
+            "For an input of several channels, give the mask as a matrix."
         )
 
 
@@ -234,18 +279,18 @@ def _check_holds(values: np.ndarray, noise: float, slots: Slots) -> None:
         )
 
 
-def _known_shifts(reading: RecordedDrive, known: Known, start: float | None) -> list[int]:
+def _known_shifts(read: np.ndarray, known: Known, start: float | None) -> list[int]:
     if start is not None:
         return [0]
-    played, rows = mask_outliers(known.input), len(reading.input)
-    shifts = match_input(reading.input[:, None], played).loops(known.cycle)
+    played, rows = mask_outliers(known.input), len(read)
+    shifts = match_input(read[:, None], played).loops(known.cycle)
 
     def overlap(shift: int) -> int:
         return min(shift + len(played), rows) - max(shift, 0)
 
     fullest = max(shifts, key=overlap, default=0)
     # The loops were found by the input's changes, whose echo may be the stronger a few steps on.
-    fits = {shift: _correlate(reading.input, played, shift) for shift in {0, *(fullest + tuned.ECHO_STEPS)}}
+    fits = {shift: _correlate(read, played, shift) for shift in {0, *(fullest + tuned.ECHO_STEPS)}}
     best = max(map(abs, fits.values()))
     if best < tuned.MIN_INPUT_AGREEMENT:
         raise PhysrcError(

@@ -123,6 +123,8 @@ FLAT_MASK = 0.15
 MIN_MASK_AGREEMENT = 0.7
 # Share of the largest weight. Weights must differ by this much to tell the offset from the input.
 SIGNED_MASK = 0.5
+# Share of a slot's variance that a direction of the drive must hold to be a channel, and not noise or a leak.
+CHANNEL_SHARE = 0.1
 # Upper quartiles of the steps' squared errors. A step with more, plus the share below, is disturbed.
 MISFIT_ERRORS = 12
 # Share of the drive's variance. Soft edges leave this much in a drive with no noise.
