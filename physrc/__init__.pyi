@@ -30,3 +30,4 @@ from .sweeps.run import sweep as sweep
 from .tasks.classification.classify import classify as classify
 from .tasks.readout import apply_readout as apply_readout
 from .tasks.score import score_tasks as score_tasks
+from .tuning.run import tune as tune

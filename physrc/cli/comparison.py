@@ -1,5 +1,6 @@
 """The commands that take many systems: compare, sweep and paper."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import physrc
 from physrc.cli.analysis import Keywords
 from physrc.cli.options import files_argument, option_group, typed_options
 from physrc.cli.outputs import FILE, Outputs, force_option, json_option, output_options
+from physrc.cli.signals import ending_on_signals
 from physrc.core.options import AnalysisOptions, LoadOptions, refuse_options
 from physrc.core.writing import check_distinct
 
@@ -20,7 +22,13 @@ measure_option = click.option(
     metavar="NAME",
     show_default=True,
     help="What counts as best: total_capacity, linear_capacity, nonlinear_capacity, "
-    "noise_aware_capacity, or one degree's, as in capacity_3 or snr_3.",
+    "noise_aware_capacity, or one degree's, as in capacity_3 or snr_3; or a task, such as narma10.",
+)
+folder_option = click.option(
+    "--folder",
+    type=FILE,
+    metavar="FOLDER",
+    help="Where a rig's recordings are kept.  [default: beside -o, or a new one]",
 )
 workers_option = click.option(
     "--workers", type=int, metavar="N", help="Local processes.  [default: one a core]"
@@ -40,12 +48,12 @@ def _read_value(text: str) -> Any:
 
 
 def _read_values(text: str, option: str) -> Any:
-    """One value for --set; for the others a list, LOW:HIGH for --draw and LOW:HIGH:COUNT for --grid."""
-    if option == "fixed":
+    """One value for --set and --reference. Else a list, or LOW:HIGH, which for --grid ends in :COUNT."""
+    if option in ("fixed", "reference"):
         return _read_value(text)
     if ":" not in text:
         return [_read_value(part.strip()) for part in text.split(",")]
-    if option == "draw":
+    if option in ("draw", "ranges"):
         low, high = map(_read_value, text.split(":"))
         return low, high
     low, high, count = map(_read_value, text.split(":"))
@@ -65,8 +73,13 @@ def _read_settings(
         raise click.BadParameter(f"give {parameter.metavar}.") from None
 
 
-def _setting_option(*flags: str, metavar: str, help: str) -> Any:
-    return click.option(*flags, multiple=True, callback=_read_settings, metavar=metavar, help=help)
+def setting_option(*flags: str, **details: Any) -> Any:
+    return click.option(*flags, multiple=True, callback=_read_settings, **details)
+
+
+def folder_beside(outputs: Outputs) -> Path | None:
+    """Where a rig's recordings go, so that the same command finds them again."""
+    return outputs.output and outputs.output.with_name(f"{outputs.output.stem}_runs")
 
 
 @click.command()
@@ -112,17 +125,22 @@ def compare(
 @click.argument("files", nargs=-1)
 @click.option("--pattern", metavar="TEXT", help="Coordinates in the files' names, as in 'bias{bias}V.csv'.")
 @click.option("--table", type=FILE, metavar="FILE", help="Coordinates in a table with a column `file`.")
-@_setting_option(
-    "--grid", metavar="NAME=A,B,C or NAME=LOW:HIGH:COUNT", help="An ESN setting's values. Repeatable."
+@setting_option("--grid", metavar="NAME=A,B,C or NAME=LOW:HIGH:COUNT", help="A setting's values. Repeatable.")
+@setting_option("--draw", metavar="NAME=LOW:HIGH or NAME=A,B,C", help="A setting to draw. Repeatable.")
+@setting_option(
+    "--set", "fixed", metavar="NAME=VALUE", help="A simulated device's setting for every point. Repeatable."
 )
-@_setting_option("--draw", metavar="NAME=LOW:HIGH or NAME=A,B,C", help="An ESN setting to draw. Repeatable.")
-@_setting_option("--set", "fixed", metavar="NAME=VALUE", help="An ESN setting for every point. Repeatable.")
-@click.option("--draws", default=100, metavar="N", help="How many networks to draw.  [default: 100]")
+@click.option("--draws", default=100, metavar="N", help="How many points to draw.  [default: 100]")
 @click.option("--seed", default=0, help="Fixes the draws, the network of a grid, or --surrogates.")
 @measure_option
 @workers_option
 @scheduler_option
 @click.option("--checkpoint", type=FILE, metavar="FILE", help="Keep finished points.  [default: beside -o]")
+@click.option("--steps", type=int, metavar="N", help="The length of each point, on a rig or simulated.")
+@setting_option(
+    "--reference", metavar="NAME=VALUE", help="The point that a rig returns to.  [default: the middle]"
+)
+@folder_option
 @option_group("loading", LoadOptions)
 @option_group("analysis", AnalysisOptions, skip=["seed"])
 @output_options
@@ -134,16 +152,25 @@ def sweep(
     outputs: Outputs,
     **given: Any,
 ) -> None:
-    """Many files or ESN settings, and the best among them.
+    """Many files, or a device at many settings, and the best among them.
 
-    With --grid or --draw, --nodes and --noise are those of physrc simulate.
+    With a rig (a .toml file) as the one FILE, --grid and --draw take its keys and knobs, and it is driven.
+    With no file they take the settings of physrc simulate, and so do --nodes and --noise.
 
     An interrupted sweep with -o goes on where it was when the command is run again.
     """
+    from physrc.sweeps.devices import is_device
+
+    rig = files[0] if len(files) == 1 and is_device(files[0]) else None
+    if rig is None:
+        click.get_current_context().with_resource(ending_on_signals())
+    given["reference"] = given["reference"] or None
+    if given["steps"] is None:
+        del given["steps"]
     if not given["draw"]:
         refuse_options(typed_options("draws"), "without --draw")
     if given["grid"] or given["draw"]:
-        refuse_options(loading.keys() - {"nodes"}, "on simulated networks, which no file is loaded for")
+        refuse_options(loading.keys() - {"nodes"}, "on a grid or a draw, which no file is loaded for")
         if isinstance(loading.get("nodes"), str):
             loading["nodes"] = _read_value(loading["nodes"])
     elif fixed:
@@ -151,11 +178,15 @@ def sweep(
     if twice := fixed.keys() & {*loading, *analysis, *typed_options(*given)}:
         raise click.UsageError(f"{min(twice)} is given twice, with --set and as an option. Keep one.")
     scratch = None
-    if outputs.output and not given["checkpoint"]:
+    if rig is not None:
+        given["folder"] = given["folder"] or folder_beside(outputs)
+    elif outputs.output and not given["checkpoint"]:
         scratch = given["checkpoint"] = outputs.output.parent / f"{outputs.output.name}.checkpoint"
     check_distinct(*filter(None, [outputs.output, outputs.report, given["checkpoint"]]))
     outputs.reserve()
-    outputs.deliver(physrc.sweep(list(files) or None, **given | loading | analysis | fixed))
+    found = physrc.sweep(rig or list(files) or None, **given | loading | analysis | fixed)
+    with nullcontext() if rig is None else ending_on_signals():
+        outputs.deliver(found)
     if scratch:
         scratch.unlink(missing_ok=True)
 

@@ -14,7 +14,7 @@ import click
 
 import physrc
 from physrc.cli.options import Command
-from physrc.core.writing import NETCDF_SUFFIXES, check_suffix, note_inputs, reserve_outputs
+from physrc.core.writing import note_inputs, reserve_outputs
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -53,14 +53,6 @@ def note_named_inputs() -> None:
     options = click.get_current_context().params
     names = [*options.get("files", ()), *(options.get(name) for name in ("targets", "control", "table"))]
     note_inputs([*files_named(names), *files_in_options(options)])
-
-
-def reserve_netcdf(path: Path, force: bool, advice: str = "") -> None:
-    from physrc.io.netcdf_files import check_netcdf_name
-
-    reserve_outputs(path, force=force)
-    check_suffix(path, *NETCDF_SUFFIXES, advice=advice)
-    check_netcdf_name(path)
 
 
 @dataclass(frozen=True)

@@ -7,21 +7,19 @@ import click
 
 import physrc
 from physrc.cli.options import option_group, typed_options
-from physrc.cli.outputs import FILE, force_option, reserve_netcdf
+from physrc.cli.outputs import FILE, SAVED, Outputs, force_option
 from physrc.core.options import SimulationOptions, refuse_options
 
 
 @click.command()
-@click.option("-o", "--output", type=FILE, required=True, metavar="FILE.nc", help="Where to save it.")
+@click.option("-o", "--output", type=FILE, required=True, metavar="FILE", help=SAVED)
 @option_group("settings", SimulationOptions)
 @force_option
 def simulate(output: Path, settings: dict[str, Any], force: bool) -> None:
     """Record a simulated echo state network or delay loop."""
-    from physrc.io.stored import store
-
-    reserve_netcdf(output, force)
+    Outputs(output, force=force).reserve()
     recording = physrc.simulate(**settings)
-    store(recording, output, force)
+    physrc.save(recording, output, force=force)
     click.echo(f"Wrote {output}: {recording.sizes['node']:,} nodes × {recording.sizes['time']:,} steps.")
 
 

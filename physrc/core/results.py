@@ -78,3 +78,9 @@ def describe_measure(name: str) -> str:
     """Such as "capacity at degree 2" for "capacity_2"."""
     words = re.sub(r"_(\d+)$", r" at degree \1", name)
     return words.replace("e_aware", "e-aware").replace("snr", "SNR").replace("_", " ")
+
+
+def describe_score(found: xr.Dataset) -> str:
+    """The measure by which a sweep or a tuning ranked its points, such as "NMSE of narma10"."""
+    name = found.attrs["measure"]
+    return f"NMSE of {name}" if found.attrs.get("lower_is_better") else describe_measure(name)

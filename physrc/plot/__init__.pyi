@@ -23,6 +23,7 @@ from .recordings import recording as recording
 from .style import degree_color as degree_color
 from .sweeps import sweep as sweep
 from .sweeps import sweep_degrees as sweep_degrees
+from .sweeps import sweep_drift as sweep_drift
 from .targets import cumulative_scores as cumulative_scores
 from .targets import memory as memory
 from .targets import mode_scores as mode_scores
@@ -31,3 +32,6 @@ from .task_scores import prediction as prediction
 from .task_scores import task_degrees as task_degrees
 from .task_scores import task_forecast as task_forecast
 from .task_scores import tasks as tasks
+from .tuning import convergence as convergence
+from .tuning import sensitivity as sensitivity
+from .tuning import tuning_map as tuning_map

@@ -53,6 +53,7 @@ MAKERS = {
     "classification": "classify",
     "comparison": "compare",
     "sweep": "sweep",
+    "tuning": "tune",
 }
 
 

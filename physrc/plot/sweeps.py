@@ -1,5 +1,6 @@
 """Figures of a sweep: a measure over its settings, and capacity by degree along one of them."""
 
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,9 +9,11 @@ from matplotlib.axes import Axes
 
 from physrc.comparison.measures import measure_named
 from physrc.core.errors import PhysrcError, check_choice
-from physrc.core.results import describe_measure, flatten_sweep, list_swept_settings
+from physrc.core.formatting import format_list
+from physrc.core.results import describe_measure, describe_score, flatten_sweep, list_swept_settings
 from physrc.plot.style import (
     FAINT,
+    GREY,
     INK,
     Style,
     add_color_bar,
@@ -22,6 +25,7 @@ from physrc.plot.style import (
     ensure_axes,
     literal_text,
     name_ticks,
+    set_count_axis,
     shorten_name,
 )
 
@@ -36,6 +40,7 @@ RING: Style = {
 }
 # A setting whose values span this factor gets a logarithmic axis.
 WIDE = 50
+REMARK_WIDTH = 48
 
 
 def sweep(
@@ -43,7 +48,7 @@ def sweep(
 ) -> Axes:
     """A measure over one swept setting as a curve, or over two as a map, with a star on the best point.
 
-    Where further settings were swept, each place shows the greatest value among them.
+    Where further settings were swept, each place shows the best value among them, and the figure says so.
 
     Parameters
     ----------
@@ -53,7 +58,7 @@ def sweep(
         Where to draw. By default, a new figure one journal column wide.
     measure : str, optional
         By default the sweep's own. Any that `physrc.sweep` takes, such as "capacity_2", or a variable with
-        one value for each point, such as "effective_rank". The star stays on the sweep's best point.
+        one value for each point, such as "effective_rank". The star marks the best of what is drawn.
     over : str or sequence of str, optional
         One or two of the swept settings. By default the first two.
 
@@ -75,10 +80,12 @@ def sweep(
     ax = ensure_axes(ax)
     as_cells = len(names) == 2 and "point" not in res.dims
     x = _place_points(ax, "x", points[names[0]], as_cells)
-    label = describe_measure(measure)
+    label = describe_score(res) if measure == res.attrs["measure"] else describe_measure(measure)
+    sign = -1 if measure == res.attrs["measure"] and res.attrs.get("lower_is_better") else 1
+    colors = "viridis_r" if sign < 0 else None
     label = label[0].upper() + label[1:]
     if len(names) == 1:
-        y, shown = values, _find_greatest(values, x)
+        y, shown = values, _find_greatest(sign * values, x)
         joined = points[names[0]].dtype.kind in "if"
         ax.plot(x[shown], y[shown], color=INK, marker="o", markersize=3, linewidth=1 if joined else 0)
         draw_error_bars(ax, x[shown], y[shown], errors[shown])
@@ -87,18 +94,25 @@ def sweep(
     elif as_cells:
         y = _place_points(ax, "y", points[names[1]], as_cells)
         cells = np.full((y.max() + 1, x.max() + 1), np.nan)
-        np.fmax.at(cells, (y, x), values)
+        np.fmax.at(cells, (y, x), sign * values)
         ax.set_facecolor(FAINT)
-        add_color_bar(ax, ax.imshow(cells, origin="lower", aspect="auto", interpolation="nearest"), label)
+        add_color_bar(
+            ax, ax.imshow(sign * cells, colors, origin="lower", aspect="auto", interpolation="nearest"), label
+        )
     else:
-        y, order = _place_points(ax, "y", points[names[1]], as_cells), np.argsort(values)
+        y, order = _place_points(ax, "y", points[names[1]], as_cells), np.argsort(sign * values)
         size = np.clip(3000 / len(values), 4, 40)
-        add_color_bar(ax, ax.scatter(x[order], y[order], size, values[order], linewidths=0), label)
-    best = points.best.values.astype(bool)
-    if points.score[best].max() > 0:
-        for chosen, mark in ((points.tied.values.astype(bool) & ~best, RING), (best, STAR)):
+        add_color_bar(
+            ax, ax.scatter(x[order], y[order], size, values[order], cmap=colors, linewidths=0), label
+        )
+    best = np.arange(len(values)) == np.argmax(np.nan_to_num(sign * values, nan=-np.inf))
+    tied = points.tied.values.astype(bool) & ~best & (measure == res.attrs["measure"])
+    if values[best].any():
+        for chosen, mark in ((tied, RING), (best, STAR)):
             if chosen.any():
                 ax.plot(x[chosen], y[chosen], linestyle="", zorder=5, clip_on=False, **mark)
+    hidden = [name for name in list_swept_settings(points) if name not in names]
+    name_hidden_settings(ax, hidden, "least over" if sign < 0 else "greatest over")
     add_legend(ax, markerscale=0.8)
     return ax
 
@@ -128,6 +142,7 @@ def sweep_degrees(res: xr.Dataset, ax: Axes | None = None, *, over: str | None =
     """
     check_kind(res, "sweep")
     points = flatten_sweep(res)
+    _require_capacities(points)
     setting = points[_choose_settings(points, over or ())[0]]
     ax = ensure_axes(ax)
     x = _place_points(ax, "x", setting, False)
@@ -140,8 +155,58 @@ def sweep_degrees(res: xr.Dataset, ax: Axes | None = None, *, over: str | None =
         ax.errorbar(x[shown], at.capacity, at.capacity_stderr, color=degree_color(degree), **style)
     ax.set_ylabel("Capacity $C_d$")
     ax.set_ylim(bottom=0)
+    hidden = [name for name in list_swept_settings(points) if name != setting.name]
+    name_hidden_settings(ax, hidden, f"at the greatest {describe_score(res)} over")
     add_degree_legend(ax, degrees)
     return ax
+
+
+def sweep_drift(res: xr.Dataset, ax: Axes | None = None) -> Axes:
+    """A driven sweep's scores in the order of measurement, with those of its reference point.
+
+    Parameters
+    ----------
+    res : xarray.Dataset
+        From `physrc.sweep`, over a function or a rig.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure one journal column wide.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> def device(input, gain):
+    ...     return physrc.ESN(nodes=4, input_scaling=gain).run(input)
+    >>> res = physrc.sweep(device, grid={"gain": [0.5, 2]}, steps=600, measure="sine", folder=False)
+    >>> ax = physrc.plot.sweep_drift(res)
+    """
+    check_kind(res, "sweep")
+    if "drift" not in res:
+        raise PhysrcError("This sweep has no reference point. Only one that drives a function or a rig does.")
+    ax, points, label = ensure_axes(ax), flatten_sweep(res), describe_score(res)
+    ax.plot(points.order, points.score, "o", color=GREY, markersize=2.5, label="points")
+    ax.plot(res.reference_order, res.reference_score, "s-", color=INK, ms=3, linewidth=1, label="reference")
+    draw_error_bars(ax, res.reference_order, res.reference_score, res.reference_score_stderr)
+    set_count_axis(ax, "Run", points.sizes["point"] + res.sizes["visit"])
+    ax.set_ylabel(label[0].upper() + label[1:])
+    add_legend(ax)
+    return ax
+
+
+def name_hidden_settings(ax: Axes, hidden: Sequence[str], treatment: str) -> None:
+    """Below the axis, so that an exported figure still says it."""
+    if hidden:
+        remark = textwrap.fill(f"({treatment} {format_list(map(shorten_name, hidden), 4)})", REMARK_WIDTH)
+        ax.xaxis.label.set_text(f"{ax.get_xlabel()}\n{remark}")
+
+
+def _require_capacities(points: xr.Dataset) -> None:
+    if "capacity" not in points:
+        raise PhysrcError("A sweep by a task holds no capacities. Sweep its recordings by total_capacity.")
 
 
 def _choose_settings(points: xr.Dataset, over: str | Sequence[str]) -> list[str]:
@@ -154,10 +219,15 @@ def _choose_settings(points: xr.Dataset, over: str | Sequence[str]) -> list[str]
 
 
 def _read_measure(points: xr.Dataset, measure: str) -> tuple[np.ndarray, np.ndarray]:
+    if measure == points.attrs["measure"]:
+        return points.score.values, points.score_stderr.values
     if measure in points and points[measure].dims == ("point",) and points[measure].dtype.kind in "if":
         values = points[measure]
         return values.values, points.get(f"{measure}_stderr", values * np.nan).values
-    values, errors = measure_named(measure).evaluate(points)
+    if (chosen := measure_named(measure)).is_task:
+        raise PhysrcError(f"This sweep did not score {measure}. Sweep again, with that as the measure.")
+    _require_capacities(points)
+    values, errors = chosen.evaluate(points)
     return values.values, errors.values
 
 

@@ -47,7 +47,8 @@ ESCAPES = str.maketrans(
 
 def format_csv(dataset: xr.Dataset) -> str:
     """One row for each degree, task, system or point, under the variables' own names."""
-    dims = dataset[find_kind(dataset).ROW_VARIABLE].dims
+    rows_by = find_kind(dataset).ROW_VARIABLE
+    dims = dataset[rows_by if isinstance(rows_by, str) else next(filter(dataset.__contains__, rows_by))].dims
     names = [
         name for name in dataset.data_vars if set(dataset[name].dims) <= set(dims) and name not in INTERNAL
     ]

@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from physrc.benchmarks.benchmark import with_task
 from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.metadata import with_fingerprint, with_history
 from physrc.core.options import (
@@ -63,7 +64,7 @@ def simulate(
     loop_noise: float = SimulationOptions.loop_noise,
     bits: int | None = SimulationOptions.bits,
     repeats: int = SimulationOptions.repeats,
-    input: ArrayLike | None = None,
+    input: ArrayLike | xr.Dataset | None = None,
     seed: int = SimulationOptions.seed,
 ) -> xr.Dataset:
     """Record a simulated device as a bench would, once its start-up transient has passed.
@@ -120,9 +121,9 @@ def simulate(
         Quantise the states to 2^bits levels over their range.
     repeats : int, default 1
         How many times the input is repeated, with new noise each time.
-    input : array_like, optional
+    input : array_like or xarray.Dataset, optional
         Of shape (time,) or (time, channel), used unscaled. For a missing value the network gets the mean,
-        and the recording keeps the NaN.
+        and the recording keeps the NaN. Given a `physrc.benchmark`, the recording also keeps its target.
     seed : int, default 0
         Fixes the network, the input and the noise. The first two depend on no noise setting.
 
@@ -166,6 +167,12 @@ def simulate_many(settings: Iterable[Mapping[str, Any]], **common: Any) -> Itera
     xarray.Dataset
         Each network's recording, in order.
     """
+    if isinstance(task := common.get("input"), xr.Dataset):
+        if "task" not in task.attrs or "target" not in task:
+            raise PhysrcError("input is a Dataset that is no benchmark. Give its variable `input`.")
+        for made in simulate_many(settings, **common | {"input": task.input.values}):
+            yield with_task(made, task.attrs["task"], task.target.values)
+        return
     declared = SimulationOptions.declared()
     for name in common:
         check_choice("A setting", name, [*declared, "input"])

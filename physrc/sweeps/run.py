@@ -1,9 +1,9 @@
-"""`sweep`: many recordings or ESN settings as one Dataset, with the best of them."""
+"""`sweep`: many recordings, or the settings of a device, as one Dataset, with the best of them."""
 
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,18 @@ from physrc.io.discovery import Files
 from physrc.io.inputs import files_in_options
 from physrc.sweeps.checkpoint import Checkpoint
 from physrc.sweeps.coordinates import Table, placed_sources
-from physrc.sweeps.points import Columns, Point, file_points, name_source, network_points
+from physrc.sweeps.devices import describe_setting, is_device
+from physrc.sweeps.driven import visit_points
+from physrc.sweeps.experiment import Folder
+from physrc.sweeps.points import (
+    Columns,
+    Point,
+    file_points,
+    list_settings,
+    name_source,
+    network_points,
+    read_scores,
+)
 from physrc.sweeps.workers import run_jobs
 
 MAX_WORKERS = 1024
@@ -31,7 +42,7 @@ FAILURES_TOLD = 5
 
 @guarding_files()
 def sweep(
-    files: Files | Sequence[xr.Dataset] | None = None,
+    files: Files | Sequence[xr.Dataset] | Callable[..., Any] | dict[str, Any] | None = None,
     *,
     pattern: str | None = None,
     table: Table | None = None,
@@ -42,17 +53,22 @@ def sweep(
     workers: int | None = None,
     scheduler: str | None = None,
     checkpoint: PathLike | None = None,
+    folder: Folder = None,
+    reference: Mapping[str, Any] | None = None,
     seed: int = 0,
     **options: Any,
 ) -> xr.Dataset:
-    """Analyse many recordings, or many simulated networks, and find the best operating point.
+    """Analyse many recordings, or a device at many settings, and find the best operating point.
 
     Each point is analysed with its own noise, on one thread, so the numbers do not depend on the workers.
+    A function or a rig is driven at one point after another, in random order and all on the same input.
 
     Parameters
     ----------
-    files : str, path-like, list of them, or list of xarray.Dataset, optional
+    files : str, path-like, list of them, list of xarray.Dataset, callable or dict, optional
         Files, a folder or a pattern with `*`, each file one point; or a list of recordings or results.
+        Or a device to drive: a rig (a .toml file or its tables), or a function ``device(input, **settings)``
+        that returns (time, node) states.
     pattern : str, optional
         Where the coordinates stand in the files' names, as in ``"bias{bias}V_gain{gain}.csv"``. Left out,
         they are the numbers in which the names differ.
@@ -60,27 +76,35 @@ def sweep(
         The coordinates, a column for each. Its column `file` names the files; without one it has a row for
         each of `files`, in the order given.
     grid : dict of str to list, optional
-        Settings of `physrc.simulate`, each with a list of values. Every combination is a point.
+        Settings, each with a list of values. Every combination is a point. They are the function's
+        arguments, a rig's keys such as "stimulus.offset", knobs, or else those of `physrc.simulate`.
     draw : dict of str to tuple or list, optional
-        Settings of `physrc.simulate` to draw at random, each uniformly from a range ``(low, high)`` or from
+        Settings to draw at random, each uniformly from a range ``(low, high)`` or from
         a list of choices.
     draws : int, default 100
-        How many networks `draw` makes.
+        How many points `draw` makes.
     measure : str, default "total_capacity"
         The quantity that the best point maximises: "total_capacity", "linear_capacity",
         "nonlinear_capacity", "noise_aware_capacity", or one degree's, as in "capacity_3",
-        "noise_aware_capacity_3" and "snr_3".
+        "noise_aware_capacity_3" and "snr_3". Or a task, such as "narma10", whose NMSE it minimises.
     workers : int, optional
         The number of local processes. By default one for each core.
     scheduler : str, optional
         The address of a dask scheduler, whose workers then do the work. They must see the same files.
     checkpoint : str or path-like, optional
         A file that keeps each finished point. Given it again, an interrupted sweep goes on from there.
+    folder : str, path-like or False, optional
+        Where a driven device's recordings are kept: by default a new folder, named after the time. Given it
+        again, an interrupted sweep goes on from there. False keeps nothing.
+    reference : dict, optional
+        The point that a driven device returns to, so that drift shows. By default the middle one.
     seed : int, default 0
-        Fixes the draws, and the network of a grid. Over files, it fixes the shuffles of `surrogates`.
+        Fixes the draws, the network of a grid, and a driven device's input and order of points. Over files,
+        it fixes the shuffles of `surrogates`.
     **options
         For every point: keywords of `physrc.analyze`, and of `physrc.load` or `physrc.simulate`. A stored
-        result must have been analysed with the same ones.
+        result must have been analysed with the same ones. A driven device takes `steps` (3,000 by default),
+        and the keywords of `physrc.tune` from `input_range` to `play`.
 
     Returns
     -------
@@ -96,6 +120,7 @@ def sweep(
     See Also
     --------
     analyze : What is done at each point.
+    tune : Finds the best point in far fewer steps than a grid.
     compare : A few systems, judged degree by degree.
 
     Examples
@@ -109,37 +134,80 @@ def sweep(
     chosen = measure_named(measure)
     if workers is not None:
         check_number("workers", workers, 1, MAX_WORKERS, whole=True)
-    if bool(grid or draw) == any(given is not None for given in (files, table, pattern)):
-        raise PhysrcError(
-            "A sweep goes over files, or else over a grid or draw of ESN settings. Give one kind."
-        )
+    grid, draw, is_driven = grid or {}, draw or {}, is_device(files)
+    if bool(grid or draw) == any(
+        given is not None for given in (None if is_driven else files, table, pattern)
+    ):
+        raise PhysrcError("A sweep goes over files, or else over a grid or draw of settings. Give one kind.")
     if draws != DRAWS and not draw:
         refuse_options(["draws"], "without draw")
     if workers is not None and scheduler is not None:
         refuse_options(["workers"], "with a scheduler, whose own workers do the work")
-    strays = ""
-    if grid or draw:
-        points, columns = network_points(grid or {}, draw or {}, draws, seed, options)
-        names = [_settings_text(columns, index) for index in range(len(points))]
+    strays, visits = "", None
+    if is_driven:
+        others = {
+            "workers": None if workers == 1 else workers,
+            "scheduler": scheduler,
+            "checkpoint": checkpoint,
+        }
+        reason = "on a function or a rig, which runs one point at a time and resumes from its folder"
+        refuse_options(_given(table=table, pattern=pattern, **others), reason)
+        _, columns, names = _swept(grid, draw, draws, seed, None)
+        visits = visit_points(files, columns, chosen, reference, folder, seed, options)
+        rows = [run["row"] for run in visits.points]
     else:
-        sources, columns, strays = placed_sources(files, pattern, table, files_in_options(options))
-        points = file_points(sources, options | ({"seed": seed} if seed else {}))
-        names = list(map(name_source, sources))
+        refuse_options(_given(folder=folder, reference=reference), "where no function or rig is driven")
+        if grid or draw:
+            networks, columns, names = _swept(grid, draw, draws, seed, options)
+            points = network_points(networks, seed, chosen, options)
+        else:
+            sources, columns, strays = placed_sources(files, pattern, table, files_in_options(options))  # type: ignore[arg-type]
+            points = file_points(sources, options | ({"seed": seed} if seed else {}), chosen)
+            names = list(map(name_source, sources))
+        if strays:
+            tell(f"Left out {strays}.")
+        note_inputs(file for point in points for file in point.files())
+        rows = _rows(points, Checkpoint(checkpoint), workers, scheduler)
 
-    if strays:
-        tell(f"Left out {strays}.")
-    note_inputs(file for point in points for file in point.files())
-    rows = _rows(points, Checkpoint(checkpoint), workers, scheduler)
     errors = [row.get("error", "") for row in rows]
     _tell_failures(names, errors)
     found = stacked([row | {"source": name} for row, name in zip(rows, names, strict=True)], "point")
-    found = _scored(found.assign(error=("point", np.array(errors, object))), chosen)
+    score, stderr = read_scores(found, chosen)
+    found = found.assign(error=("point", np.array(errors, object)), score=score, score_stderr=stderr)
+    found = _ranked(found if visits is None else visits.add_to(found, chosen), chosen)
+    if chosen.is_task:
+        found = found.drop_vars(["degree", "estimator", "input_law"])
     columns = {_free_name(name, found): column for name, column in columns.items()}
-    axes = [*(grid or ()), *draw] if draw else list(columns)
+    axes = list(columns)[: len(grid) + len(draw)] if draw else list(columns)
     settings = json.dumps({**options, "seed": seed}, default=lambda value: f"<{type(value).__name__}>")
     attrs = {**stamp("sweep"), "axes": json.dumps(axes), "measure": measure, "settings": settings}
-    attrs |= {"over": "networks" if grid or draw else "recordings", "left_out": strays}
-    return _arranged(found, columns, [] if draw else axes).assign_attrs(attrs)
+    attrs["lower_is_better"] = int(chosen.lower_is_better)
+    over = "device" if is_driven else "networks" if grid or draw else "recordings"
+    return _arranged(found, columns, [] if draw else axes).assign_attrs(attrs, over=over, left_out=strays)
+
+
+def _given(**options: Any) -> list[str]:
+    return [name for name, value in options.items() if value is not None]
+
+
+def _swept(
+    grid: Mapping[str, Any], draw: Mapping[str, Any], draws: int, seed: int, fixed: Mapping[str, Any] | None
+) -> tuple[list[dict[str, Any]], Columns, list[str]]:
+    """Each point's settings, the same by column, and each point's name. Only networks have `fixed` ones."""
+    swept = [*grid, *draw]
+    for name in swept:
+        if name in (fixed or ()) or swept.count(name) > 1:
+            raise PhysrcError(f"{name} is given twice. Fix it, put it on the grid or draw it.")
+    if fixed is not None and seed and "seed" in grid and not draw:
+        raise PhysrcError("seed is given twice. Fix it, or put it on the grid.")
+    settings = list_settings(grid, draw, draws, seed, networks=fixed is not None)
+    # No noise is an infinite SNR, which a coordinate can hold.
+    columns = {
+        name: [math.inf if own[name] is None and fixed is not None else own[name] for own in settings]
+        for name in [*swept, *settings[0]]
+    }
+    points = (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
+    return settings, columns, list(map(describe_setting, points))
 
 
 def _rows(points: list[Point], done: Checkpoint, workers: int | None, scheduler: str | None) -> list[Row]:
@@ -167,17 +235,13 @@ def _tell_failures(names: list[str], errors: list[str]) -> None:
         tell(f"Left out {len(failures) - FAILURES_TOLD:,} more. The variable `error` says why.")
 
 
-def _settings_text(columns: Columns, index: int) -> str:
-    values = {name: column[index] for name, column in columns.items()}
-    return ", ".join(f"{name}={f'{v:.4g}' if isinstance(v, float) else v}" for name, v in values.items())
-
-
-def _scored(found: xr.Dataset, measure: Measure) -> xr.Dataset:
-    score, error = measure.evaluate(found)
-    first = int(np.nanargmax(score.values))
-    tied = score[first] - score <= CLEAR_DIFFERENCE * np.hypot(error, error[first])
-    best = ("point", np.arange(len(score)) == first)
-    return found.assign(score=score, score_stderr=error, best=best, tied=tied)
+def _ranked(found: xr.Dataset, measure: Measure) -> xr.Dataset:
+    merit, error = -found.score if measure.lower_is_better else found.score, found.score_stderr
+    first = int(np.nanargmax(merit.values))
+    room = 0 if measure.is_task else measure.headroom(found)
+    tied = merit[first] - (merit + room) <= CLEAR_DIFFERENCE * np.hypot(error, error[first])
+    best = ("point", np.arange(len(merit)) == first)
+    return found.assign(score_upper=found.score + room, best=best, tied=tied)
 
 
 def _free_name(name: str, found: xr.Dataset) -> str:

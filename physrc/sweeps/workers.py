@@ -47,7 +47,8 @@ def run_jobs(jobs: Mapping[str, Job], deliver: Deliver, workers: int | None, sch
         _locally(jobs, deliver, min(workers or loky.cpu_count(), len(jobs)))
 
 
-def _attempt(job: Job) -> Row:
+def attempt(job: Job) -> Row:
+    """The job's row, or one with an `error`."""
     try:
         with single_threaded(), _no_notes():
             return job()
@@ -74,14 +75,14 @@ def _start_worker(lifeline: Connection) -> None:
 def _locally(jobs: Mapping[str, Job], deliver: Deliver, workers: int) -> None:
     if workers == 1:
         for key, job in jobs.items():
-            deliver(key, _attempt(job))
+            deliver(key, attempt(job))
         return
     lifeline, parent_end = Pipe(duplex=False)
     with lifeline, parent_end:
         # loky's processes do not import the user's script again, so it needs no main guard.
         pool = loky.ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(lifeline,))
         try:
-            keys = {pool.submit(_attempt, job): key for key, job in jobs.items()}
+            keys = {pool.submit(attempt, job): key for key, job in jobs.items()}
             for future in as_completed(keys):
                 deliver(keys[future], future.result())
         except BrokenExecutor as error:
@@ -105,7 +106,7 @@ def _on_cluster(jobs: Mapping[str, Job], deliver: Deliver, address: str) -> None
     with _quiet("distributed.client", logging.CRITICAL), client:
         if not client.nthreads():
             tell(f"The scheduler at {address} has no workers yet. Waiting for one.")
-        keys = {client.submit(_attempt, job, pure=False): key for key, job in jobs.items()}
+        keys = {client.submit(attempt, job, pure=False): key for key, job in jobs.items()}
         for future in distributed.as_completed(keys, loop=client.loop):
             try:
                 row = future.result()

@@ -135,7 +135,7 @@ def lab(originals, tmp_path):
         ("analyze run1.nc -o new.xlsx", "End its name in .nc"),
         ("tasks run1.nc -o new.json", "End its name in .nc"),
         ("sweep run*.nc -o new.xlsx", "End its name in .nc"),
-        ("simulate -o new.mat", "End its name in .nc"),
+        ("simulate -o new.xlsx", "End its name in .nc"),
     ],
 )
 def test_what_cannot_apply_is_refused_and_nothing_is_written(cli, lab, line, named):
@@ -184,7 +184,7 @@ def test_a_fault_of_the_program_is_reported_as_its_own(cli, lab, monkeypatch):
         raise KeyError("mode")
 
     monkeypatch.setattr(physrc, "analyze", fail)
-    monkeypatch.setattr(points, "analyze", fail)
+    monkeypatch.setattr("physrc.comparison.measures.analyze", fail)
     done = cli("analyze", "run1.nc")
     assert done.returncode == 70
     assert "Traceback" in done.stderr

@@ -10,7 +10,6 @@ import xarray as xr
 
 import physrc
 from physrc.core.results import flatten_sweep
-from physrc.sweeps import points
 
 QUICK = {"delays": {1: 6, 2: 3}, "align": False}
 NETWORKS = {
@@ -90,7 +89,7 @@ def test_a_grid_point_is_what_simulate_and_analyze_give():
 
 
 def test_an_interrupted_sweep_goes_on_where_it_was(tmp_path, monkeypatch, serial):
-    checkpoint, work, calls = tmp_path / "sweep.checkpoint", points.analyze, []
+    checkpoint, work, calls = tmp_path / "sweep.checkpoint", physrc.analyze, []
 
     def counted(*arguments, **options):
         calls.append(1)
@@ -98,7 +97,7 @@ def test_an_interrupted_sweep_goes_on_where_it_was(tmp_path, monkeypatch, serial
             raise KeyboardInterrupt
         return work(*arguments, **options)
 
-    monkeypatch.setattr(points, "analyze", counted)
+    monkeypatch.setattr("physrc.comparison.measures.analyze", counted)
     with pytest.raises(KeyboardInterrupt):
         physrc.sweep(**NETWORKS, draws=16, workers=1, checkpoint=checkpoint)
     checkpoint.write_bytes(checkpoint.read_bytes()[:-40])

@@ -19,8 +19,8 @@ KINDS = tuple(module.name for module in pkgutil.iter_modules(__path__))
 class Kind(Protocol):
     """The names that each module here defines."""
 
-    # A CSV table has a row for each value of this variable.
-    ROW_VARIABLE: str
+    # A CSV table has a row for each value of this variable, or of the first of these that there is.
+    ROW_VARIABLE: str | tuple[str, ...]
 
     def build_table(self, dataset: xr.Dataset, /) -> "Summary":
         """The summary without its notes."""

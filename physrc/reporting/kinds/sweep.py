@@ -10,13 +10,15 @@ import xarray as xr
 
 from physrc.core.conventions import SHOWN_DEGREES
 from physrc.core.findings import Finding, decode_findings
-from physrc.core.formatting import format_count, format_decibels, format_error, join_words
-from physrc.core.results import describe_measure, flatten_sweep, list_swept_settings
+from physrc.core.formatting import format_between, format_count, format_decibels, format_error, join_words
+from physrc.core.ranges import shows_range
+from physrc.core.results import describe_measure, describe_score, flatten_sweep, list_swept_settings
 from physrc.reporting.parts import Note, Page, Panel
 from physrc.reporting.summary import Summary, extract_values
 from physrc.reporting.wording import begin_methods, format_rounded
 
-ROW_VARIABLE = "capacity"
+# A sweep by a task has no capacities.
+ROW_VARIABLE = ("capacity", "score")
 MAX_PROFILES = 4
 CAUTIONS = "Bear in mind"
 
@@ -28,15 +30,21 @@ def build_table(swept: xr.Dataset) -> Summary:
     """A row for each of the best points."""
     points, axes, measure = flatten_sweep(swept), json.loads(swept.attrs["axes"]), swept.attrs["measure"]
     failed = np.flatnonzero(points.error.values != "")
-    order = np.argsort(-points.score.values, kind="stable")[: points.sizes["point"] - len(failed)]
+    merit = points.score.values * (-1 if _is_by_task(swept) else 1)
+    order = np.argsort(-merit, kind="stable")[: points.sizes["point"] - len(failed)]
     best, labels = _select_best(points), axes or ["source"]
-    degrees = points.degree.values[:SHOWN_DEGREES]
-    header = [*labels, measure, *(f"C{degree}".translate(SUBSCRIPTS) for degree in degrees), "floor (dB)", ""]
+    if _is_by_task(swept):
+        header = [*labels, describe_score(swept), ""]
+    else:
+        degrees = [f"C{degree}".translate(SUBSCRIPTS) for degree in points.degree.values[:SHOWN_DEGREES]]
+        header = [*labels, measure, *degrees, "floor (dB)", ""]
     rows = [_build_row(points.isel(point=index), labels) for index in order[:SHOWN_POINTS]]
     place = {name: best[name].values.tolist() for name in [*axes, "source"]}
     facts = [("best", _name_point(best, axes))]
     if axes and place["source"] and swept.attrs.get("over") == "recordings":
         facts.append(("from", place["source"]))
+    if folder := swept.attrs.get("folder"):
+        facts.append(("recordings", folder))
     names = [str(name) for name in points.data_vars if set(points[name].dims) <= {"point", "degree"}]
     values = extract_values(points, [*axes, "degree", *(name for name in names if name != "findings")])
     values |= {"axes": axes, "measure": measure, "best_point": place, "left_out": swept.attrs.get("left_out")}
@@ -48,14 +56,33 @@ def build_table(swept: xr.Dataset) -> Summary:
     return Summary(title, header, rows, facts, values=values)
 
 
+def _is_by_task(swept: xr.Dataset) -> bool:
+    return "capacity" not in swept
+
+
+def _has_best(best: xr.Dataset) -> bool:
+    """An NMSE of 1 is that of a guess."""
+    return bool(best.score < 1 if _is_by_task(best) else best.score > 0)
+
+
 def _build_row(point: xr.Dataset, labels: list[str]) -> list[str]:
-    return [
-        *(_format_setting(point[name].values.tolist()) for name in labels),
-        format_error(point.score, point.score_stderr),
-        *(f"{capacity:.2f}" for capacity in point.capacity.values[:SHOWN_DEGREES]),
-        format_decibels(point.noise_floor),
-        "best" if point.best else "tied" if point.tied else "",
-    ]
+    cells = [_format_setting(point[name].values.tolist()) for name in labels]
+    cells.append(_format_score(point))
+    if not _is_by_task(point):
+        cells += [f"{capacity:.2f}" for capacity in point.capacity.values[:SHOWN_DEGREES]]
+        cells.append(f"{'< ' * shows_range(point)}{format_decibels(point.noise_floor)}")
+    return [*cells, "best" if point.best else "tied" if point.tied else ""]
+
+
+def _is_open(points: xr.Dataset) -> xr.DataArray:
+    """Whether the score is only a lower limit. The first format stored no upper one."""
+    return points.get("score_upper", points.score) > points.score
+
+
+def _format_score(point: xr.Dataset) -> str:
+    if _is_open(point):
+        return format_between(point.score, point.score_upper)
+    return format_error(point.score, point.score_stderr, 3 if _is_by_task(point) else None)
 
 
 def _format_setting(value: Any) -> str:
@@ -63,7 +90,7 @@ def _format_setting(value: Any) -> str:
 
 
 def _select_best(points: xr.Dataset) -> xr.Dataset:
-    return points.isel(point=int(points.score.fillna(-np.inf).argmax("point")))
+    return points.isel(point=int(points.best.values.argmax()))
 
 
 def _name_point(point: xr.Dataset, axes: list[str]) -> str:
@@ -93,20 +120,49 @@ def build_notes(swept: xr.Dataset) -> list[Note]:
 
 def _list_cautions(points: xr.Dataset, axes: list[str]) -> Iterator[tuple[str, str]]:
     best = _select_best(points)
-    if not best.score > 0:
-        yield "no_best", "No point has any of this measure, so none is better than another."
+    if "drift" in points:
+        yield "drift", _describe_drift(points)
+    if not _has_best(best):
+        lack = "does better than a guess" if _is_by_task(points) else "has any of this measure"
+        yield "no_best", f"No point {lack}, so none is better than another."
     elif ties := int(points.tied.sum()) - 1:
         yield "ties", f"Within two standard errors of the best, and so perhaps as good: {ties:,} more."
+    if unresolved := int((_is_open(points) & points.tied).sum()):
+        yield (
+            "open_range",
+            f"At {format_count(unresolved, 'leading point')} the score is a lower limit, and the point may "
+            "be the best: its record cannot tell noise from a response too nonlinear to resolve. Repeats or "
+            "replays settle it.",
+        )
     numeric = [axis for axis in axes if points[axis].dtype.kind in "if" and len(set(points[axis].values)) > 2]
     ends = [a for a in numeric if a != "seed" and best[a] in (points[a].min(), points[a].max())]
-    if ends and best.score > 0:
+    if ends and _has_best(best):
         yield (
             "edge",
             f"The best point is at the end of the range of {', '.join(ends)}: a better may lie beyond.",
         )
     for name, what in (("node_count", "number of live nodes"), ("estimator", "estimator")):
-        if len(set(points[name].values[points.error.values == ""])) > 1 and "nodes" not in axes:
+        if (
+            name in points
+            and len(set(points[name].values[points.error.values == ""])) > 1
+            and "nodes" not in axes
+        ):
             yield "differences", f"The points differ in their {what}, which alone changes the capacity."
+
+
+def _describe_drift(points: xr.Dataset) -> str:
+    scores = points.reference_score.dropna("visit").values
+    if points.drift.isnull():
+        return "The reference point could not be scored twice, so drift is not known. Give another reference."
+    seen = (
+        f"In {len(scores):,} visits, the reference point scored from {scores.min():.4g} to {scores.max():.4g}"
+    )
+    if not points.drift:
+        return f"{seen}, which shows no drift."
+    return (
+        f"The device drifted. {seen}: {scores[0]:.4g} at first and {scores[-1]:.4g} at last. Each error bar "
+        f"includes ± {float(points.drift):.2g} for that."
+    )
 
 
 def _group_findings(points: xr.Dataset) -> dict[str, list[str]]:
@@ -121,22 +177,30 @@ def _group_findings(points: xr.Dataset) -> dict[str, list[str]]:
 def build_page(swept: xr.Dataset) -> Page:
     """The answer is the best point; the notes say what to bear in mind."""
     points, settings = flatten_sweep(swept), list_swept_settings(swept)
-    best, measure = _select_best(points), describe_measure(swept.attrs["measure"])
+    best, measure = _select_best(points), describe_score(swept)
     place, score = (
         _name_point(best, json.loads(swept.attrs["axes"])),
-        format_error(best.score, best.score_stderr),
+        _format_score(best),
     )
     count = format_count(points.sizes["point"], "point")
-    lowest, highest = format_rounded(points.score.min()), format_rounded(best.score)
+    lowest, highest = format_rounded(points.score.min()), format_rounded(points.score.max())
     span = f"Over the {count}, it runs from {lowest} to {highest}."
-    answer = {"The best point": [f"At {place}, the {measure} is {score}.", span] if best.score > 0 else []}
+    answer = {"The best point": [f"At {place}, the {measure} is {score}.", span] if _has_best(best) else []}
+    if _is_by_task(swept):
+        begun = f"We used physrc {swept.attrs['physrc_version']} to score a ridge readout on held-out steps"
+        headline = f"The {measure} is least at {place}" if _has_best(best) else "No point beats a guess"
+    else:
+        begun = f"{begin_methods(swept)}, with the {best.estimator.item()} estimator"
+        headline = (
+            f"The {measure} is greatest at {place}" if _has_best(best) else f"No point has any {measure}"
+        )
     methods = (
-        f"{begin_methods(swept)}, with the {best.estimator.item()} "
-        f"estimator, at {count} that differed in {join_words(settings)}, and ranked them by {measure}. "
+        f"{begun}, at {count} that differed in {join_words(settings)}, and ranked them by {measure}. "
         "Points within two standard errors of the best were counted as tied with it."
     )
-    headline = f"The {measure} is greatest at {place}" if best.score > 0 else f"No point has any {measure}"
-    panels = _build_sections(swept, settings) if points.total_capacity.max() > 0 else {}
+    if "drift" in swept:
+        methods += f" They ran in random order, between {swept.sizes['visit']:,} visits to a reference point."
+    panels = _build_sections(swept, settings) if _is_by_task(swept) or points.total_capacity.max() > 0 else {}
     findings = [
         Finding(code, f"At {format_count(len(messages), 'point')}. At the first: {messages[0]}")
         for code, messages in _group_findings(points).items()
@@ -145,15 +209,20 @@ def build_page(swept: xr.Dataset) -> Page:
 
 
 def _build_sections(swept: xr.Dataset, settings: list[str]) -> dict[str, list[Panel]]:
-    hidden = f" Each place shows the greatest value over {join_words(settings[2:])}." if settings[2:] else ""
+    hidden = f" Each place shows the best value over {join_words(settings[2:])}." if settings[2:] else ""
     own = swept.attrs["measure"]
     readings = {
         own: "",
-        "linear_capacity": "Recall of past inputs alone. The star is still the best point of the sweep.",
+        "linear_capacity": "Recall of past inputs alone. The star marks the most of it.",
         "nonlinear_capacity": "All higher degrees together. It often rises where the linear capacity falls.",
         "effective_rank": "How many modes share the energy, in effect.",
     }
     readings[own] = "The star is the best point; rings are those that cannot be told from it."
+    course = "A slope or a jump in the reference point's scores is drift, since its settings never change."
+    in_time = {"In time": [Panel("sweep_drift", swept, "Drift", course)]} if "drift" in swept else {}
+    if _is_by_task(swept):
+        title = f"The {describe_score(swept)}"
+        return {"Over the settings": [Panel("sweep", swept, title, readings[own] + hidden)], **in_time}
     maps = [
         Panel("sweep", swept, f"The {describe_measure(name)}", reading + hidden, {"measure": name}, stem=name)
         for name, reading in readings.items()
@@ -170,4 +239,4 @@ def _build_sections(swept: xr.Dataset, settings: list[str]) -> dict[str, list[Pa
         )
         for number, name in enumerate(settings[:MAX_PROFILES], 1)
     ]
-    return {"Over the settings": maps, "By degree": profiles}
+    return {"Over the settings": maps, "By degree": profiles, **in_time}

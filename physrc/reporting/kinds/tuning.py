@@ -1,0 +1,154 @@
+"""What `tune` returns, as a table and as a report."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+import xarray as xr
+
+from physrc.core.conventions import CLEAR_DIFFERENCE
+from physrc.core.findings import read_findings
+from physrc.core.formatting import format_between, format_count, format_error, join_words
+from physrc.core.results import describe_score
+from physrc.reporting.parts import FINDING, Note, Page, Panel
+from physrc.reporting.summary import Summary, extract_values
+
+ROW_VARIABLE = "best_setting"
+CAUTIONS = "Bear in mind"
+MAPPED_SETTINGS = 4
+SHOWN_ERRORS = 3
+# Of the range: a best setting this near an end is said to lie at it.
+NEAR_END = 0.02
+
+
+def build_table(tuned: xr.Dataset) -> Summary:
+    """A row for each setting."""
+    measure, driven = describe_score(tuned), int(tuned.steps_driven[-1])
+    rows = [
+        [
+            str(name),
+            f"{float(own.best_setting):.10g}",
+            f"{float(own.low):.10g} to {float(own.high):.10g}",
+            format_error(own.sensitivity, own.sensitivity_stderr, _places(tuned)),
+        ]
+        for name in tuned.setting.values
+        for own in [tuned.sel(setting=name)]
+    ]
+    facts = [(measure, _state_score(tuned))]
+    facts += [("recordings", tuned.attrs["folder"])] * bool(tuned.attrs["folder"])
+    names = [str(name) for name in tuned.data_vars if set(tuned[name].dims) <= {"setting", "run"}]
+    values = extract_values(tuned, ["setting", *names])
+    values |= {name: np.asarray(tuned.attrs[name]).tolist() for name in ("measure", "budget", "folder")}
+    values["best_point"] = dict(zip(values["setting"], values["best_setting"], strict=True))
+    title = f"{format_count(tuned.sizes['run'], 'run')}, {driven:,} of {tuned.attrs['budget']:,} steps driven"
+    return Summary(title, ["setting", "best", "range", "sensitivity"], rows, facts, values=values)
+
+
+def _places(tuned: xr.Dataset) -> int:
+    return 3 if tuned.attrs["lower_is_better"] or tuned.best_score < 0.1 else 2
+
+
+def _state_score(tuned: xr.Dataset) -> str:
+    if tuned.best_score.isnull():
+        return "not known"
+    score = format_error(tuned.best_score, tuned.best_score_stderr, _places(tuned))
+    if tuned.best_score_upper > tuned.best_score:
+        score = format_between(tuned.best_score, tuned.best_score_upper)
+    return f"{score}, on {int(tuned.fresh_steps):,} fresh steps"
+
+
+def build_notes(tuned: xr.Dataset) -> list[Note]:
+    """What the sensitivity is, why the best may not be the best, and the checks of the winner's recording."""
+    legend = (
+        "Sensitivity is what the measure loses, in the search's model, when that setting alone moves by a "
+        "tenth of its range, to the worse side. ± is one standard error."
+    )
+    notes = [Note("legend", legend), *(Note(key, text, CAUTIONS) for key, text in _list_cautions(tuned))]
+    return notes + [Note(FINDING, f"{code}: {message}") for code, message in read_findings(tuned)]
+
+
+def _list_cautions(tuned: xr.Dataset) -> Iterator[tuple[str, str]]:
+    searching, failed = tuned.stage.values != "confirm", tuned.error.values != ""
+    score, error = float(tuned.best_score), float(tuned.best_score_stderr)
+    if np.isnan(score):
+        yield "unconfirmed", "The winner could not be measured again, so it has no score. Do not rely on it."
+    elif (1 - score if tuned.attrs["lower_is_better"] else score) <= CLEAR_DIFFERENCE * error:
+        yield "no_best", "Even at the best setting the device does no better than chance. Try other ranges."
+    else:
+        reach = NEAR_END * (tuned.high - tuned.low).where(~tuned.logarithmic.astype(bool), tuned.best_setting)
+        gap = np.minimum(tuned.best_setting - tuned.low, tuned.high - tuned.best_setting)
+        if ends := tuned.setting.values[((gap <= reach) & (tuned.low < tuned.high)).values].tolist():
+            yield (
+                "edge",
+                f"The best is at the end of the range of {join_words(ends)}: a better may lie beyond.",
+            )
+        if np.isfinite(expected := float(tuned.search_score)):
+            worse = score - expected if tuned.attrs["lower_is_better"] else expected - score
+            # The search's best is lucky by about one standard error.
+            if worse > (CLEAR_DIFFERENCE + 1) * np.hypot(error, float(tuned.search_score_stderr)):
+                seen = format_error(expected, tuned.search_score_stderr, _places(tuned))
+                yield (
+                    "not_repeated",
+                    f"In the search the winner scored {seen}. The device may drift, or be unstable there.",
+                )
+    if tuned.best_score_upper > score:
+        yield (
+            "open_range",
+            "The record cannot tell noise from a response too nonlinear to resolve, so the score is a range, "
+            "and the search went by its lower end. Repeats settle it.",
+        )
+    if set_aside := int(np.sum(~tuned.usable.values.astype(bool) & ~failed & searching)):
+        remedy = "If it is the device that saturates, add --allow-clipping (allow_clipping=True)."
+        yield "clipped", f"{format_count(set_aside, 'run')} clipped, and could not win. {remedy}"
+    for message, count in Counter(tuned.error.values[failed]).most_common(SHOWN_ERRORS):
+        yield "failed", f"{format_count(count, 'run')} failed: {message}"
+    if len(set(tuned.error.values[failed])) > SHOWN_ERRORS:
+        yield "failures", f"In all, {failed.sum():,} runs failed. The variable `error` says why."
+
+
+def build_page(tuned: xr.Dataset) -> Page:
+    """The answer is the winner, as it measured on fresh input."""
+    measure, names = describe_score(tuned), tuned.setting.values.tolist()
+    place = ", ".join(
+        f"{name} = {value:.10g}" for name, value in zip(names, tuned.best_setting.values, strict=True)
+    )
+    ranked = tuned.setting.sortby(-tuned.sensitivity).values.tolist()
+    answer = [f"At {place}, the {measure} is {_state_score(tuned)}."]
+    if len(names) > 1 and (top := tuned.sel(setting=ranked[0])).sensitivity > top.sensitivity_stderr:
+        answer.append(f"It is most sensitive to {ranked[0]}.")
+    runs = int(np.sum(tuned.stage.values != "confirm"))
+    methods = (
+        f"We used physrc {tuned.attrs['physrc_version']} to tune {join_words(names)} for the {measure}, by "
+        "Bayesian optimisation with a Gaussian process (scikit-learn) in which each run was weighted by its "
+        f"standard error. The search made {format_count(runs, 'run')}, which grew longer as it closed in. "
+        f"The winner was then measured on {int(tuned.fresh_steps):,} steps of fresh input, and that score "
+        f"is the one reported. In all, {int(tuned.steps_driven[-1]):,} steps were driven."
+    )
+    course = (
+        "Lines follow the best score at each length of run, which luck flatters. The star is free of that."
+    )
+    modelled = "The search's model, with the other settings at their best. Far from the runs it is a guess."
+    loss = "What is lost when one setting moves from its best by a tenth of its range."
+    sections = {
+        "The search": [
+            Panel("convergence", tuned, "Convergence", course),
+            Panel("sensitivity", tuned, "Sensitivity", loss),
+        ],
+        "Maps": [
+            Panel("tuning_map", tuned, f"Over {join_words(pair)}", modelled, {"over": pair}, f"map_{number}")
+            for number, pair in enumerate(combinations(ranked[:MAPPED_SETTINGS], 2), 1)
+        ],
+        "Along each setting": [
+            Panel("tuning_map", tuned, f"Along {name}", modelled, {"over": name}, f"profile_{number}")
+            for number, name in enumerate(names, 1)
+        ],
+    }
+    sections = {heading: panels for heading, panels in sections.items() if panels}
+    return Page(
+        f"The best setting found is {place}",
+        {"The best setting": answer},
+        sections,
+        methods,
+        read_findings(tuned),
+    )

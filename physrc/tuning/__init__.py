@@ -1,0 +1,1 @@
+"""Finding the best operating point of a device within a budget of steps."""

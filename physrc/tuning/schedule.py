@@ -1,0 +1,70 @@
+"""How a budget of steps is shared out: many short runs, a few longer ones, and the winner's fresh ones."""
+
+import math
+from bisect import bisect_right
+from typing import NamedTuple
+
+import numpy as np
+
+from physrc.core.errors import PhysrcError
+from physrc.core.options import MAX_STEPS
+from physrc.sweeps.devices import Device, Setting
+from physrc.tuning.ranges import Space
+
+
+class Stage(NamedTuple):
+    """Its runs are `length` times as long as a short one, and it ends when `end` of the budget is spent."""
+
+    name: str
+    length: float
+    end: float
+
+
+STAGES = (Stage("short", 1, 0.66), Stage("medium", 2.4, 0.8), Stage("long", 4.2, 0.9))
+CONFIRM = "confirm"
+# A score from fewer steps than these says little.
+LEAST_STEPS, STEPS_PER_NODE = 400, 6
+# How many short runs the whole budget is worth: as a rule, with many settings, and with many nodes.
+USUAL_RUNS, RUNS_PER_SETTING, FEWEST_RUNS = 135, 27, 30
+SPREAD_SHARE = 0.23
+# The winner is measured in pieces, so that losing one does not lose the answer or overdraw the budget.
+MOST_PIECES, PIECE_STEPS = 3, 800
+
+
+class Schedule:
+    """Allowances count all the steps that a run drives, with its washouts."""
+
+    def __init__(self, device: Device, space: Space, budget: int) -> None:
+        self._device, self.budget = device, budget
+        self._middle = space.settings_at(np.full(len(space), 0.5))
+        self._least = max(device.cost(corner, LEAST_STEPS) for corner in space.list_corners())
+        fewest = 2 * len(space) + 2
+        if budget < (needed := math.ceil(fewest * self._least / STAGES[0].end)):
+            raise PhysrcError(
+                f"budget is {budget:,} steps, and tuning these settings needs at least {needed:,}. Raise it, "
+                "or tune fewer."
+            )
+        self._usual = max(self._least, budget // max(USUAL_RUNS, RUNS_PER_SETTING * len(space)))
+        self.spread_runs = max(fewest - 1, round(SPREAD_SHARE * STAGES[0].end * budget / self.short(0)))
+
+    def short(self, nodes: int) -> int:
+        """A short run's allowance. It has enough steps for the nodes, and is at most half washout."""
+        steps = max(STEPS_PER_NODE * nodes, self._device.cost(self._middle, 1))
+        return max(self._usual, min(self._device.cost(self._middle, steps), self.budget // FEWEST_RUNS))
+
+    def next_run(self, spent: int, stage: int, nodes: int) -> tuple[int, int] | None:
+        """The stage and the allowance of the search's next run, or None once it is over."""
+        short = self.short(nodes)
+        for index in range(stage, len(STAGES)):
+            if spent + (allowance := int(STAGES[index].length * short)) <= STAGES[index].end * self.budget:
+                return index, allowance
+        return None
+
+    def count_pieces(self, spent: int, winner: Setting, nodes: int) -> int:
+        each = self._device.cost(winner, max(PIECE_STEPS, STEPS_PER_NODE * nodes))
+        return int(np.clip((self.budget - spent) // each, 1, MOST_PIECES))
+
+    def steps_within(self, allowance: int, settings: Setting) -> int:
+        """The longest recording that an allowance pays for."""
+        lengths = range(1, min(allowance, MAX_STEPS) + 1)
+        return bisect_right(lengths, allowance, key=lambda steps: self._device.cost(settings, steps))
