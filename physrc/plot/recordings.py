@@ -65,7 +65,7 @@ def recording(res: xr.Dataset, ax: Axes | None = None, *, steps: int = 60) -> Ax
         ax.plot(at, row - _scale_to_row(drive), color=INK, linewidth=0.8, drawstyle="steps-mid")
     for row, trace in enumerate(states.T, drives.shape[1]):
         ax.plot(at, row - _scale_to_row(trace), color=ACCENT, linewidth=0.8)
-    channels = res.channel.values[:MAX_CHANNELS] if drives.shape[1] > 1 else [""]
+    channels = res.channel.values[:MAX_CHANNELS] if drives.shape[1] > 1 else [""] * drives.shape[1]
     names = [*(f"input {channel}".strip() for channel in channels), *nodes]
     name_ticks(ax, "y", names)
     ax.set(xlabel="Step", xlim=(at[0] - 0.5, at[-1] + 0.5), ylim=(len(names) - 0.4, -0.6))
@@ -137,7 +137,8 @@ def _take_excerpt(res: xr.Dataset, steps: int) -> tuple[np.ndarray, np.ndarray, 
     nodes = np.unique(np.linspace(0, res.sizes["node"] - 1, MAX_NODES).round().astype(int))
     head = res.isel(time=slice(steps), node=nodes, repeat=0, missing_dims="ignore")
     count = head.sizes["time"]
-    return np.arange(count), head.input.values.reshape(count, -1), head.states.values, head.node.values
+    drives = head.input.values.reshape(count, -1) if "input" in head else np.empty((count, 0))
+    return np.arange(count), drives, head.states.values, head.node.values
 
 
 def _scale_to_row(trace: np.ndarray) -> np.ndarray:

@@ -272,3 +272,8 @@ assert pyplot.gcf() is ax.figure and tuple(ax.figure.get_size_inches()) == (3.4,
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
+
+
+def test_a_recording_with_no_input_shows_its_nodes_alone():
+    ax = drawn("recording", physrc.recording(shown.noise(50, 2), nodes=["a", "b"]))
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["a", "b"]

@@ -14,6 +14,7 @@ SCREEN_OF_FINDINGS = 1100
 # Findings after which the data stay as they were.
 REMARKS = (
     "missed_response",
+    "unusable_replays",
     "spectral_line",
     "signal_dependent_noise",
     "structured_residual",
@@ -56,8 +57,7 @@ def _list_cautions(result: xr.Dataset) -> Iterator[Note]:
         yield Note(
             "ranges",
             f"γ_d is {'a range' if least_floor(result) else 'a lower limit'}, because the record does not "
-            "show how much of the unexplained energy is noise. Repeats, or a stimulus with replayed "
-            "stretches, measure it.",
+            "show how much of the unexplained energy is noise. Repeats measure it.",
         )
     is_vague = result.representation_energy < CLEAR_DIFFERENCE * result.representation_energy_stderr
     if vague := result.degree.values[

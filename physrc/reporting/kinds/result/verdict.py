@@ -171,8 +171,8 @@ def _list_causes(res: xr.Dataset, forecast: xr.Dataset | None, codes: set[str]) 
         yield (
             "This record cannot tell. What the targets leave is not shown to be noise, so the whole capacity "
             f"lies anywhere from {format_rounded(total)} to {format_rounded(res.total_capacity_upper)}.",
-            "Repeat one input two or three times, or drive with physrc stimulus, which replays a few "
-            "stretches. That measures the noise, and with it the whole capacity.",
+            "Repeat the whole input two or three times. That measures the noise, and with it the whole "
+            "capacity." + " So do the replays of physrc stimulus." * ("unusable_replays" not in codes),
         )
     elif total < FULL * bound:
         yield _judge_noise(res, forecast.sel(averages=AVERAGES))
