@@ -22,7 +22,7 @@ STREAM = Path(__file__).parents[1] / "io" / "stored" / "stream_v1.nc"
 
 @pytest.fixture(autouse=True)
 def _every_file_is_large(monkeypatch):
-    for name in ("columns.EAGER_VALUES", "stored.EAGER_VALUES", "stream._EAGER_VALUES"):
+    for name in ("columns.EAGER_VALUES", "stored.EAGER_VALUES", "stream.EAGER_VALUES"):
         monkeypatch.setattr(f"physrc.io.{name}", 1)
 
 
