@@ -16,7 +16,9 @@ from physrc.comparison.conditions import Conditions, Noise
 from physrc.comparison.esn_search import Contest, Rival, setting_ranges
 from physrc.comparison.evolution import RANGES
 from physrc.comparison.fast_capacity import DEGREES, MEMORY
-from physrc.comparison.measures import Measure, measure_named
+from physrc.comparison.measures import Measure, measure_named, score_recording
+from physrc.comparison.task_errors import Errors, with_task_errors
+from physrc.tasks.problem import Run, pose
 from physrc.comparison.stack import SHAPES_WITH_MODES, row_of, stacked
 from physrc.comparison.verdicts import with_verdicts
 from physrc.core.conventions import CLEAR_DIFFERENCE
@@ -60,7 +62,8 @@ def compare(
         False sets one device beside its control alone.
     measure
         What the best ESN has most of: "total_capacity", "linear_capacity", "nonlinear_capacity",
-        "noise_aware_capacity", or one degree's, as in "capacity_3".
+        "noise_aware_capacity", or one degree's, as in "capacity_3". Or a task, as in "narma10": the best ESN
+        then has the least error on it, and every system, which must be a recording, gets its `nmse`.
     snr_db
         Give the ESNs equal, independent noise at this SNR, in place of the device's own.
     seed
@@ -99,7 +102,7 @@ def compare(
 
     if not against_esn:
         given = {
-            "measure": measure != "total_capacity",
+            "measure": measure != "total_capacity" and not chosen.is_task,
             "snr_db": snr_db is not None,
             "seed": seed and not analysis.get("surrogates"),
         }
@@ -110,6 +113,9 @@ def compare(
         analysis["seed"] = seed
 
     settings = Settings(**analysis)
+    if chosen.is_task and any(kind_of(system) == "result" for system in everyone):
+        raise PhysrcError(f"The measure {measure} needs the states, which a result does not keep. Give recordings.")
+    errors = [score_recording(system, chosen, align=settings.align)[:2] for system in everyone * chosen.is_task]
     analysis.pop("noise", None)
     others = [
         system if kind_of(system) == "result" else analyze(system, **analysis) for system in everyone[1:]
@@ -122,9 +128,10 @@ def compare(
         checked = diagnose_recording(first, settings.align)
         results = [analyze_checked(first, checked, settings), *others]
     if against_esn:
-        table = _beside_esns(first, checked, results, labels, analysis, chosen, snr_db, seed)
+        table = _beside_esns(first, checked, results, labels, analysis, chosen, errors, snr_db, seed)
     else:
         table = _table(results, labels)
+        table = with_task_errors(table, errors) if errors else table
     return with_verdicts(table, control is not None).assign_attrs(
         stamp("comparison"),
         against="esn" if against_esn else "recordings",
@@ -175,6 +182,7 @@ def _beside_esns(
     labels: list[str],
     analysis: Mapping[str, Any],
     measure: Measure,
+    errors: Errors,
     snr_db: float | None,
     seed: int,
 ) -> xr.Dataset:
@@ -186,6 +194,7 @@ def _beside_esns(
     noise = Noise.of(joint) if snr_db is None else Noise(1 / (1 + 10 ** (snr_db / 10)))
     least, bracketed = least_floor(joint), snr_db is None and shows_range(joint)
     bench = Conditions.of(checked, noise)
+    task = pose(Run(recording, checked), measure.task).tasks[0].values if measure.task else None
 
     with progress(None, "Searching ESNs", 5, "stage") as bar:
 
@@ -193,7 +202,7 @@ def _beside_esns(
             bar.update()
             return outcome
 
-        contest = stage(Contest(bench, device, analysis, seed))
+        contest = stage(Contest(bench, device, analysis, seed, task))
         twin, best = stage(contest.twin()), stage(contest.best(measure))
         smallest = stage(contest.smallest())
         noiseless = stage(contest.analysed(twin.network, bench.with_noise(None)))
@@ -203,10 +212,14 @@ def _beside_esns(
         setting_ranges(contest.plausible(twin))
     )
     table["activation"] = table.activation.fillna("")
+    quieter = bench.with_noise(noise.least(least) if least else None)
+    if errors:
+        own = [contest.task_error(rival.network) for rival in (twin, best)]
+        quiet = [contest.task_error(rival.network, quieter) for rival in (twin, best) if bracketed]
+        table = with_task_errors(table, [errors[0], *own, *errors[1:]], quiet)
     if bracketed:
         # Less noise and other settings would fit as well.
         table["setting_open"][:] = True
-        quieter = bench.with_noise(noise.least(least) if least else None)
         ends = _table([contest.analysed(rival.network, quieter) for rival in rivals.values()], list(rivals))
         ends = ends.reindex(degree=table.degree, fill_value=0).reindex(system=table.system)
         table = table.assign(

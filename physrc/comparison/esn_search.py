@@ -15,7 +15,7 @@ from physrc.comparison import thresholds
 from physrc.comparison.conditions import Conditions
 from physrc.comparison.evolution import RANGES, Candidate, Loss, Population
 from physrc.comparison.fast_capacity import DEGREES, MEMORY, Sketch, Sketcher
-from physrc.comparison.measures import Measure
+from physrc.comparison.measures import Measure, score_values
 
 # The search's budget: more of any of these only takes longer.
 # How many networks a generation has, for devices of up to USUAL_NODES nodes. Larger ones get fewer.
@@ -55,11 +55,12 @@ def distance_between(one: Sketch, other: Sketch) -> float:
 class Contest:
     """Searches by quick sketches. Every network that it returns has been analysed as the device was."""
 
-    def __init__(self, bench: Conditions, device: xr.Dataset, analysis: Mapping[str, Any], seed: int) -> None:
-        self.bench, self._analysis = bench, analysis
+    def __init__(self, bench: Conditions, device: xr.Dataset, analysis: Mapping[str, Any], seed: int, task: np.ndarray | None = None) -> None:
+        """`task` is a target on the device's rows, for a measure that is a task."""
+        self.bench, self._analysis, self._task = bench, analysis, task
         self._device = sketch_result(device)
         self._looked_at = np.isin(DEGREES, list(analysis.get("delays") or DEGREES))
-        self._sketcher = Sketcher(bench, device)
+        self._sketcher = Sketcher(bench, device, task)
         self._population = Population(self._sketcher, bench.nodes, np.random.default_rng(seed))
         self._generation = max(int(GENERATION * min(USUAL_NODES / bench.nodes, 1)), SMALLEST_GENERATION)
         self._population.scatter(3 * self._generation)
@@ -76,6 +77,11 @@ class Contest:
         if network not in self._results:
             self._results[network] = self.analysed(network, self.bench)
         return self._results[network]
+
+    def task_error(self, network: Candidate, bench: Conditions | None = None) -> tuple[float, float]:
+        """The held-out NMSE and its standard error, found as the device's were."""
+        assert self._task is not None
+        return score_values(next((bench or self.bench).record([network.settings])), self._task)
 
     def twin(self) -> Rival:
         population, device = self._population, self._device
@@ -102,6 +108,9 @@ class Contest:
         self._evolve(loss)
         # Networks that were analysed already, such as the twin, compete too.
         finalists = [self._population.ranked(loss)[0], *self._results]
+        if measure.is_task:
+            finalists += self._population.ranked(loss)[1:FINALISTS]
+            return self._rival(min(finalists, key=self.task_error))
         return self._rival(
             max(finalists, key=lambda network: float(measure.evaluate(self.analysed(network))[0]))
         )
@@ -162,6 +171,8 @@ class Contest:
         )
 
     def _shortfall(self, measure: Measure, sketch: Sketch) -> float:
+        if measure.is_task:
+            return -sketch.task_capacity
         return -float(getattr(sketch, measure.variable) @ (measure.covers(DEGREES) & self._looked_at))
 
     def _evolve(self, loss: Loss) -> None:

@@ -42,6 +42,7 @@ class Sketch:
     capacity: np.ndarray
     snr: np.ndarray
     memory: np.ndarray
+    task_capacity: float = 0.0
 
     @property
     def noise_aware_capacity(self) -> np.ndarray:
@@ -51,10 +52,11 @@ class Sketch:
 class Sketcher:
     """Called with networks' settings, estimates what each computes under the device's conditions."""
 
-    def __init__(self, bench: Conditions, device: xr.Dataset) -> None:
+    def __init__(self, bench: Conditions, device: xr.Dataset, task: np.ndarray | None = None) -> None:
         self._bench = bench
         # A looped input has no more distinct steps than the analysis could use.
-        known = bench.drive[np.isfinite(bench.drive).all(axis=1)]
+        is_known = np.isfinite(bench.drive).all(axis=1)
+        known = bench.drive[is_known]
         rows = max(min(ROWS * bench.nodes // NODES, 3 * ROWS), ROWS, ROWS_PER_NODE * bench.nodes)
         self._drive = known[: min(int(device.attrs["steps_used"]), rows)]
         basis = Basis.of(self._drive)
@@ -63,6 +65,7 @@ class Sketcher:
         start = max(map(oldest, targets))
         values = Products(targets)(basis.factors(self._drive, np.float64), start, len(self._drive))
         self.rows = values.shape[1]
+        self._task = _normalise(np.zeros(self.rows) if task is None else task[is_known][start : len(self._drive)])
         values = (values - values.mean(axis=1, keepdims=True)) / np.sqrt(self.rows)
         # Each target keeps only what it adds to those before it. The ridge silences any that add nothing.
         gram = values @ values.T
@@ -100,7 +103,15 @@ class Sketcher:
         capacity = np.bincount(self._degrees - 1, capacities, MAX_POWER)
         snr = np.bincount(self._degrees - 1, scores @ levels, MAX_POWER) / (np.trace(noise) + 1e-300)
         memory = np.bincount(self._delays[linear], capacities[linear], MEMORY)[:MEMORY]
-        return Sketch(*(np.maximum(values, 0) for values in (capacity, snr, memory)))
+        task_capacity = float(np.sum((self._task @ modes) ** 2))
+        return Sketch(capacity.clip(0), snr.clip(0), memory.clip(0), task_capacity)
+
+
+def _normalise(task: np.ndarray) -> np.ndarray:
+    """Centred and of unit length, with 0 at the steps that have no value."""
+    known = np.isfinite(task)
+    centred = np.where(known, task - task[known].sum() / max(known.sum(), 1), 0)
+    return centred / max(float(np.linalg.norm(centred)), 1e-300)
 
 
 def _targets(count: int, device: xr.Dataset, max_powers: tuple[int, ...]) -> list[Target]:

@@ -14,14 +14,14 @@ from physrc.benchmarks.catalogue import find_benchmark
 from physrc.core.conventions import RESOLVED_DEGREES
 from physrc.core.errors import PhysrcError
 from physrc.core.findings import Finding, read_findings
-from physrc.core.options import AnalysisOptions, refuse_options
+from physrc.core.options import AnalysisOptions, TaskOptions, refuse_options
 from physrc.core.ranges import best_index, capacity_headroom, snr_headroom, whole_capacity
 from physrc.core.recording import check_recording
 from physrc.numerics.polynomials import MAX_POWER
 from physrc.tasks.components import Components
-from physrc.tasks.problem import Run, pose
+from physrc.tasks.problem import Run, group_by_steps, pose
 from physrc.tasks.ridge import hold_out
-from physrc.tasks.targets import is_built_in
+from physrc.tasks.targets import Task, is_built_in
 
 
 @dataclass(frozen=True)
@@ -141,8 +141,16 @@ def score_recording(recording: xr.Dataset, measure: Measure, **analysis: Any) ->
     refuse_options(unused, f"with the measure {measure.task}, which needs no analysis")
     recording = check_recording(recording)
     run = Run(recording, diagnose_recording(recording, analysis.get("align", True)))
-    (group,) = pose(run, measure.task).groups
+    findings = [*read_findings(recording), *run.checked.findings]
+    return Score(*_held_out_error(run, measure.task), findings, None)
+
+
+def score_values(recording: xr.Dataset, values: np.ndarray) -> tuple[float, float]:
+    """The held-out NMSE and its standard error, for a simulated recording and a target on its rows."""
+    return _held_out_error(Run(recording, diagnose_recording(recording, False)), Task("target", values))
+
+
+def _held_out_error(run: Run, task: str | Task) -> tuple[float, float]:
+    (group,) = pose(run, task).groups if isinstance(task, str) else group_by_steps([task], run, None, TaskOptions.folds)
     held = hold_out(Components(run.checked, run.usable).principal(), group.targets, group.folds)
-    return Score(
-        held.nmse.item(), held.stderr.item(), [*read_findings(recording), *run.checked.findings], None
-    )
+    return held.nmse.item(), held.stderr.item()

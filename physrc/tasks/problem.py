@@ -14,6 +14,7 @@ from physrc.benchmarks.input_channel import InputChannel
 from physrc.core.errors import PhysrcError, check_choice
 from physrc.core.formatting import format_list
 from physrc.core.metadata import kind_of
+from physrc.core.options import TaskOptions
 from physrc.core.recording import real_array
 from physrc.diagnostics.diagnose import CheckedRecord
 from physrc.diagnostics.input import InputKind
@@ -151,7 +152,7 @@ def pose(
     train: Run,
     targets: Targets | xr.Dataset | None,
     channel: str | None = None,
-    folds: int = 5,
+    folds: int = TaskOptions.folds,
     test: Run | None = None,
     test_targets: Mapping[str, ArrayLike] | xr.Dataset | None = None,
 ) -> Problem:
@@ -190,7 +191,7 @@ def pose(
             else replace(task, remark=". It ".join(filter(None, [task.remark, remark])))
             for task in tasks
         ]
-    return Problem(train, test, drives, channel, tasks, _group_by_steps(tasks, train, test, folds))
+    return Problem(train, test, drives, channel, tasks, group_by_steps(tasks, train, test, folds))
 
 
 def match_channels(test: xr.Dataset, recording: xr.Dataset) -> xr.Dataset:
@@ -241,7 +242,7 @@ def _join_targets(targets: dict, test_targets: dict, train: Run, test: Run) -> d
     return joined
 
 
-def _group_by_steps(tasks: Sequence[Task], train: Run, test: Run | None, folds: int) -> list[Group]:
+def group_by_steps(tasks: Sequence[Task], train: Run, test: Run | None, folds: int) -> list[Group]:
     """Each target is scored on all the steps that it has."""
     start, least = len(train.place), max(MIN_STEPS, 4 * folds)
     parts = {"": train.usable} | ({" in the test recording": start + test.usable} if test else {})

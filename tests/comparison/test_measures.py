@@ -30,3 +30,28 @@ def test_a_single_runs_range_reaches_what_repeats_measure(name):
     low, high = span(name, stacked([row_of(shown.sharp(1)), row_of(shown.sharp(2)), {}], "point"))
     assert low[0] < 0.95 * low[1] < high[0]
     assert low[1] == high[1]
+
+
+def delay_line(first, noise):
+    u = shown.drive(1000)
+    states = np.column_stack([np.roll(u, delay) for delay in (0, first, first + 1)]) / u.std()
+    return physrc.recording(states + noise * shown.noise(2, 1000, 3), u)
+
+
+def test_recordings_are_compared_on_a_task():
+    table = physrc.compare(delay_line(2, 0.5), delay_line(2, 1), delay_line(4, 0.1), measure="delay3")
+    np.testing.assert_allclose(table.nmse, [0.2, 0.5, 1], atol=0.04)
+    assert table.task_verdict.values.tolist() == ["", "ahead", "ahead"]
+    assert table.total_verdict[2] == "behind"
+    assert physrc.summary(table).rows[-1][0] == "delay3 NMSE"
+    with pytest.raises(physrc.PhysrcError, match="Give recordings"):
+        physrc.compare(delay_line(2, 1), shown.known(), measure="delay3")
+
+
+def test_the_best_esn_is_the_best_at_the_task(tmp_path):
+    table = physrc.compare(delay_line(1, 0.02), measure="sine")
+    # The best straight line through sin(πu) leaves 1 − 6/π² of it.
+    assert table.nmse[0] == pytest.approx(1 - 6 / np.pi**2, abs=0.04)
+    assert table.nmse.sel(system="best") < 0.1
+    assert table.task_verdict.sel(system="best") == "behind"
+    assert "On sine" in physrc.report(table, tmp_path / "report.html").read_text(encoding="utf-8")

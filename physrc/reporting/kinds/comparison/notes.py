@@ -8,6 +8,7 @@ from physrc.core.ranges import capacity_headroom, format_whole, least_floor
 from physrc.core.results import name_system
 from physrc.reporting.kinds.comparison.table import SETTING_SYMBOLS
 from physrc.reporting.parts import Note
+from physrc.reporting.task_wording import format_small
 
 STANDING, GROUNDS = "How it stands", "What that rests on"
 DIFFERENCES = {
@@ -68,6 +69,9 @@ def _state_standing(comparison: xr.Dataset, name: str) -> str:
     by_degree = " and ".join(parts) or "neither ahead nor behind at any degree"
     totals = f"{format_whole(first)} against {format_whole(other)}"
     in_total = f"in total, {other.total_verdict.item()} ({totals})"
+    if "nmse" in comparison:
+        errors = f"NMSE {format_small(float(first.nmse))} against {format_small(float(other.nmse))}"
+        in_total += f"; on {comparison.attrs['measure']}, {other.task_verdict.item()} ({errors})"
     return f"Against {name_system(comparison, name)}, {first.system.item()} is {by_degree}; {in_total}."
 
 

@@ -61,11 +61,12 @@ def build_page(comparison: xr.Dataset) -> Page:
 
 def _write_headline(comparison: xr.Dataset, against_esn: bool) -> str:
     first, *others = comparison.system.values.tolist()
-    verdicts = comparison.total_verdict.values[1:].tolist()
+    verdicts = comparison.get("task_verdict", comparison.total_verdict).values[1:].tolist()
+    field = f"On {comparison.attrs['measure']}" if "nmse" in comparison else "In total capacity"
     if against_esn and not comparison.total_capacity[0] > 0:
         return "No computation was detected in the device"
     if len(others) > MAX_IN_HEADLINE:
-        return f"In total capacity, {first} is ahead of {verdicts.count('ahead')} of the {len(others)} others"
+        return f"{field}, {first} is ahead of {verdicts.count('ahead')} of the {len(others)} others"
     names = (
         RIVALS | ({} if comparison.get("twin_fits") else {"twin": "the nearest ESN"}) if against_esn else {}
     )
@@ -75,19 +76,20 @@ def _write_headline(comparison: xr.Dataset, against_esn: bool) -> str:
         if verdict
     ]
     standing = join_words(parts) or "not comparable"
-    return f"In total capacity, {'the ' * (first == 'device')}{first} is {standing}"
+    return f"{field}, {'the ' * (first == 'device')}{first} is {standing}"
 
 
 def _write_methods(comparison: xr.Dataset, against_esn: bool) -> str:
     attrs = comparison.attrs
     text = f"{begin_methods(comparison)}, with the {comparison.estimator.values[0]} estimator. "
     if against_esn:
+        measure = attrs["measure"]
+        aim = f"least held-out NMSE on {measure}" if "nmse" in comparison else f"greatest {describe_measure(measure)}"
         text += (
             f"The device was compared with echo state networks of {int(comparison.node_count[0]):,} nodes, "
             f"driven by the same input and read at a signal-to-noise ratio of {float(comparison.snr_db):.1f} "
             f"dB. Among {attrs['networks_tried']:,} networks we sought the one nearest to the device in "
-            "capacity by degree and in memory, and the one with the greatest "
-            f"{describe_measure(attrs['measure'])}. "
+            f"capacity by degree and in memory, and the one with the {aim}. "
         )
     spread = ", together with the spread over other networks at the same settings" * against_esn
     return f"{text}A difference was counted if it exceeded twice the combined standard errors{spread}."

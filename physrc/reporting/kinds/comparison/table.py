@@ -9,6 +9,7 @@ from physrc.core.formatting import format_count, format_decibels, format_error
 from physrc.core.ranges import format_whole, shows_range
 from physrc.core.results import name_system
 from physrc.reporting.summary import Summary, extract_values
+from physrc.reporting.task_wording import format_nmse
 
 # Higher degrees get a row only if some system has this much there.
 WORTH_A_ROW = 0.05
@@ -29,6 +30,10 @@ def build_table(comparison: xr.Dataset) -> Summary:
     shown = (comparison.degree <= SHOWN_DEGREES) | (comparison.capacity.max("system") >= WORTH_A_ROW)
     rows = [_build_row(str(d), comparison.sel(degree=d), "") for d in comparison.degree.values[shown.values]]
     rows.append(_build_row("total", comparison, "total_"))
+    if "nmse" in comparison:
+        errors = map(format_nmse, comparison.nmse.values, comparison.nmse_stderr.values)
+        cells = [cell for pair in zip(errors, comparison.task_verdict.values, strict=True) for cell in pair]
+        rows.append([f"{comparison.attrs['measure']} NMSE", cells[0], *cells[2:]])
     facts = (
         _list_esn_facts(comparison)
         if against_esn
