@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,11 @@ def measure() -> Iterator[Row]:
             made, path, size = simulate(50, steps), Path(folder, f"{steps}.nc"), f"50 nodes × {steps:,} steps"
             made.to_netcdf(path)
             yield f"`score_tasks`, {size}", seconds(score_tasks, made), ""
+            yield (
+                f"`score_tasks`, {size}, `baselines=False`",
+                seconds(partial(score_tasks, baselines=False), made),
+                "",
+            )
             yield f"`physrc tasks`, {size}", str(command("tasks", path)), ""
     yield "`score_tasks`, 2,000 nodes × 500 steps", seconds(score_tasks, camera(500, 2_000)), ""
 

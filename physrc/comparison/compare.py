@@ -17,9 +17,8 @@ from physrc.comparison.esn_search import Contest, Rival, setting_ranges
 from physrc.comparison.evolution import RANGES
 from physrc.comparison.fast_capacity import DEGREES, MEMORY
 from physrc.comparison.measures import Measure, measure_named, score_recording
-from physrc.comparison.task_errors import Errors, with_task_errors
-from physrc.tasks.problem import Run, pose
 from physrc.comparison.stack import SHAPES_WITH_MODES, row_of, stacked
+from physrc.comparison.task_errors import Errors, with_task_errors
 from physrc.comparison.verdicts import with_verdicts
 from physrc.core.conventions import CLEAR_DIFFERENCE
 from physrc.core.errors import PhysrcError, check_choice, check_number
@@ -30,6 +29,7 @@ from physrc.core.options import AnalysisOptions, refuse_options
 from physrc.core.ranges import least_floor, shows_range, whole_capacity
 from physrc.core.recording import check_recording
 from physrc.diagnostics.diagnose import CheckedRecord
+from physrc.tasks.problem import Run, pose
 
 MAX_NODES = 1000
 MAX_VALUES = 200_000_000
@@ -114,8 +114,12 @@ def compare(
 
     settings = Settings(**analysis)
     if chosen.is_task and any(kind_of(system) == "result" for system in everyone):
-        raise PhysrcError(f"The measure {measure} needs the states, which a result does not keep. Give recordings.")
-    errors = [score_recording(system, chosen, align=settings.align)[:2] for system in everyone * chosen.is_task]
+        raise PhysrcError(
+            f"The measure {measure} needs the states, which a result does not keep. Give recordings."
+        )
+    errors = [
+        score_recording(system, chosen, align=settings.align)[:2] for system in everyone * chosen.is_task
+    ]
     analysis.pop("noise", None)
     others = [
         system if kind_of(system) == "result" else analyze(system, **analysis) for system in everyone[1:]

@@ -55,7 +55,14 @@ def distance_between(one: Sketch, other: Sketch) -> float:
 class Contest:
     """Searches by quick sketches. Every network that it returns has been analysed as the device was."""
 
-    def __init__(self, bench: Conditions, device: xr.Dataset, analysis: Mapping[str, Any], seed: int, task: np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        bench: Conditions,
+        device: xr.Dataset,
+        analysis: Mapping[str, Any],
+        seed: int,
+        task: np.ndarray | None = None,
+    ) -> None:
         """`task` is a target on the device's rows, for a measure that is a task."""
         self.bench, self._analysis, self._task = bench, analysis, task
         self._device = sketch_result(device)

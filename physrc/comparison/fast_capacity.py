@@ -65,7 +65,9 @@ class Sketcher:
         start = max(map(oldest, targets))
         values = Products(targets)(basis.factors(self._drive, np.float64), start, len(self._drive))
         self.rows = values.shape[1]
-        self._task = _normalise(np.zeros(self.rows) if task is None else task[is_known][start : len(self._drive)])
+        self._task = _normalise(
+            np.zeros(self.rows) if task is None else task[is_known][start : len(self._drive)]
+        )
         values = (values - values.mean(axis=1, keepdims=True)) / np.sqrt(self.rows)
         # Each target keeps only what it adds to those before it. The ridge silences any that add nothing.
         gram = values @ values.T

@@ -151,6 +151,10 @@ def score_values(recording: xr.Dataset, values: np.ndarray) -> tuple[float, floa
 
 
 def _held_out_error(run: Run, task: str | Task) -> tuple[float, float]:
-    (group,) = pose(run, task).groups if isinstance(task, str) else group_by_steps([task], run, None, TaskOptions.folds)
+    (group,) = (
+        pose(run, task).groups
+        if isinstance(task, str)
+        else group_by_steps([task], run, None, TaskOptions.folds)
+    )
     held = hold_out(Components(run.checked, run.usable).principal(), group.targets, group.folds)
     return held.nmse.item(), held.stderr.item()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import shown_results as shown
 
+import physrc
 from physrc.comparison.measures import measure_named
 from physrc.comparison.stack import row_of, stacked
 

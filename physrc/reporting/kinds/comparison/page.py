@@ -84,7 +84,11 @@ def _write_methods(comparison: xr.Dataset, against_esn: bool) -> str:
     text = f"{begin_methods(comparison)}, with the {comparison.estimator.values[0]} estimator. "
     if against_esn:
         measure = attrs["measure"]
-        aim = f"least held-out NMSE on {measure}" if "nmse" in comparison else f"greatest {describe_measure(measure)}"
+        aim = (
+            f"least held-out NMSE on {measure}"
+            if "nmse" in comparison
+            else f"greatest {describe_measure(measure)}"
+        )
         text += (
             f"The device was compared with echo state networks of {int(comparison.node_count[0]):,} nodes, "
             f"driven by the same input and read at a signal-to-noise ratio of {float(comparison.snr_db):.1f} "
