@@ -37,10 +37,11 @@ def main() -> None:
             apart = (one.nmse - nested_error(made.isel(repeat=0), one.truth.values)) / one.nmse_stderr
             two = physrc.score_tasks(made.isel(repeat=[0, 1]), "narma10", baselines=False)
             real = physrc.score_tasks(physrc.average_repeats(made), "narma10", baselines=False).nmse.item()
-            ratio = physrc.predict(two, averages=16).nmse.item() / real
+            forecast = physrc.predict(two, averages=16).isel(target=0)
+            ratio, error = forecast.nmse / real, forecast.nmse_stderr / real
             print(
                 f"{nodes:5} {steps:5} {snr_db:2} {one.nmse:6.3f} {apart:26.2f} {one.nmse_ngrc:6.3f} "
-                f"{real:12.3f} {ratio:14.3f}"
+                f"{real:12.3f} {ratio:6.3f} ± {error:.3f}"
             )
 
 

@@ -1,5 +1,7 @@
 """Figures of task scores: errors beside baselines, the prediction, and why a task fails."""
 
+from typing import Literal
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -37,7 +39,7 @@ BASELINES: dict[str, Style] = {
     "ngrc": {"label": "NG-RC", "marker": "D", "color": DEGREE_COLORS[0]},
     "esn": {"label": "ESN", "marker": "^", "color": DEGREE_COLORS[3]},
 }
-MARKS: Style = {"linestyle": "", "markersize": 4.5, "markeredgewidth": 0.8, "clip_on": False}
+MARKS: Style = {"linestyle": "", "markeredgewidth": 0.8, "clip_on": False}
 
 
 def tasks(res: xr.Dataset, ax: Axes | None = None) -> Axes:
@@ -67,7 +69,7 @@ def tasks(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     ax.axvline(1, color=GREY, linewidth=0.8, linestyle=":")
     bars = [np.minimum(shown.nmse_stderr, 0.9 * nmse), shown.nmse_stderr]
     ax.errorbar(nmse, rows, xerr=bars, fmt="none", ecolor=INK, elinewidth=0.7, capsize=1.5)
-    ax.plot(nmse, rows, marker="o", color=INK, label="device", zorder=4, **MARKS)
+    ax.plot(nmse, rows, marker="o", color=INK, label="device", zorder=4, markersize=4.5, **MARKS)
     _draw_baselines(ax, shown, "nmse", np.full(len(rows), LEAST_NMSE))
     return _finish_rows(ax, shown, "Held-out NMSE (lower is better)")
 
@@ -107,11 +109,18 @@ def error_rates(res: xr.Dataset, ax: Axes | None = None) -> Axes:
         shown.error_rate_upper.values,
     )
     ax.hlines(rows[rate > 0], rate[rate > 0], upper[rate > 0], color=INK, linewidth=0.7)
-    ax.plot(np.where(rate > 0, rate, upper), rows, marker="o", color=INK, label="device", zorder=4, **MARKS)
-    _draw_arrows(ax, upper[rate == 0], rows[rate == 0], INK)
     ax.plot(
-        shown.error_rate_chance, rows, marker="|", color=GREY, label="chance", **MARKS | {"markersize": 12}
+        np.where(rate > 0, rate, upper),
+        rows,
+        marker="o",
+        color=INK,
+        label="device",
+        zorder=4,
+        markersize=4.5,
+        **MARKS,
     )
+    _draw_arrows(ax, upper[rate == 0], rows[rate == 0], INK)
+    ax.plot(shown.error_rate_chance, rows, marker="|", color=GREY, label="chance", markersize=12, **MARKS)
     # The rule of three, which is the same limit.
     _draw_baselines(ax, shown, "error_rate", np.where(rate == 0, upper, 3 / shown.steps_scored.values))
     return _finish_rows(ax, shown, "Held-out error rate (lower is better)")
@@ -255,7 +264,7 @@ def task_forecast(res: xr.Dataset, ax: Axes | None = None) -> Axes:
             linewidth=1,
             label=shorten_name(task.target.item()),
         )
-        ax.plot(1, start, marker="o", color=color, **MARKS)
+        ax.plot(1, start, marker="o", color=color, markersize=4.5, **MARKS)
         draw_error_bars(ax, counts[known], nmse, np.minimum(task.nmse_stderr.values[known], 0.9 * nmse))
         draw_upper_limits(ax, counts[~known], task.nmse_upper.values[~known].clip(LEAST_NMSE), color)
     ax.set(xlabel="Repeats averaged", ylabel="Held-out NMSE", yscale="log")
@@ -282,9 +291,7 @@ def _draw_baselines(ax: Axes, shown: xr.Dataset, variable: str, least: np.ndarra
     for name, offset in zip(drawn, (-0.26, -0.13, 0.13, 0.26), strict=False):
         values, rows = shown[f"{variable}_{name}"].values, np.arange(len(least)) + offset
         exact = values == 0 if variable == "error_rate" else values < least
-        ax.plot(
-            np.where(exact, least, values), rows, mfc="none", **BASELINES[name], **MARKS | {"markersize": 3.8}
-        )
+        ax.plot(np.where(exact, least, values), rows, mfc="none", **BASELINES[name], markersize=3.8, **MARKS)
         _draw_arrows(ax, least[exact], rows[exact], BASELINES[name]["color"])
 
 
@@ -293,7 +300,7 @@ def _draw_arrows(ax: Axes, limits: np.ndarray, rows: np.ndarray, color: str) -> 
     if not len(limits):
         return
     ax.hlines(rows, limits / 1.8, limits, color=color, linewidth=0.7)
-    ax.plot(limits / 1.8, rows, marker="<", color=color, gid="upper-limits", **MARKS | {"markersize": 2.5})
+    ax.plot(limits / 1.8, rows, marker="<", color=color, gid="upper-limits", markersize=2.5, **MARKS)
 
 
 def _finish_rows(ax: Axes, shown: xr.Dataset, label: str) -> Axes:
@@ -307,7 +314,7 @@ def _finish_rows(ax: Axes, shown: xr.Dataset, label: str) -> Axes:
     return ax
 
 
-def _label_log(ax: Axes, which: str) -> None:
+def _label_log(ax: Axes, which: Literal["x", "y"]) -> None:
     """Plain numbers over a narrow range, and powers of ten over a wide one."""
     axis = getattr(ax, f"{which}axis")
     low, high = axis.get_view_interval()

@@ -195,7 +195,7 @@ def _baselines(problem: Problem, taps: int, noise: float | None) -> list[Variabl
     """For each group. Without `noise`, only the two that need no search."""
     nodes = len(problem.train.checked.whitening.nodes)
     networks = [] if noise is None else score_esn(problem, nodes, noise)
-    parts = []
+    parts: list[Variables] = []
     for index, group in enumerate(progress(problem.groups, "Scoring baselines")):
         found = {
             name: Baseline(group).offer(delay_line(problem, count))
