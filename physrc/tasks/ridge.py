@@ -6,6 +6,7 @@ from functools import reduce
 from itertools import combinations
 
 import numpy as np
+from scipy.linalg import lapack
 
 from physrc.core.messages import progress
 from physrc.numerics.least_squares import sum_grams
@@ -16,6 +17,10 @@ Features = Callable[[np.ndarray], Iterator[tuple[np.ndarray, np.ndarray]]]
 
 # Relative to the strongest direction's variance. The last leaves little but the mean.
 RIDGES = 10 ** np.arange(-14, 4.1, 0.5)
+# Serves features that never move in the training folds.
+MIN_VARIANCE = 1e-12
+# LAPACK works in blocks of up to this many columns, if it is given the room.
+BLOCK_COLUMNS = 64
 
 
 @dataclass(frozen=True)
@@ -110,9 +115,28 @@ def sum_without(sums: Sequence[np.ndarray], *left_out: int) -> np.ndarray:
 def fit_ridges(products: np.ndarray, count: int) -> np.ndarray:
     """(ridge, 1 + feature, target): the intercept and the weights at every strength."""
     means, covariance = centred(products)
-    variances, axes = np.linalg.eigh(covariance[:-count, :-count])
-    # The floor serves features that never move in these folds.
-    damped = np.abs(variances) + RIDGES[:, None] * max(variances[-1], 1e-12)
-    along_axes = (axes.T @ covariance[:-count, -count:]) / damped[:, :, None]
-    weights = np.tensordot(along_axes, axes, (1, 1)).swapaxes(1, 2)
+    weights = _solve_damped(covariance[:-count, :-count], covariance[:-count, -count:])
     return np.concatenate([(means[-count:] - means[:-count] @ weights)[:, None], weights], axis=1)
+
+
+def _solve_damped(square: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """(ridge, feature, target). One tridiagonal form serves every ridge, and needs no eigenvectors."""
+    size, count = right.shape
+    if size == 1:
+        return right / (np.abs(square) + RIDGES[:, None, None] * max(square[0, 0], MIN_VARIANCE))
+    reflectors, diagonal, beside, factors, _ = lapack.dsytrd(square.T, lower=True, lwork=BLOCK_COLUMNS * size)
+    reflectors = np.asfortranarray(reflectors[1:, :-1])
+
+    def rotate(columns: np.ndarray, way: str) -> np.ndarray:
+        room = BLOCK_COLUMNS * (columns.shape[1] + BLOCK_COLUMNS + 1)
+        return np.vstack([columns[:1], lapack.dormqr("L", way, reflectors, factors, columns[1:], room)[0]])
+
+    variances = lapack.dsterf(diagonal, beside)[0]
+    # Rounding can leave a variance below zero, and no ridge may cancel it.
+    ridges = RIDGES * max(variances[-1], MIN_VARIANCE) - 2 * min(variances[0], 0)
+    # End to end, the ridges' systems are one tridiagonal system.
+    chain = np.tile(np.append(beside, 0), len(RIDGES))[:-1]
+    rights = np.tile(rotate(right, "T"), (len(RIDGES), 1))
+    solved = lapack.dgtsv(chain, (diagonal + ridges[:, None]).ravel(), chain, rights)[3]
+    weights = rotate(solved.reshape(len(RIDGES), size, count).swapaxes(0, 1).reshape(size, -1), "N")
+    return weights.reshape(size, len(RIDGES), count).swapaxes(0, 1)

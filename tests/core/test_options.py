@@ -13,7 +13,14 @@ import physrc
 from physrc.cli.main import physrc as commands
 from physrc.cli.options import option_group
 from physrc.core.errors import require
-from physrc.core.options import AnalysisOptions, ESNOptions, FoldOptions, LoadOptions, SimulationOptions
+from physrc.core.options import (
+    AnalysisOptions,
+    ClassifyOptions,
+    ESNOptions,
+    FoldOptions,
+    LoadOptions,
+    SimulationOptions,
+)
 from physrc.paper.reproduce import reproduce
 from physrc.sweeps import points
 
@@ -25,6 +32,7 @@ from physrc.sweeps import points
         ("fold", FoldOptions, {"recording", "input"}),
         ("analyze", AnalysisOptions, {"recording"}),
         ("simulate", SimulationOptions, {"input"}),
+        ("classify", ClassifyOptions, {"recording", "labels", "groups", "test", "test_labels"}),
         ("ESN", ESNOptions, {"channels", "seed"}),
     ],
 )

@@ -6,6 +6,7 @@ import xarray as xr
 
 import physrc
 from physrc import PhysrcError, apply_readout
+from physrc.tasks.ridge import RIDGES, fit_ridges
 
 
 def in_volts(rec):
@@ -92,3 +93,23 @@ def test_other_states_are_refused(scores, runs, change, message):
 def test_only_scores_hold_a_readout(runs):
     with pytest.raises(PhysrcError, match="not a recording"):
         apply_readout(*runs)
+
+
+@pytest.mark.parametrize("features", [1, 2, 3, 90])
+def test_every_ridge_equals_its_own_direct_solution(features):
+    table = np.random.default_rng(features).normal(1, 1, (200, 1 + features + 2))
+    table[:, 0] = 1
+    covariance = np.cov(table[:, 1:].T, bias=True)
+    square, cross = covariance[:-2, :-2], covariance[:-2, -2:]
+    for ridge, fit in zip(RIDGES, fit_ridges(table.T @ table, 2), strict=True):
+        damped = square + ridge * np.linalg.norm(square, 2) * np.eye(features)
+        assert fit[1:] == pytest.approx(np.linalg.solve(damped, cross), rel=1e-7, abs=1e-12)
+        assert np.mean(table[:, :-2] @ fit - table[:, -2:], axis=0) == pytest.approx(0, abs=1e-10)
+
+
+def test_copied_and_constant_features_leave_every_ridge_finite():
+    random = np.random.default_rng(0)
+    moving = random.normal(100, 1, (50, 1))
+    for features in (np.c_[moving, moving, np.ones(50)], np.ones((50, 3))):
+        table = np.c_[np.ones(50), features, moving]
+        assert np.isfinite(fit_ridges(table.T @ table, 1)).all()
