@@ -14,6 +14,8 @@ from physrc.diagnostics.thresholds import LASTING_SHARE
 
 # The earlier copy stays in the fit and the later one does not, so half of each difference is fitted too.
 FITTED_SHARE = 0.5
+# The pass overrules the replays only by more than their own error of up to 0.5 dB.
+CLEARLY_MORE = 1.12
 
 
 class Replays(NamedTuple):
@@ -37,7 +39,7 @@ def use_replays(checked: CheckedRecord, structure: Structure, least_floor: Calla
         samples, memory = measure_noise(checked.record, checked.replays, checked.whitening, lines)
         noise = MeasuredNoise(samples, "replays", FITTED_SHARE, structure.line_covariance if lines else 0.0)
         floor, rare = energy(noise.covariance), structure.glitch_covariance + structure.wander_covariance
-        if energy(rare) > LASTING_SHARE * floor and least_floor() > floor:
+        if energy(rare) > LASTING_SHARE * floor and least_floor() > CLEARLY_MORE * floor:
             raise UnusableReplays("they miss glitches or drift that the rest of the record shows")
     except UnusableReplays as reason:
         message = (

@@ -206,7 +206,8 @@ def _make_plan(options: FoldOptions, known: Known | None, samples: int) -> _Plan
     for name, value in (("lag", options.lag), ("start", options.start)):
         if value is not None:
             check_number(name, value, -samples, samples)
-    mask = None if options.mask is None else check_mask(options.mask, known and known.input[0].size)
+    channels = None if known is None else known.input[0].size
+    mask = None if options.mask is None else check_mask(options.mask, channels)
     # A time base's rounding must not cost a node: 24.9999 samples a step are 25.
     count = options.virtual_nodes or (math.floor(round(period, 2)) if mask is None else len(mask))
     if (most := max(count, 0 if mask is None else len(mask))) > period * (1 + tuned.RATE_RANGE):

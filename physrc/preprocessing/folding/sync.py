@@ -123,7 +123,7 @@ def _lock_on_channels(
     drive: np.ndarray, clock: Clock, mask: np.ndarray, start: float | None, known: Known | None
 ) -> Lock:
     """As `lock_on_drive`, through a (slot, channel) mask."""
-    played = known and known.input
+    played = None if known is None else known.input
     clock = find_first_slot(drive, clock, mask, played) if start is None else clock.starting_at(start)
     steps, slots = _whole_steps(clock, len(drive), start), Slots(clock.period, len(mask), tuned.GUARD)
     means = nearest_means(drive[:, None], clock.starts(steps), slots)[:, 0]
