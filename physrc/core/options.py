@@ -9,6 +9,7 @@ heavy is imported, so that `--help` is quick.
 
 import json
 import math
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
@@ -168,7 +169,7 @@ class FoldOptions(Options):
         None,
         "Folding: the mask, as a file or as 1,-1,...",
         metavar="FILE",
-        spell=lambda weights: ",".join(map(str, weights)),
+        spell=lambda weights: re.sub(r"[][ ]", "", str(weights).replace("], [", ";")),
         names_file=True,
     )
     guard: float | None = option(
