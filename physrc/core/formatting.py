@@ -63,3 +63,8 @@ def format_decibels_with_error(ratio: SupportsFloat, error: SupportsFloat, place
     """A ratio of energies and its standard error, both in decibels and without the unit."""
     relative = float(error) / float(ratio)
     return format_error(to_decibels(ratio), DECIBELS_PER_RELATIVE_ERROR * relative, places)
+
+
+def count_places(score: SupportsFloat) -> int:
+    """The decimals that show three digits of a score below 1, such as an NMSE, and at least two."""
+    return min(max(2 - math.floor(math.log10(float(score))), 2), 9) if 0 < float(score) < math.inf else 2

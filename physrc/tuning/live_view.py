@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from physrc.core.formatting import format_error
+from physrc.core.formatting import count_places, format_error
 from physrc.core.messages import progress, tell
 from physrc.sweeps.devices import describe_setting
 from physrc.tuning.history import History
@@ -31,7 +31,7 @@ class LiveView:
         self._bar.update(run["driven"])
         setting = describe_setting(run["settings"], digits=10)
         if history.usable[-1]:
-            score = format_error(history.scores[-1], history.stderrs[-1], 3)
+            score = format_error(history.scores[-1], history.stderrs[-1], count_places(history.scores[-1]))
             is_news = run["stage"] > 0 or history.seen_runs[np.argmax(history.seen.merits)] == number
         else:
             score, reason = ("failed", history.errors[-1]) if history.errors[-1] else ("clipped", "")

@@ -10,7 +10,14 @@ import xarray as xr
 
 from physrc.core.conventions import SHOWN_DEGREES
 from physrc.core.findings import Finding, decode_findings
-from physrc.core.formatting import format_between, format_count, format_decibels, format_error, join_words
+from physrc.core.formatting import (
+    count_places,
+    format_between,
+    format_count,
+    format_decibels,
+    format_error,
+    join_words,
+)
 from physrc.core.ranges import shows_range
 from physrc.core.results import describe_measure, describe_score, flatten_sweep, list_swept_settings
 from physrc.reporting.parts import Note, Page, Panel
@@ -82,7 +89,9 @@ def _is_open(points: xr.Dataset) -> xr.DataArray:
 def _format_score(point: xr.Dataset) -> str:
     if _is_open(point):
         return format_between(point.score, point.score_upper)
-    return format_error(point.score, point.score_stderr, 3 if _is_by_task(point) else None)
+    return format_error(
+        point.score, point.score_stderr, count_places(point.score) if _is_by_task(point) else None
+    )
 
 
 def _format_setting(value: Any) -> str:

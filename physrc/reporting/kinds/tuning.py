@@ -9,7 +9,14 @@ import xarray as xr
 
 from physrc.core.conventions import CLEAR_DIFFERENCE
 from physrc.core.findings import read_findings
-from physrc.core.formatting import format_between, format_count, format_error, join_words
+from physrc.core.formatting import (
+    count_places,
+    format_between,
+    format_count,
+    format_decibels,
+    format_error,
+    join_words,
+)
 from physrc.core.results import describe_score
 from physrc.reporting.parts import FINDING, Note, Page, Panel
 from physrc.reporting.summary import Summary, extract_values
@@ -30,7 +37,7 @@ def build_table(tuned: xr.Dataset) -> Summary:
             str(name),
             f"{float(own.best_setting):.10g}",
             f"{float(own.low):.10g} to {float(own.high):.10g}",
-            format_error(own.sensitivity, own.sensitivity_stderr, _places(tuned)),
+            format_error(own.sensitivity, own.sensitivity_stderr, count_places(tuned.best_score)),
         ]
         for name in tuned.setting.values
         for own in [tuned.sel(setting=name)]
@@ -45,16 +52,14 @@ def build_table(tuned: xr.Dataset) -> Summary:
     return Summary(title, ["setting", "best", "range", "sensitivity"], rows, facts, values=values)
 
 
-def _places(tuned: xr.Dataset) -> int:
-    return 3 if tuned.attrs["lower_is_better"] or tuned.best_score < 0.1 else 2
-
-
 def _state_score(tuned: xr.Dataset) -> str:
     if tuned.best_score.isnull():
         return "not known"
-    score = format_error(tuned.best_score, tuned.best_score_stderr, _places(tuned))
+    score = format_error(tuned.best_score, tuned.best_score_stderr, count_places(tuned.best_score))
     if tuned.best_score_upper > tuned.best_score:
         score = format_between(tuned.best_score, tuned.best_score_upper)
+    elif tuned.attrs["measure"].startswith("snr") and tuned.best_score > 0:
+        score += f" ({format_decibels(tuned.best_score)} dB)"
     return f"{score}, on {int(tuned.fresh_steps):,} fresh steps"
 
 
@@ -87,7 +92,7 @@ def _list_cautions(tuned: xr.Dataset) -> Iterator[tuple[str, str]]:
             worse = score - expected if tuned.attrs["lower_is_better"] else expected - score
             # The search's best is lucky by about one standard error.
             if worse > (CLEAR_DIFFERENCE + 1) * np.hypot(error, float(tuned.search_score_stderr)):
-                seen = format_error(expected, tuned.search_score_stderr, _places(tuned))
+                seen = format_error(expected, tuned.search_score_stderr, count_places(tuned.best_score))
                 yield (
                     "not_repeated",
                     f"In the search the winner scored {seen}. The device may drift, or be unstable there.",
