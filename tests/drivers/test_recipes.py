@@ -4,6 +4,8 @@ import re
 import socket
 import threading
 from importlib.resources import files
+from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 from acquisition.rig_tables import NETWORK, SCOPE, assert_faithful
 from physrc_drivers.bench.devices import BenchSettings
 from physrc_drivers.bench.servers import Bench
+from physrc_drivers.interfaces import Instrument
 from physrc_drivers.recipes.keithley_2600 import keithley_2600
 from physrc_drivers.recipes.light_modulator import modulator_and_camera
 from physrc_drivers.recipes.microcontroller import serial_board
@@ -40,6 +43,19 @@ def record(span, limits, steps=30, digitiser_table=None, **instruments):
         "run": {"retries": 1},
     }
     return physrc.acquire(rig, "run.nc", steps=steps, **instruments)
+
+
+def test_the_manuals_recipes_make_instruments_and_connect_to_nothing(monkeypatch):
+    for library in ("nidaqmx", "qcodes", "serial"):
+        pytest.importorskip(library)
+    monkeypatch.delattr("pyvisa.ResourceManager")
+    manual = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text(encoding="utf-8")
+    optics = SimpleNamespace(shape=(64, 64), name="", flush=print)
+    blocks = re.findall(r"```py\n(.*?)```", manual, re.DOTALL)
+    for block in blocks:
+        exec(block, names := {"address": "GPIB::<n>::INSTR", "slm": optics, "camera": optics})
+        assert isinstance(names.get("play") or names["source"], Instrument)
+    assert len(blocks) == 5
 
 
 def qcodes_simulator(name):
