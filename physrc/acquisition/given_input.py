@@ -13,7 +13,6 @@ from physrc.benchmarks.benchmark import benchmark
 from physrc.core.errors import PhysrcError
 from physrc.core.options import MAX_SEED
 from physrc.core.recording import real_array
-from physrc.core.writing import note_inputs
 from physrc.io.sources import input_file, read_input
 
 # The task of a run whose target is the user's own.
@@ -72,11 +71,19 @@ def read_own_input(rig: Rig, input: Any = None, target: Any = None) -> GivenInpu
     return GivenInput(values, target, None if target is None else task, f"sha256 {digest.hexdigest()[:16]}")
 
 
-def _read_file(folder: Path, name: str) -> np.ndarray:
+def list_input_files(rig: Rig) -> list[Path]:
+    """Those that hold the input and the target, which a run must not replace."""
+    return [_find_file(rig.folder, name)[0] for name in (rig.stimulus.input, rig.stimulus.target) if name]
+
+
+def _find_file(folder: Path, name: str) -> tuple[Path, list[str]]:
     if (found := input_file(str(folder / name), [])) is None:
         raise PhysrcError(f"There is no file {folder / name}. Give FILE or FILE:NAME, from the rig's folder.")
-    note_inputs([found[0]])
-    return read_input(*found).values
+    return found
+
+
+def _read_file(folder: Path, name: str) -> np.ndarray:
+    return read_input(*_find_file(folder, name)).values
 
 
 def _check_input(values: np.ndarray, spans: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from physrc_drivers.interfaces import Digitiser
 
 from physrc.acquisition.dry_run import describe_run, describe_without_module
-from physrc.acquisition.given_input import make_task, read_own_input
+from physrc.acquisition.given_input import list_input_files, make_task, read_own_input
 from physrc.acquisition.live_analysis import Analyst, LiveEstimate
 from physrc.acquisition.live_view import LiveView
 from physrc.acquisition.own_instruments import OwnInstruments, Play, Sources
@@ -83,9 +83,10 @@ class Acquisition:
             self.rig = read_rig(rig)
             self._given = read_own_input(self.rig, input, target)
         self._own = OwnInstruments(source, digitiser, play, knobs)
-        if isinstance(rig, str | os.PathLike):
-            check_not_input(output, [rig])
-            note_inputs([rig])
+        read: list[PathLike] = [*list_input_files(self.rig), *filter(None, [self.rig.module])]
+        read += [rig] if isinstance(rig, str | os.PathLike) else []
+        check_not_input(output, read)
+        note_inputs(read)
         if not (resume and os.path.exists(output)):
             check_suffix(output, *NETCDF_SUFFIXES)
         self.goal = _override_goal(self.rig.goal, steps, precision)

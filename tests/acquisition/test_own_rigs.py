@@ -232,6 +232,14 @@ def test_ones_own_input_and_target_come_from_arrays_or_a_file(path):
     assert np.array_equal(np.column_stack([recording.input, recording.target]), table)
 
 
+def test_a_run_never_replaces_the_file_of_its_input(path):
+    physrc.recording(np.zeros((50, 1)), np.linspace(-1, 1, 50)).to_netcdf(path)
+    before = path.read_bytes()
+    with pytest.raises(physrc.PhysrcError, match=r"run\.nc.* (read|input)"):
+        physrc.acquire(esn_rig(stimulus={"input": f"{path}:input"}), path, force=True)
+    assert path.read_bytes() == before
+
+
 def replayed_rows(recording):
     values = recording.input.values
     return len(values) - len(np.unique(values))
