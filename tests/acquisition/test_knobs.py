@@ -193,6 +193,7 @@ def test_the_delay_loops_knobs_are_turned_over_sockets_through_a_dropped_link(pa
     tables = merged(tomllib.loads(LOOP_RIG.read_text()), {"limits": {"ramp": 0}})
     drop = {"kind": "drop", "instrument": "feedback", "command": "SOUR:VOLT 0.", "after": 5}
     settings = BenchSettings(**tables.pop("bench"), faults=[drop])
+    tables["knobs"]["feedback"]["timeout"] = 1
     models = {name: table["driver"] for name, table in tables["knobs"].items()}
     with Bench([tables["source"]["driver"], tables["digitiser"]["driver"]], settings, knobs=models) as bench:
         for name, table in {"": tables["source"], None: tables["digitiser"], **tables["knobs"]}.items():
