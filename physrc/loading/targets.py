@@ -28,7 +28,10 @@ def load_with_targets(
         path, patterns = input_file(target, []) or (next(iter(pools)), [target])
         pool = pools.get(path.resolve())
         columns = _on_steps(read_input(path, patterns, pool), loaded, beside=pool is not None)
-        if len(columns) != (steps := loaded.steps.sizes["time"]):
+        steps = loaded.steps.sizes["time"]
+        # A stimulus may have replays after the user's input. Only the checked record can tell, later.
+        may_lack_replays = options.get("stimulus") and not options.get("crop") and len(columns) < steps
+        if len(columns) != steps and not may_lack_replays:
             raise PhysrcError(
                 f"The target {target} has {len(columns):,} values but the recording has {steps:,} steps. "
                 "Give a file with one value for each step."

@@ -31,6 +31,8 @@ MAX_ROWS = 2**17
 MAX_DELAY = 255
 MAX_SEARCHED_TASKS = 32
 MAX_FOUND = 300
+# Fewer hold too little of any task to describe it.
+MIN_TERMS = 20
 # The most products of each degree that are fitted whether or not they stand out. Many weak ones add up.
 USUAL_TERMS = {1: 66, 2: 105, 3: 56, 4: 15, 5: 21}
 
@@ -44,7 +46,7 @@ def split_by_degree(problem: Problem, device: Outcome) -> tuple[np.ndarray, np.n
     steps = distinct(group.scored, group.place)[:MAX_STEPS]
     steps = steps[steps < steps[0] + MAX_ROWS]
     budget = int(len(steps) / thresholds.STEPS_PER_TERM)
-    if checked.input_kind is InputKind.PERIODIC or budget < len(problem.drives) * len(USUAL_TERMS):
+    if checked.input_kind is InputKind.PERIODIC or budget < max(MIN_TERMS, 2 * len(problem.drives)):
         return (np.full((len(nmse), len(DEGREES)), np.nan),) * 2
     rows = slice(max(steps[0] - MAX_DELAY, 0), steps[-1] + 1)
     values = np.hstack([group.targets[steps], prediction[steps] - group.targets[steps]])

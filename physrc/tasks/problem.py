@@ -16,7 +16,7 @@ from physrc.core.formatting import format_list
 from physrc.core.metadata import kind_of
 from physrc.core.options import TaskOptions
 from physrc.core.recording import real_array
-from physrc.diagnostics.diagnose import CheckedRecord
+from physrc.diagnostics.diagnose import FIRST_DEPTH, CheckedRecord
 from physrc.diagnostics.input import InputKind
 from physrc.tasks.ridge import split
 from physrc.tasks.targets import Played, Targets, Task, given_target, make_targets, usual_targets
@@ -24,6 +24,8 @@ from physrc.tasks.targets import Played, Targets, Task, given_target, make_targe
 MIN_STEPS = 30
 # Two inputs are one stimulus if they correlate this well. A recorded drive has noise, and a gain of its own.
 SAME_INPUT = 0.9
+# A replay's first step can be found this far off, where neighbouring steps happen to be equal, as bits are.
+JOIN_STEPS = 16
 
 Folds = list[list[np.ndarray]]
 
@@ -43,8 +45,8 @@ class Run:
 
     @cached_property
     def place(self) -> np.ndarray:
-        """The same number for steps at which a looping input comes round again. A wave is meant to loop."""
-        steps, loop = np.arange(self.checked.timeline.steps), self.checked.loop
+        """The same number for steps at which the input loops or is replayed. A wave is meant to loop."""
+        steps, loop = self.checked.first_played, self.checked.loop
         return steps % loop.period if loop and self.checked.input_kind is not InputKind.PERIODIC else steps
 
     @cached_property
@@ -56,6 +58,15 @@ class Run:
         values = real_array(self.recording["target"].values, "target").astype(float)[:, None]
         moved = replace(self.checked.timeline, input=values).aligned(self.checked.lag).input[:, 0]
         return Played(benchmark, moved, str(self.recording.attrs.get("task") or "target"))
+
+    def with_replays(self, given: ArrayLike | str) -> ArrayLike | str:
+        """A target as long as the input that the user gave, with NaN for the replays that were added to it."""
+        rows, shape = np.arange(len(self.place)), np.shape(given)
+        replayed = np.flatnonzero(self.checked.first_played != rows)
+        if not (shape and len(replayed) and abs(shape[0] + self.checked.lag - replayed[0]) <= JOIN_STEPS):
+            return given
+        values = given_target("that you gave", given, shape[0])
+        return np.pad(values, (0, max(len(rows) - len(values), 0)), constant_values=np.nan)
 
     def has_input(self, values: np.ndarray) -> bool:
         """Whether these values are the recording's input, or its first channel, in any units."""
@@ -144,8 +155,8 @@ class Problem:
 
     @property
     def depth(self) -> int:
-        """Steps of known input before every row that is used."""
-        return min(run.checked.depth for run in (self.train, self.test) if run)
+        """The longest delay that baselines and degrees look at. An unknown input is taken at its mean."""
+        return min(FIRST_DEPTH, int(self.train.checked.timeline.position.max()))
 
 
 def pose(
@@ -163,6 +174,8 @@ def pose(
         if test and test.has_input(targets.input.values):
             test = test.carrying(targets)
         train, targets = train.carrying(targets), None
+    if hasattr(targets, "items"):
+        targets = {name: train.with_replays(given) for name, given in targets.items()}  # type: ignore[union-attr]
     runs = [train, test] if test else [train]
     names = train.recording.channel.values if "channel" in train.recording.input.dims else ["input"]
     timelines = [run.checked.timeline for run in runs]
@@ -233,7 +246,10 @@ def _join_targets(targets: dict, test_targets: dict, train: Run, test: Run) -> d
             )
         parts = ((given, train), (test_targets.pop(name, given), test))
         joined[name] = np.concatenate(
-            [given_target(str(name), values, run.checked.timeline.steps) for values, run in parts]
+            [
+                given_target(str(name), run.with_replays(values), run.checked.timeline.steps)
+                for values, run in parts
+            ]
         )
     if test_targets:
         raise PhysrcError(

@@ -133,6 +133,7 @@ def score_tasks(
         result = result.assign_coords(averages=AVERAGES)
     if noise is not None:
         result["esn_snr_db"] = to_decibels(1 / noise - 1)
+        result.attrs["esn_noise"] = "repeats" if checked.record.repeats > 1 else "residual"
     spans = mode_span(result.mode_score.values, onset_threshold, offset_threshold)
     for name, values in zip(("onset_mode", "offset_mode", "modes_used"), spans, strict=True):
         result[name] = "target", values

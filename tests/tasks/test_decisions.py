@@ -132,3 +132,25 @@ def test_the_command_tests_on_a_second_file(cli, tmp_path):
         np.savetxt(tmp_path / name, columns, delimiter=",", header="input,x,y,wanted", comments="")
     done = cli("tasks", "a.csv", "--test", "b.csv", "--target", "wanted", "--no-baselines")
     assert "0.25" in done.stdout.splitlines()[3]
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_target_may_end_where_the_replays_begin(tmp_path, binary):
+    u = np.sign(noise(3000)) if binary else noise(3000)
+    wave = physrc.write_stimulus(tmp_path / "wave.csv", u, rate=1)
+    played = wave.samples[wave.start :]
+    assert len(played) > len(u)
+    made = recording(taps(played, 2) + noise(len(played), 2, seed=1), played)
+    found = score_tasks(made, {"y": np.roll(u, 1), "built": "delay1"})
+    np.testing.assert_allclose(found.nmse, 0.5, atol=0.04)
+    assert found.truth[3000:, 0].isnull().all()
+    with pytest.raises(PhysrcError, match="one value for each step"):
+        score_tasks(made, {"y": u[:2900]})
+
+
+def test_baselines_reach_back_within_short_segments():
+    u = noise(1200)
+    found = physrc.score_tasks(recording(taps(u, 3), u, segment=np.arange(1200) // 6), "delay2")
+    assert found.nmse_delay_line.item() < 1e-9
+    assert found.nmse_ngrc.item() < 1e-9
+    assert found.task_share[0, 0] == pytest.approx(1)

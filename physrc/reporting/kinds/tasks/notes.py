@@ -64,7 +64,10 @@ def describe_scores(tasks: xr.Dataset) -> str:
     if has_values(tasks, "nmse_ngrc"):
         given.append("delayed inputs and their products without noise (NG-RC)")
     if has_values(tasks, "nmse_esn"):
-        given.append(f"an ESN of the device's size and noise ({float(tasks.esn_snr_db):.0f} dB)")
+        noise = "noise" if attrs["esn_noise"] == "repeats" else "the most noise that a single run allows"
+        given.append(
+            f"an ESN with the device's size and {noise} (an SNR of {float(tasks.esn_snr_db):.0f} dB)"
+        )
     where = "on the test recording" if "test" in attrs else f"in {attrs['folds']}-fold cross-validation"
     return (
         f"NMSE is the held-out squared error over the target's variance, {where}, with one standard error: "

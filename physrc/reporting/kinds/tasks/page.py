@@ -41,6 +41,8 @@ def build_page(tasks: xr.Dataset) -> Page:
             f"It clearly beats {words} on {format_list(own.tolist()) or 'no task'}."
             for words, own in beaten.items()
         ]
+        if len(beaten.get(rivals["nmse_esn"], ())) and tasks.attrs["esn_noise"] != "repeats":
+            answer["Against software"].append("That ESN may have too much noise. Repeats would measure it.")
     headline = f"The device beats a delay line on {wins.sum()} of {format_count(len(names), 'task')}"
     return Page(headline, answer, _build_sections(tasks), _write_methods(tasks), read_findings(tasks))
 
