@@ -50,7 +50,8 @@ def benchmark(
     --------
     >>> import physrc
     >>> task = physrc.benchmark("xor", steps=1000, low=-1, high=1)
-    >>> task.input.values[:5], task.target.values[:5]  # doctest: +SKIP
+    >>> physrc.score_tasks(physrc.simulate(input=task.input), task, baselines=False).errors.item()
+    0.0
     """
     given = {"horizon": horizon, "snr_db": snr_db}
     found = find_benchmark(name, **{key: value for key, value in given.items() if value is not None})

@@ -60,7 +60,7 @@ class Run:
         return Played(benchmark, moved, str(self.recording.attrs.get("task") or "target"))
 
     def with_replays(self, given: ArrayLike | str) -> ArrayLike | str:
-        """A target as long as the input that the user gave, with NaN for the replays that were added to it."""
+        """A target as long as the user's own input, with NaN for the replays that were added to that."""
         rows, shape = np.arange(len(self.place)), np.shape(given)
         replayed = np.flatnonzero(self.checked.first_played != rows)
         if not (shape and len(replayed) and abs(shape[0] + self.checked.lag - replayed[0]) <= JOIN_STEPS):
