@@ -52,6 +52,6 @@ def classify(
     outputs.reserve()
     recording, given = load_with_labels(files, {"labels": labels, "groups": groups}, **loading)
     if test:
-        given["test"], tested = load_with_labels(test, {"labels": test_labels or labels}, **loading)
+        given["test"], tested = load_with_labels(test, {"labels": test_labels or labels}, groups, **loading)
         given["test_labels"] = tested["labels"]
     outputs.deliver(physrc.classify(recording, **given, **choices))

@@ -20,7 +20,7 @@ from physrc.io.channel import Channel
 from physrc.io.formats import TEXT, WORKBOOK, readers_for
 from physrc.io.labelled import read_columns_as_text
 from physrc.io.names import SEGMENT_NAMES, is_called_input
-from physrc.io.readers.text.layout import is_number, to_float
+from physrc.io.readers.text.layout import MISSING, is_number, to_float
 from physrc.io.readers.text.text_file import Text
 from physrc.io.reading import blaming
 from physrc.io.sources import Sources, input_file, read_input, read_sources
@@ -28,6 +28,7 @@ from physrc.loading.load import Loaded, load_files
 from physrc.preprocessing.operations import segment_edges, select
 
 LABEL_NAMES = ("label", "labels", "class", "classes")
+TITLE_ROWS = 20
 
 
 def names_column(given: str) -> bool:
@@ -36,11 +37,14 @@ def names_column(given: str) -> bool:
 
 
 def load_with_labels(
-    files: Sequence[str], wanted: Mapping[str, str | None], **options: Any
+    files: Sequence[str], wanted: Mapping[str, str | None], unread: str | None = None, **options: Any
 ) -> tuple[xr.Dataset, dict[str, Any]]:
-    """The recording, and each wanted NAME, FILE, FILE:NAME or list, with a value for each step or segment."""
+    """The recording, and each wanted NAME, FILE, FILE:NAME or list, with a value for each step or segment.
+
+    `unread` names a column that is no node either, if the files have it.
+    """
     given, loading = {role: text for role, text in wanted.items() if text}, LoadOptions(**options)
-    own = [text for text in given.values() if names_column(text)]
+    own = [text for text in (*given.values(), unread) if text and names_column(text)]
     own += [name for text in given.values() for name in (input_file(text, []) or (None, []))[1]]
     # A column that numbers the trials still marks the segments, and the labels may have been the drive.
     aside = [name for name in own if leaf(name) not in SEGMENT_NAMES and not is_called_input(name)]
@@ -200,6 +204,10 @@ def _read_cells(path: Path) -> np.ndarray:
 
 def _name_columns(cells: np.ndarray, name: str | None, loaded: Loaded) -> dict[str, np.ndarray]:
     """The first row is a header if it names the column, or is one too many and like no other."""
+    if name:  # A title may stand above it.
+        cells = cells[
+            next((row for row, own in enumerate(cells[:TITLE_ROWS]) if match(name, list(own))), 0) :
+        ]
     first, spare = cells[0].tolist(), len(cells) - 1
     rows = 0 if loaded.rows is None else loaded.rows.max() + 1
     is_spare = spare in (loaded.steps.sizes["time"], len(segment_edges(loaded.steps)) - 1, rows)
@@ -215,8 +223,9 @@ def _name_columns(cells: np.ndarray, name: str | None, loaded: Loaded) -> dict[s
 
 def _as_numbers(cells: np.ndarray) -> np.ndarray:
     """Unless one of them is a word, or has leading zeros as a pulse word does."""
-    if all(not cell or (is_number(cell) and not re.match(r"0\d", cell)) for cell in set(cells)):
-        return np.array([to_float(cell) if cell else np.nan for cell in cells])
+    known = [cell for cell in set(cells) if cell and not re.fullmatch(MISSING, cell)]
+    if any(known) and all(is_number(cell) and not re.match(r"0\d", cell) for cell in known):
+        return np.array(list(map(to_float, cells)), float)
     return cells
 
 

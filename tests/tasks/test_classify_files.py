@@ -103,11 +103,11 @@ def test_a_file_for_each_trial_is_matched_by_its_name():
 
 
 def test_groups_are_no_nodes_and_a_test_takes_the_same_column():
-    frame = table(gas=WORDS, day=np.arange(150) // 25)
+    frame = table(gas=WORDS, day=np.arange(150) % 6)
     frame.to_csv("a.csv", index=False)
     frame[:40].to_csv("b.csv", index=False)
     check("a.csv", "--labels", "gas", "--groups", "day")
-    assert (xr.load_dataset("found.nc").fold.values.reshape(6, 25).std(axis=1) == 0).all()
+    assert (xr.load_dataset("found.nc").fold.values.reshape(25, 6).std(axis=0) == 0).all()
     tested = np.bincount(CODES[:40]).tolist()
     check("a.csv", "--labels", "gas", "--groups", "day", "--test", "b.csv", samples=tested)
 
@@ -138,3 +138,15 @@ def test_the_report_and_the_figure_keep_labels_as_text():
     }
     assert cells[0, 0] == str(np.sum(CODES[3:] == 0))
     assert cells[CODES[0], 2] == str(np.sum((labels == "z") & (CODES[0] == CODES)))
+
+
+def test_a_title_a_missing_label_and_another_space_change_nothing():
+    table().to_csv("a.csv", index=False)
+    words = [word.replace(" ", "\N{NO-BREAK SPACE}") if row % 2 else word for row, word in enumerate(WORDS)]
+    rows = [
+        f"{word};{'n/a' if row == 0 else code}"
+        for row, (word, code) in enumerate(zip(words, CODES, strict=True))
+    ]
+    Path("b.csv").write_text("\n".join(["Monday;", ";", "gas;code", *rows]), encoding="utf-8-sig")
+    check("a.csv", "--labels", "b.csv:gas")
+    check("a.csv", "--labels", "b.csv:code", samples=np.bincount(CODES[1:]).tolist())

@@ -1,5 +1,6 @@
 """Labels as people hold them, turned into numbered classes."""
 
+import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,13 +51,13 @@ def encode_labels(given: Any, what: str = "labels") -> Labels:
 
 
 def _tidy(value: Any) -> Any:
-    if isinstance(value, bool | np.bool_):
-        return int(value)
-    if isinstance(value, int | np.integer):
+    if isinstance(value, int | np.integer | np.bool_):
         return int(value)
     if isinstance(value, float | np.floating):
         return None if not np.isfinite(value) else int(value) if value % 1 == 0 else float(value)
-    return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip() or None
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    # Labels that look alike are one class.
+    return " ".join(unicodedata.normalize("NFC", text).split()) or None
 
 
 def one_for_each_segment(codes: np.ndarray, segment: np.ndarray, what: str = "labels") -> np.ndarray:
