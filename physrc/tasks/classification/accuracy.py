@@ -28,7 +28,7 @@ def measure_accuracy(hits: np.ndarray, codes: np.ndarray, unit: np.ndarray) -> A
     batch = assign_batches(unit, codes)
     excess = np.bincount(batch, hits - value)
     batches, binomial = len(excess), value * (1 - value)
-    variance = max(excess @ excess * batches / max(batches - 1, 1) / count**2, binomial / count)
+    variance = max(float(excess @ excess) * batches / max(batches - 1, 1) / count**2, binomial / count)
     if binomial:
         count = binomial / variance * (ndtri(tail) / stdtrit(max(batches - 1, 1), tail)) ** 2
     right = value * count

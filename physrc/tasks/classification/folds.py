@@ -107,9 +107,7 @@ def _progress_through_class(unit: np.ndarray, codes: np.ndarray) -> tuple[np.nda
 def _are_pauses(segment: np.ndarray, codes: np.ndarray) -> bool:
     """Whether these are one or two long parts of a run, and no trials."""
     count, classes = len(np.unique(segment)), int(codes.max()) + 1
-    return count == 1 or (
-        count < MIN_FOLDS and np.count_nonzero(count_units(segment, codes, classes) > 1) > 1
-    )
+    return count == 1 or (count < MIN_FOLDS and int(np.sum(count_units(segment, codes, classes) > 1)) > 1)
 
 
 def count_units(unit: np.ndarray, codes: np.ndarray, classes: int) -> np.ndarray:

@@ -28,7 +28,7 @@ def encode_labels(given: Any, what: str = "labels") -> Labels:
     # As objects, a NaN in a list of words does not become the word "nan".
     values = np.array(given, object) if isinstance(given, list | tuple) else np.asanyarray(given)
     if np.ma.is_masked(values):
-        values = np.where(np.ma.getmaskarray(values), None, np.ma.getdata(values).astype(object))
+        values = np.where(np.ma.getmaskarray(values), np.nan, np.ma.getdata(values).astype(object))
     values = np.atleast_1d(np.squeeze(np.asarray(values)))
     if values.ndim == 2 and np.isin(values, (0, 1)).all() and (values.sum(axis=1) <= 1).all():
         values = np.where(values.any(axis=1), values.argmax(axis=1), np.nan)
