@@ -40,6 +40,7 @@ def attribute(instrument: object, name: str) -> Parameter:
     Examples
     --------
     >>> from types import SimpleNamespace
+    >>> from physrc_drivers.adapters import attribute
     >>> attribute(SimpleNamespace(volts=0.5), "volts")()
     0.5
     """
@@ -130,6 +131,7 @@ class CustomSource(_Custom, Source):
 
     Examples
     --------
+    >>> from physrc_drivers.adapters import CustomSource
     >>> CustomSource(set_level=print, resolution=5 / 4096).has_switch
     False
     """
@@ -236,6 +238,7 @@ class CustomDigitiser(_Custom, Digitiser):
 
     Examples
     --------
+    >>> from physrc_drivers.adapters import CustomDigitiser
     >>> CustomDigitiser({"z": lambda: 1 + 2j}, complex_readings=["z"]).nodes
     ['z_real', 'z_imag']
     >>> CustomDigitiser(lambda: [[1, 2], [3, 4]]).sample().tolist()
@@ -328,6 +331,8 @@ class CustomPlay(_Custom, Digitiser):
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from physrc_drivers.adapters import CustomPlay
     >>> CustomPlay(lambda levels, rate: np.tanh(levels), memory=8192).memory
     8192
     """

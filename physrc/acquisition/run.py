@@ -43,21 +43,44 @@ class Acquisition:
 
     Parameters
     ----------
-    rig, output, steps, precision, resume, force, source, digitiser, play, knobs, input, target
-        As for `acquire`.
+    rig : str, path-like or dict
+        A rig file, or a dict with the same tables.
+    output : str or path-like
+        The netCDF file.
+    steps, precision : int and float, optional
+        When to end, as for `acquire`.
+    resume, force : bool, default False
+        Continue the file, or replace it.
     live : bool, default False
         Keep `estimate` up to date, also without a precision.
+    source, digitiser, play, knobs : optional
+        Your own instruments, as for `acquire`.
+    input, target : array_like, optional
+        Your own input and its target, as for `acquire`.
 
     Attributes
     ----------
     status : str
         "not started", "running", and then how the run ended.
 
+    See Also
+    --------
+    acquire : The same run as one call.
+
     Examples
     --------
-    >>> with Acquisition("rig.toml", "run.nc", steps=20_000) as run:  # doctest: +SKIP
-    ...     for block in run:
-    ...         print(run.steps, float(block.states.std()))
+    >>> import pathlib, tempfile, physrc
+    >>> rig = {
+    ...     "source": {"driver": "esn", "nodes": 4},
+    ...     "stimulus": {"range": [-1, 1], "rate": 1000, "block": 200},
+    ...     "limits": {"voltage": 1, "current": 0.01},
+    ... }
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     with physrc.Acquisition(rig, pathlib.Path(folder, "run.nc"), steps=400) as run:
+    ...         for block in run:
+    ...             print(block.states.shape)
+    (200, 4)
+    (200, 4)
     """
 
     def __init__(
@@ -130,25 +153,59 @@ class Acquisition:
         return self._analyst.latest if self._analyst else None
 
     def plan(self) -> str:
-        """What the run would do."""
+        """Say what the run would do, without sending anything.
+
+        Returns
+        -------
+        str
+            What ``physrc acquire --dry-run`` prints.
+        """
         if "station" not in vars(self):
             return describe_without_module(self.rig, self.target)
         return describe_run(self.station, self.goal, self.target)
 
     def recording(self) -> xr.Dataset:
-        """Everything that is stored so far."""
+        """Read everything that is stored so far.
+
+        Returns
+        -------
+        xarray.Dataset
+            The recording.
+        """
         if not self.steps:
             raise PhysrcError(f"{self.path} holds no steps yet. Wait for the first block.")
         return read_stream(self.path)
 
     def result(self, **options: object) -> xr.Dataset:
-        """Analyse everything that is stored so far, with any `options` of `analyze`. The run goes on."""
+        """Analyse everything that is stored so far. The run goes on.
+
+        Parameters
+        ----------
+        **options
+            Keywords of `physrc.analyze`.
+
+        Returns
+        -------
+        xarray.Dataset
+            The result.
+        """
         import physrc
 
         return physrc.analyze(self.recording(), **options)  # type: ignore[arg-type]
 
     def wait(self, seconds: float | None = None) -> bool:
-        """Wait for the run to end, for at most `seconds`. Returns whether it has."""
+        """Wait for the run to end.
+
+        Parameters
+        ----------
+        seconds : float, optional
+            The longest to wait. By default there is no limit.
+
+        Returns
+        -------
+        bool
+            Whether it has ended.
+        """
         self._check_started()
         # Windows delivers Ctrl-C only between waits.
         while not self._ended.wait(0.2 if seconds is None else seconds) and seconds is None:
@@ -156,7 +213,13 @@ class Acquisition:
         return self._ended.is_set()
 
     def stop(self, status: str = STOPPED) -> None:
-        """Ask the run to end, with `status` in its file. The block in progress is dropped."""
+        """Ask the run to end. The block in progress is dropped.
+
+        Parameters
+        ----------
+        status : str, default "stopped"
+            The reason, which is kept in the file.
+        """
         if not self._why:
             self._why = status
             self.station.halt.set()

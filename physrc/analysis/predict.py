@@ -25,19 +25,19 @@ def predict(
     noise_reduction_db: float = 0,
     share: float = 0.9,
 ) -> xr.Dataset:
-    """Forecast the capacity by degree after averaging several repeats, or with less readout noise.
+    """Forecast the capacity, or a task's error, after averaging several repeats or with less readout noise.
 
     Parameters
     ----------
-    result
+    result : xarray.Dataset
         From `physrc.analyze` with the joint estimator. A recording is analysed first. Or from
         `physrc.score_tasks`, on a recording with repeats.
-    averages
+    averages : float or sequence of float, default 1
         How many repeats of one input are averaged. A list adds a dimension of that name.
-    noise_reduction_db
+    noise_reduction_db : float, default 0
         How much quieter the readout is made, on top of averaging.
-    share
-        `averages_needed` is the number of repeats that recovers this share of `capacity_limit`.
+    share : float, default 0.9
+        The share of `capacity_limit` that `averages_needed` repeats are to recover.
 
     Returns
     -------
@@ -48,10 +48,21 @@ def predict(
         ``missed_response`` and no measured noise, `capacity` promises only the gain from the least noise.
         For task scores, by target: `nmse`, `nmse_stderr`, `nmse_upper` and `nmse_measured`.
 
+    See Also
+    --------
+    average_repeats : Average repeats that were recorded.
+
     Examples
     --------
-    >>> result = physrc.analyze(physrc.simulate(nodes=20, snr_db=25))
-    >>> physrc.predict(result, averages=16).capacity
+    One node holds the input under noise as strong, so C_1 is 1/2. Four averages should give 4/5.
+
+    >>> import numpy as np
+    >>> import physrc
+    >>> random = np.random.default_rng(0)
+    >>> u = random.uniform(-1, 1, 4000)
+    >>> result = physrc.analyze(physrc.recording(u + random.normal(0, u.std(), 4000), u))
+    >>> physrc.predict(result, averages=[1, 4]).capacity.sel(degree=1).round(1).values
+    array([0.5, 0.8])
     """
     if kind_of(result) == "recording":
         from physrc.analysis.analyze import analyze

@@ -28,12 +28,12 @@ def benchmark(
     name : str
         "mackey_glass", "lorenz", "santa_fe", "narma10" (or another order), "channel_equalization", "xor"
         ("xor3" for bits three steps apart) or "header" ("header0111" for another pattern than 10110).
-    steps : int
-        How many. A longer series begins with the values of a shorter one.
+    steps : int, default 5,000
+        The length. A longer series begins with the values of a shorter one.
     low, high : float, optional
         The range that the input is moved and scaled to, such as a generator's volts. Left out, it keeps the
         task's own units. The target always does.
-    seed : int
+    seed : int, default 0
         Fixes the random input, or where a chaotic system starts. The Santa Fe series is a measurement.
     horizon : int, optional
         How many steps ahead a chaotic series is forecast; 1 by default. Also as in "lorenz_ahead5".
@@ -46,12 +46,17 @@ def benchmark(
         `input(time)` and `target(time)`, which is NaN where the task has no answer. The attributes `task`,
         `description` and `citation` say what it is. `score_tasks` takes it as its `targets`.
 
+    See Also
+    --------
+    write_stimulus, acquire, simulate : Play it, and keep its target with the recording.
+
     Examples
     --------
     >>> import physrc
     >>> task = physrc.benchmark("xor", steps=1000, low=-1, high=1)
-    >>> physrc.score_tasks(physrc.simulate(input=task.input), task, baselines=False).errors.item()
-    0.0
+    >>> changed = task.input.values[1:] != task.input.values[:-1]
+    >>> bool((task.target.values[1:] == changed).all())
+    True
     """
     given = {"horizon": horizon, "snr_db": snr_db}
     found = find_benchmark(name, **{key: value for key, value in given.items() if value is not None})

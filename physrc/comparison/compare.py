@@ -50,23 +50,23 @@ def compare(
 
     Parameters
     ----------
-    *systems
+    *systems : xarray.Dataset
         One recording, to compare with its twin and with the best ESN found. Or several recordings or results,
         of which the first is judged against the others.
-    names
+    names : sequence of str, optional
         A name for each of `systems`. By default their files' names.
-    control
+    control : xarray.Dataset, optional
         A recording or result with the device bypassed. What the modulator and the detector do alone is then
         not credited to the device.
-    esn
+    esn : bool, default True
         False sets one device beside its control alone.
-    measure
+    measure : str, default "total_capacity"
         What the best ESN has most of: "total_capacity", "linear_capacity", "nonlinear_capacity",
         "noise_aware_capacity", or one degree's, as in "capacity_3". Or a task, as in "narma10": the best ESN
         then has the least error on it, and every system, which must be a recording, gets its `nmse`.
-    snr_db
+    snr_db : float, optional
         Give the ESNs equal, independent noise at this SNR, in place of the device's own.
-    seed
+    seed : int, default 0
         Fixes the search.
     **analysis
         Keywords of `physrc.analyze`, for every recording and network. `noise` is the first recording's alone.
@@ -77,9 +77,17 @@ def compare(
         `capacity(system, degree)` and the results' other variables, with `verdict(system, degree)`. Against
         ESNs the systems are "device", "twin" and "best". docs/comparing.md lists the variables.
 
+    See Also
+    --------
+    sweep : Many operating points of one device.
+
     Examples
     --------
-    >>> print(physrc.summary(physrc.compare(physrc.simulate(nodes=10, steps=2000))))
+    >>> import physrc
+    >>> quiet, noisy = (physrc.simulate(nodes=4, steps=600, snr_db=snr_db) for snr_db in (40, 5))
+    >>> found = physrc.compare(quiet, noisy, names=["quiet", "noisy"])
+    >>> found.total_verdict.sel(system="noisy").item()
+    'ahead'
     """
     chosen = measure_named(measure)
     check_number("seed", seed, 0, whole=True)

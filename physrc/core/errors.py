@@ -8,7 +8,17 @@ from types import ModuleType
 
 
 class PhysrcError(Exception):
-    """Something that the user can put right. The message names the cause and the remedy."""
+    """Something that the user can put right. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> import physrc
+    >>> try:
+    ...     physrc.simulate(nodes=0)
+    ... except physrc.PhysrcError as error:
+    ...     print(error)
+    nodes is 0; it must be ...
+    """
 
 
 def describe_failure(error: BaseException) -> str:

@@ -55,20 +55,20 @@ def write_stimulus(
     input : array_like or xarray.Dataset
         The value of each step, in volts, or a (step, channel) array. Or a task from `physrc.benchmark`, whose
         target is then kept in the companion, for `score_tasks`.
-    mask : array_like
+    mask : array_like, optional
         The weight of each virtual node, or a (node, channel) matrix.
     rate : float
         Steps per second.
-    samples_per_node : int
+    samples_per_node : int, default 1
         The generator's samples in each slot.
-    offset : float
+    offset : float, default 0
         The volts that are added to every sample.
     washout : int, optional
         The steps played before the first: by default 100, or half of a shorter input.
-    replay : bool
+    replay : bool, default True
         Whether to play a few stretches of the input again after it, which measures the noise for under 8%
         more steps. Only an input of over 530 independent steps is replayed, and never a task's.
-    force : bool
+    force : bool, default False
         Whether to replace files that exist.
 
     Returns
@@ -78,10 +78,9 @@ def write_stimulus(
 
     Examples
     --------
-    >>> import tempfile
-    >>> from physrc.io.waveforms import write_stimulus
+    >>> import tempfile, physrc
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     waveform = write_stimulus(f"{folder}/wave.csv", [0.1, 0.4, 0.2], [1, -1], rate=1000)
+    ...     waveform = physrc.write_stimulus(f"{folder}/wave.csv", [0.1, 0.4, 0.2], [1, -1], rate=1000)
     >>> waveform.samples[waveform.start :].tolist()
     [0.1, -0.1, 0.4, -0.4, 0.2, -0.2]
     """

@@ -198,6 +198,11 @@ def eigentasks(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
         The axes that were drawn on.
 
+    References
+    ----------
+    F. Hu et al., "Tackling sampling noise in physical systems for machine learning applications: fundamental
+    limits and eigentasks", Phys. Rev. X 13, 041020 (2023), https://arxiv.org/abs/2307.16083.
+
     Examples
     --------
     >>> import physrc

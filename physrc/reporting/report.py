@@ -21,7 +21,7 @@ def report(res: xr.Dataset, path: PathLike, *, export: PathLike | None = None, f
     Parameters
     ----------
     res : xarray.Dataset
-        From `physrc.analyze`, `predict`, `score_tasks`, `compare` or `sweep`. A recording is analysed first.
+        Any result that `summary` takes. A recording is analysed first.
     path : str or path-like
         The file to write. A name that ends in .csv or .tex gets the table alone.
     export : str or path-like, optional

@@ -68,12 +68,12 @@ class Summary:
 
 
 def summary(result: xr.Dataset) -> Summary:
-    """Summarise what `analyze`, `predict`, `score_tasks`, `compare` or `sweep` returned.
+    """Summarise a result as a table with notes, for a terminal or a notebook.
 
     Parameters
     ----------
     result : xarray.Dataset
-        A result of any kind, also one that was stored.
+        From `analyze`, `predict`, `score_tasks`, `classify`, `compare`, `sweep` or `tune`, also after saving.
 
     Returns
     -------

@@ -83,6 +83,11 @@ class ESN(ESNOptions):
     --------
     simulate : A recording of such a network, with readout noise and no start-up transient.
 
+    References
+    ----------
+    H. Jaeger, "The 'echo state' approach to analysing and training recurrent neural networks", GMD Report 148
+    (2001).
+
     Examples
     --------
     >>> import numpy as np

@@ -69,19 +69,19 @@ def score_tasks(
         Your own targets' values on `test`, or the benchmark that it played, if its input is another.
     channel : str, optional
         The input channel that built-in tasks derive from, where there are several. Left out: the first.
-    folds : int
+    folds : int, default 5
         The record is cut into this many parts, and each is predicted from the others.
-    baselines : bool
+    baselines : bool, default True
         Whether to search for a next-generation reservoir and an ESN to compare with. That takes time.
-    estimator : {"joint", "published"}
+    estimator : {"joint", "published"}, default "joint"
         "joint" takes the null bias out of the mode scores and capacities; "published" is the paper's formula.
-    align : bool
+    align : bool, default True
         Correct a lag between the input and the states, as `analyze` does.
-    onset_threshold, offset_threshold : float
-        The paper's δ_on and δ_off.
-    rank_threshold : float
+    onset_threshold, offset_threshold : float, default 0.01
+        The scores δ_on and δ_off, which say at which modes a target begins and ends.
+    rank_threshold : float, default 0.01
         The ranks count singular values above this share of the states' largest.
-    recent_inputs : int
+    recent_inputs : int, default 3
         The generalisation rank compares histories that share this many last inputs.
 
     Returns
@@ -96,6 +96,11 @@ def score_tasks(
     --------
     benchmark : The usual tasks' inputs and targets.
     predict : The errors after averaging, from scores of a recording with repeats.
+
+    References
+    ----------
+    The baseline `nmse_ngrc` follows D. J. Gauthier, E. Bollt, A. Griffith and W. A. S. Barbosa, "Next
+    generation reservoir computing", Nat. Commun. 12, 5564 (2021), https://doi.org/10.1038/s41467-021-25801-2.
 
     Examples
     --------

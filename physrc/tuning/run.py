@@ -73,21 +73,19 @@ def tune(
     seed : int, default 0
         Fixes the inputs and the search.
     **options
-        Keywords of `physrc.analyze`, unless the measure is a task, and those below.
+        Keywords of `physrc.analyze`, unless the measure is a task, and these:
 
-    Other Parameters
-    ----------------
-    input_range : tuple of float, default (-1, 1)
-        A function's input never leaves this range.
-    law : {"uniform", "gaussian", "binary", "levels"}, default "uniform"
-        The distribution of a function's input.
-    washout : int, default 50
-        The steps at the start of each call of a function that are driven and left out.
-    knobs : dict of str to physrc.Knob, optional
-        Settings outside the function or the rig, such as a heater. Each is ramped within its limits and left
-        to settle before a run, and ends at its safe value.
-    source, digitiser, play : optional
-        A rig's own instruments, as for `physrc.acquire`.
+        input_range : tuple of float, default (-1, 1)
+            A function's input never leaves this range.
+        law : {"uniform", "gaussian", "binary", "levels"}, default "uniform"
+            The distribution of a function's input.
+        washout : int, default 50
+            The steps at the start of each call of a function that are driven and left out.
+        knobs : dict of str to physrc.Knob, optional
+            Settings outside the function or the rig, such as a heater. Each is ramped within its limits and
+            left to settle before a run, and ends at its safe value.
+        source, digitiser, play : optional
+            A rig's own instruments, as for `physrc.acquire`.
 
     Returns
     -------

@@ -98,6 +98,11 @@ def fold(
     load : Takes the same options, and also folds a trace whose drive was not recorded.
     resample : For states that were logged on a clock of their own.
 
+    References
+    ----------
+    L. Appeltant et al., "Information processing using a single dynamical node as complex system",
+    Nat. Commun. 2, 468 (2011), https://doi.org/10.1038/ncomms1476.
+
     Examples
     --------
     >>> import numpy as np
@@ -122,8 +127,34 @@ def fold_trace(
 ) -> xr.Dataset:
     """Fold a trace that is held in arrays, with its drive, its known input, or both.
 
-    `trace` is ([repeat,] sample[, channel]) and `drive` ([repeat,] sample). `input` has one value for each
-    step; with no drive, it is found in the response. `options` are those of `fold`.
+    Parameters
+    ----------
+    trace : array_like
+        The response, of shape (sample,), (sample, channel) or (repeat, sample, channel).
+    input : array_like, optional
+        What was played, as (step,) or (step, channel). With no drive, it is found in the response.
+    drive : array_like, optional
+        The recorded drive, of shape (sample,) or (repeat, sample).
+    **options
+        Keywords of `fold`. `samples_per_step` is required.
+
+    Returns
+    -------
+    xarray.Dataset
+        A recording with one row for each step.
+
+    See Also
+    --------
+    fold : The same for a recording that has one row for each sample.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import physrc
+    >>> played = np.random.default_rng(0).random(200)
+    >>> trace = np.tanh(played).repeat(10)
+    >>> physrc.fold_trace(trace, played, samples_per_step=10, virtual_nodes=5).states.shape
+    (200, 5)
     """
     values = real_array(trace, "trace")
     values = values[:, None] if values.ndim == 1 else values
