@@ -35,7 +35,7 @@ def coverage(residual: str) -> str:
 
 def measure() -> Iterator[Row]:
     for residual, words in (("white", "white"), ("coloured", "coloured"), ("driven", "input-dependent")):
-        yield f"truth within 2 standard errors, {words} residual, {RUNS} runs", coverage(residual), "90–99%"
+        yield f"truth within 2 standard errors, {words} residual, {RUNS} runs", coverage(residual)
     noise, taps = [], []
     for seed in range(RUNS):
         generator = np.random.default_rng(seed)
@@ -45,8 +45,8 @@ def measure() -> Iterator[Row]:
         )
         taps.append(physrc.analyze(physrc.recording(*delay_line(drive, 50, noise=3, seed=seed))).capacity[0])
     found = f"any capacity in {np.count_nonzero(noise)} of {RUNS} runs, at most {np.max(noise):.2f}"
-    yield "50 nodes of noise × 500 steps", found, "under 0.3"
-    yield "50 taps at an SNR of 1/9 × 1,000 steps", f"C₁ averages {np.mean(taps):.2f}", "5.0 ± 0.2"
+    yield "50 nodes of noise × 500 steps", found
+    yield "50 taps at an SNR of 1/9 × 1,000 steps", f"C₁ averages {np.mean(taps):.2f}"
 
 
 if __name__ == "__main__":

@@ -26,18 +26,18 @@ def write_long(path: Path, nodes: int, steps: int, block: int = 100_000) -> None
 
 
 def measure() -> Iterator[Row]:
-    yield "`physrc --help`", in_seconds(min(command("--help").seconds for _ in range(3))), "0.3 s"
+    yield "`physrc --help`", in_seconds(min(command("--help").seconds for _ in range(3)))
     with tempfile.TemporaryDirectory() as folder:
         run, result = Path(folder, "run.nc"), Path(folder, "result.nc")
         for path in NANOWIRE:
             cost = command("analyze", path, *NANOWIRE_ROLES, "-o", result)
-            yield "`physrc analyze`, nanowire 011", str(cost), "3 s"
-        for nodes, steps, goal in ((50, 10_000, ""), (50, 100_000, "20 s, 1 GB"), (1000, 100_000, "4 GB")):
+            yield "`physrc analyze`, nanowire 011", str(cost)
+        for nodes, steps in ((50, 10_000), (50, 100_000), (1000, 100_000)):
             physrc.simulate(nodes, steps, seed=3).to_netcdf(run)
             size = f"{nodes:,} nodes × {steps:,} steps"
-            yield f"`physrc analyze`, {size}", str(command("analyze", run, "-o", result, "--force")), goal
+            yield f"`physrc analyze`, {size}", str(command("analyze", run, "-o", result, "--force"))
             if steps == 100_000:
-                yield f"`physrc predict`, {nodes:,} nodes", str(command("predict", result)), ""
+                yield f"`physrc predict`, {nodes:,} nodes", str(command("predict", result))
         for steps in (10_000, 100_000):
             drive = np.convolve(
                 np.random.default_rng(0).normal(size=steps), 0.3 * 0.8 ** np.arange(30), "same"
@@ -46,15 +46,10 @@ def measure() -> Iterator[Row]:
             yield (
                 f"`analyze`, correlated input, 50 nodes × {steps:,} steps",
                 seconds(physrc.analyze, recording),
-                "",
             )
-        for steps, goal in ((10**6, ""), (10**7, "2 GB, linear time")):
+        for steps in (10**6, 10**7):
             write_long(run, 100, steps)
-            yield (
-                f"`physrc analyze`, 100 nodes × {steps:,} steps from netCDF",
-                str(command("analyze", run)),
-                goal,
-            )
+            yield f"`physrc analyze`, 100 nodes × {steps:,} steps from netCDF", str(command("analyze", run))
 
 
 if __name__ == "__main__":

@@ -46,11 +46,11 @@ def beside_peer(samples: int, nodes: int) -> Iterator[Row]:
     states, labels = images(samples, nodes)
     own, found = processor_time(lambda: physrc.classify(physrc.recording(states), labels))
     size = f"{nodes:,} nodes × {samples:,} samples"
-    yield f"`classify`, {size}", f"{in_seconds(own)} of processor time, {float(found.accuracy):.2%} right", ""
-    for ridges, target in ((RIDGES, "10×, as accurate"), (np.array([1e-6, 1e-4, 1e-2]), "")):
+    yield f"`classify`, {size}", f"{in_seconds(own)} of processor time, {float(found.accuracy):.2%} right"
+    for ridges in (RIDGES, np.array([1e-6, 1e-4, 1e-2])):
         other, accuracy = processor_time(peer_accuracy, states, labels, found.fold.values, ridges)
         measured = f"{other / own:.1f}× as long, {accuracy:.2%} right"
-        yield f"RidgeClassifierCV on the same folds, with {len(ridges)} ridges", measured, target
+        yield f"RidgeClassifierCV on the same folds, with {len(ridges)} ridges", measured
 
 
 def measure() -> Iterator[Row]:
@@ -59,8 +59,8 @@ def measure() -> Iterator[Row]:
             (states, labels), path = images(samples, 50), Path(folder, f"{samples}.npz")
             np.savez(path, states=states, labels=labels)
             size = f"50 nodes × {samples:,} samples"
-            yield f"`classify`, {size}", seconds(physrc.classify, physrc.recording(states), labels), ""
-            yield f"`physrc classify`, {size}", str(command("classify", path, "--labels", "labels")), ""
+            yield f"`classify`, {size}", seconds(physrc.classify, physrc.recording(states), labels)
+            yield f"`physrc classify`, {size}", str(command("classify", path, "--labels", "labels"))
     yield from beside_peer(60_000, 1000)
 
 

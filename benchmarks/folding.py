@@ -38,25 +38,21 @@ def measure() -> Iterator[Row]:
     logging.getLogger("physrc").setLevel(logging.ERROR)
     fold = partial(physrc.fold, samples_per_step=SAMPLES_PER_STEP, virtual_nodes=NODES)
     trace, drive = scope(LARGE)
-    for samples, goal in ((SMALL, ""), (LARGE, "10 s")):
+    for samples in (SMALL, LARGE):
         recording = physrc.recording(trace[:samples], drive[:samples])
-        yield f"`fold`, {samples:,} samples", seconds(fold, recording), goal
+        yield f"`fold`, {samples:,} samples", seconds(fold, recording)
     tracemalloc.start()
     fold(recording)
     peak = 1 + tracemalloc.get_traced_memory()[1] / (trace.nbytes + drive.nbytes)
     tracemalloc.stop()
-    yield f"`fold`, {LARGE:,} samples: memory, the trace included", f"{peak:.2f} × the trace", "2 ×"
+    yield f"`fold`, {LARGE:,} samples: memory, the trace included", f"{peak:.2f} × the trace"
 
     options = f"--input CH1 --nodes CH2 --samples-per-step {SAMPLES_PER_STEP} --virtual-nodes {NODES}".split()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "trace.npz")
         for samples in (SMALL, 10 * SMALL):
             np.savez(path, CH1=drive[:samples], CH2=trace[:samples])
-            yield (
-                f"`physrc analyze`, folding {samples:,} samples",
-                str(command("analyze", path, *options)),
-                "",
-            )
+            yield f"`physrc analyze`, folding {samples:,} samples", str(command("analyze", path, *options))
 
 
 if __name__ == "__main__":

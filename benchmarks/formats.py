@@ -98,13 +98,13 @@ def measure() -> Iterator[Row]:
     codes = [random.integers(-2000, 2000, size, np.int16) for size in (SMALL, LARGE)]
     sizes = f"{SMALL:,} and {LARGE:,} values"
     for name, (suffix, write) in WRITERS.items():
-        yield f"Read {name}, {sizes}", cost(write, suffix, codes), ""
-    yield f"`physrc inspect` a .trc, {sizes}", ", ".join(map(inspection, codes)), ""
+        yield f"Read {name}, {sizes}", cost(write, suffix, codes)
+    yield f"`physrc inspect` a .trc, {sizes}", ", ".join(map(inspection, codes))
 
     frames = [random.integers(0, 4000, (count, SIDE, SIDE), np.uint16) for count in (FEW_FRAMES, MANY_FRAMES)]
     sizes = f"{FEW_FRAMES} and {MANY_FRAMES:,} frames of {SIDE} × {SIDE}, binned by 8"
-    yield f"Read a TIFF stack, {sizes}", cost(tifffile.imwrite, ".tif", frames, binning=8), ""
-    yield f"Read a PNG folder, {sizes}", cost(write_images, "", frames, binning=8), ""
+    yield f"Read a TIFF stack, {sizes}", cost(tifffile.imwrite, ".tif", frames, binning=8)
+    yield f"Read a PNG folder, {sizes}", cost(write_images, "", frames, binning=8)
 
 
 if __name__ == "__main__":

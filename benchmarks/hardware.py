@@ -66,26 +66,20 @@ def measure(names: Sequence[str] = tuple(KINDS)) -> Iterator[Row]:
         found = (
             f"total {pooled[:, 0].mean():.1%}, floor {pooled[:, 1].mean():.1%}; under 90%: {short or 'none'}"
         )
-        yield (
-            f"ranges hold the truth: {len(group)} kinds {words}, {RUNS} runs of 5,000 steps",
-            found,
-            "90% of each kind",
-        )
+        yield f"ranges hold the truth: {len(group)} kinds {words}, {RUNS} runs of 5,000 steps", found
         yield (
             "C₁ to C₃ within 2 standard errors, the same",
             f"{pooled[:, 2].sum() / pooled[:, 3].sum():.1%}",
-            "90%",
         )
     if plain := [rows for name, rows in runs.items() if KINDS[name].plain]:
         total, floor = np.vstack(plain)[:, 4:].max(axis=0)
         yield (
             f"widest range on {len(plain)} kinds whose residual is noise",
             f"total {total:.1%}, floor {floor:.1f} dB",
-            "8%, 3 dB",
         )
     for name in REPLAYED:
         if name in names:
-            yield f"largest error with the default replays: {name}, {RUNS} runs", replayed(name), "0.5 dB, 2%"
+            yield f"largest error with the default replays: {name}, {RUNS} runs", replayed(name)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from unittest import mock
 
 import numpy as np
 import xarray as xr
-from timing import show
+from timing import Row, show
 from tqdm import tqdm
 
 import physrc
@@ -26,7 +26,7 @@ BLOCK_BYTES = 16 * BLOCK
 SOURCES = ({"driver": "esn", "nodes": 1}, {"driver": "keithley_2450", "address": "simulated"})
 
 
-def measure() -> Iterator[tuple[str, str, str]]:
+def measure() -> Iterator[Row]:
     chance = random.Random(0)
     lost = blocks = in_writing = 0
     with tempfile.TemporaryDirectory() as folder:
@@ -49,7 +49,7 @@ def measure() -> Iterator[tuple[str, str, str]]:
             with xr.open_dataset(path) as file:
                 in_writing += 16 * file.sizes["time"] > len(before + acknowledged)
     work = f"{KILLS} kills at random times ({in_writing} with a block half stored), each resumed"
-    yield work, f"{lost} lost any of {blocks:,} acknowledged blocks", "0"
+    yield work, f"{lost} lost any of {blocks:,} acknowledged blocks"
 
 
 def rows_of(recording: xr.Dataset) -> bytes:

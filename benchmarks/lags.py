@@ -37,7 +37,6 @@ def measure() -> Iterator[Row]:
     yield (
         f"Lags invented under {len(RULES)} predictable drives",
         f"{np.count_nonzero(lags)} of {len(lags):,}",
-        "0",
     )
     for name, draw in RANDOM.items():
         outcomes: Counter[str] = Counter()
@@ -47,7 +46,7 @@ def measure() -> Iterator[Row]:
             for lag in LAGS:
                 found = found_lag(np.roll(states, lag, axis=0), drive)
                 outcomes["right" if found == lag else "wrong" if found else "left as given"] += 1
-        yield f"Lags under a {name} input", ", ".join(f"{n} {what}" for what, n in outcomes.items()), ""
+        yield f"Lags under a {name} input", ", ".join(f"{n} {what}" for what, n in outcomes.items())
 
 
 if __name__ == "__main__":

@@ -28,20 +28,16 @@ def write_table(path: Path, megabytes: float, nodes: int) -> None:
 def measure() -> Iterator[Row]:
     logging.getLogger("physrc").setLevel(logging.ERROR)
     physrc.load(SAMPLE)  # The rows for the command count the imports; those for Python do not.
-    yield "`load`, a CSV of 0.5 MB", seconds(physrc.load, SAMPLE), ""
-    yield "`physrc inspect`, a CSV of 0.5 MB", str(command("inspect", SAMPLE)), ""
+    yield "`load`, a CSV of 0.5 MB", seconds(physrc.load, SAMPLE)
+    yield "`physrc inspect`, a CSV of 0.5 MB", str(command("inspect", SAMPLE))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "run.csv")
         write_table(path, 500, nodes=20)
         # They take turns, so that a busy machine slows them alike.
         turns = [[timed(read, path)[0] for read in (physrc.load, pl.read_csv)] for _ in range(3)]
         ours, bare = np.min(turns, axis=0)
-        yield (
-            "`load`, a CSV of 500 MB",
-            f"{in_seconds(ours)}, {ours / bare:.2f} × a bare polars read",
-            "1.5 ×",
-        )
-        yield "`physrc inspect`, a CSV of 500 MB", str(command("inspect", path)), ""
+        yield "`load`, a CSV of 500 MB", f"{in_seconds(ours)}, {ours / bare:.2f} × a bare polars read"
+        yield "`physrc inspect`, a CSV of 500 MB", str(command("inspect", path))
 
 
 if __name__ == "__main__":

@@ -54,13 +54,9 @@ def measure() -> Iterator[Row]:
         errors, covered = zip(*(energy_errors(nodes, frequency) for frequency in FREQUENCIES), strict=True)
         worst = ", ".join(f"{ratio:.2f}×" for ratio in np.max(errors, axis=0) / clean)
         case = f"{nodes} nodes, a wandering line 20 dB above the white noise"
-        yield (
-            f"{case}: errors of Φ₂, Φ₃, Φ₄ at the worst of {len(FREQUENCIES)} frequencies",
-            worst,
-            "under 2×",
-        )
-        yield f"{case}: truth within 2 standard errors", f"{np.mean(covered):.0%}", "90–99%"
-    yield f"records with a line, of {CLEAN_RECORDS} that have none", str(false_lines()), "at most 2"
+        yield f"{case}: errors of Φ₂, Φ₃, Φ₄ at the worst of {len(FREQUENCIES)} frequencies", worst
+        yield f"{case}: truth within 2 standard errors", f"{np.mean(covered):.0%}"
+    yield f"records with a line, of {CLEAN_RECORDS} that have none", str(false_lines())
 
 
 if __name__ == "__main__":

@@ -42,9 +42,7 @@ def true_capacity(profiler: UnivariateProfiler, fresh: xr.Dataset) -> float:
     return total
 
 
-def against_peer(
-    network: str, nodes: int, steps: int, published_goal: str, default_goal: str
-) -> Iterator[Row]:
+def against_peer(network: str, nodes: int, steps: int) -> Iterator[Row]:
     both = physrc.simulate(nodes, steps + FRESH_STEPS, seed=11, **NETWORKS[network])
     recording, fresh = both.isel(time=slice(steps)), both.isel(time=slice(steps, None))
     states, drive = recording.states.values, recording.input.values
@@ -60,29 +58,21 @@ def against_peer(
     found = (
         f"C above ε {float(result.total_capacity):.2f} against {scores[scores > result.threshold].sum():.2f}"
     )
-    yield (
-        f"`published` against ipc-module, 20,150 targets, {size}",
-        f"{ratio(theirs, ours)}; {found}",
-        published_goal,
-    )
+    yield f"`published` against ipc-module, 20,150 targets, {size}", f"{ratio(theirs, ours)}; {found}"
 
     ours, result = timed(physrc.analyze, recording)
     theirs, profiler = timed(peer, states, drive, 1000)
     true = true_capacity(profiler, fresh)
     found = f"C in degrees 1–4 {float(result.capacity[:4].sum()):.2f} against a true {true:.2f}"
-    yield (
-        f"default against ipc-module with 1,000 surrogates, {size}",
-        f"{ratio(theirs, ours)}; {found}",
-        default_goal,
-    )
+    yield f"default against ipc-module with 1,000 surrogates, {size}", f"{ratio(theirs, ours)}; {found}"
 
 
 def measure() -> Iterator[Row]:
     set_progress_bar(False)
     physrc.analyze(physrc.simulate(3, 300))  # imports are not part of either side's time
     for network in NETWORKS:
-        yield from against_peer(network, 50, 10_000, "10×", "4×")
-    yield from against_peer("rich", 100, 100_000, "40×, toward 100×", "20×")
+        yield from against_peer(network, 50, 10_000)
+    yield from against_peer("rich", 100, 100_000)
 
 
 if __name__ == "__main__":

@@ -5,14 +5,12 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from timing import command, show
+from timing import Row, command, show
 
 import physrc
 
-TARGET = "under 5 s and 3 MB"
 
-
-def measure() -> Iterator[tuple[str, str, str]]:
+def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         page, stored = Path(folder, "report.html"), Path(folder, "result.nc")
 
@@ -23,17 +21,17 @@ def measure() -> Iterator[tuple[str, str, str]]:
         usual.to_netcdf(stored)
         start = time.perf_counter()
         command("report", stored, "-o", page)
-        yield "`physrc report` on a stored result, 50 nodes × 10,000 steps", cost(start), TARGET
+        yield "`physrc report` on a stored result, 50 nodes × 10,000 steps", cost(start)
 
         # The command above counts the imports; the rows below do not.
         start = time.perf_counter()
         physrc.report(usual, page, export=Path(folder, "figures"), force=True)
-        yield "`report` with every export, 50 nodes × 10,000 steps", cost(start), ""
+        yield "`report` with every export, 50 nodes × 10,000 steps", cost(start)
         for nodes, steps in ((50, 1_000), (50, 10_000), (50, 300_000), (500, 5_000)):
             result = physrc.analyze(physrc.simulate(nodes, steps))
             start = time.perf_counter()
             physrc.report(result, page, force=True)
-            yield f"`report`, {nodes} nodes × {steps:,} steps", cost(start), TARGET if nodes == 50 else ""
+            yield f"`report`, {nodes} nodes × {steps:,} steps", cost(start)
 
 
 if __name__ == "__main__":

@@ -1,26 +1,44 @@
-"""Run every benchmark, or the named ones, and write their rows into the table in docs/speed.md."""
+"""Run every benchmark, or the named ones, and rewrite their tables in the manual.
+
+To add one, write a script here whose `measure` yields rows, and put its caption above a table on one of the
+pages.
+"""
 
 import importlib
 import logging
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
-PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
+from timing import Row
+
+PAGES = [Path(__file__).parents[1] / "docs" / name for name in ("speed.md", "accuracy.md")]
+TABLE = re.compile(r"(?P<head>^From `benchmarks/(?P<topic>\w+)\.py`:\n\n\|.*\n\|-.*\n)(?:\|.*\n)*", re.M)
+
+
+def find_pages() -> dict[str, Path]:
+    """The page that holds each benchmark's table."""
+    return {table["topic"]: page for page in PAGES for table in TABLE.finditer(page.read_text("utf-8"))}
+
+
+def replace_rows(text: str, topic: str, rows: Iterable[Row]) -> str:
+    lines = "".join(f"| {work} | {measured} |\n" for work, measured in rows)
+    return TABLE.sub(lambda table: table["head"] + lines if table["topic"] == topic else table[0], text)
 
 
 def main(topics: list[str]) -> None:
-    """The table itself lists the benchmarks, each as a bold row."""
-    topics = topics or re.findall(r"\*\*(\w+)\.py\*\*", PAGE.read_text(encoding="utf-8"))
+    pages = find_pages()
+    if unknown := set(topics) - set(pages):
+        sys.exit(f"No table is named {', '.join(sorted(unknown))}. Choose from: {' '.join(pages)}")
     logging.getLogger("physrc").setLevel(logging.ERROR)
-    for topic in topics:
-        rows = [f"| **{topic}.py** | | |"]
+    for topic in topics or pages:
+        rows = []
         for row in importlib.import_module(topic).measure():
-            rows.append(f"| {' | '.join(row)} |")
-            print(rows[-1], flush=True)
-        page = PAGE.read_text(encoding="utf-8")
-        old = re.search(rf"\| \*\*{topic}\.py\*\* .*\n(?:\| (?!\*\*).*\n)*", page)
-        PAGE.write_text(page.replace(old[0], "\n".join(rows) + "\n"), encoding="utf-8")
+            print(*row, sep=" | ", flush=True)
+            rows.append(row)
+        page = pages[topic]
+        page.write_text(replace_rows(page.read_text("utf-8"), topic, rows), "utf-8")
 
 
 if __name__ == "__main__":

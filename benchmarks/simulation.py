@@ -1,14 +1,14 @@
-"""Simulated networks, alone and in ensembles, beside reservoirpy (the `bench` dependency group)."""
+"""Simulated networks, alone and in ensembles, beside reservoirpy."""
 
 import tempfile
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from reservoirpy.nodes import Reservoir
 from timing import Row, command, in_seconds, seconds, show, timed
 
 from physrc import ESN, simulate
-from physrc.core.errors import require
 from physrc.simulation.esn import run_together
 
 
@@ -20,10 +20,9 @@ def draw_settings(count: int) -> list[dict[str, Any]]:
 
 def against_reservoirpy(steps: int) -> Row:
     """Both step the same 100 networks and keep all their states. Each is given the best of three runs."""
-    reservoir = require("reservoirpy.nodes", "This benchmark", "reservoirpy").Reservoir
     drive = np.random.default_rng(1).uniform(-1, 1, (steps, 1))
     networks = [ESN(nodes=50, **own) for own in draw_settings(100)]
-    peers = [reservoir(W=n.weights, Win=n.input_weights, bias=n.bias, lr=n.leak_rate) for n in networks]
+    peers = [Reservoir(W=n.weights, Win=n.input_weights, bias=n.bias, lr=n.leak_rate) for n in networks]
     ours = theirs = np.inf
     for _ in range(3):
         own_seconds, states = timed(run_together, networks, drive)
@@ -32,7 +31,7 @@ def against_reservoirpy(steps: int) -> Row:
         del states, peer_states
         ours, theirs = min(ours, own_seconds), min(theirs, peer_seconds)
     measured = f"{in_seconds(ours)}; reservoirpy {in_seconds(theirs)} ({theirs / ours:.1f}×)"
-    return f"100 ESNs of 50 nodes × {steps:,} steps", measured, "5× reservoirpy"
+    return f"100 ESNs of 50 nodes × {steps:,} steps", measured
 
 
 def measure() -> Iterator[Row]:
@@ -40,9 +39,9 @@ def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         for steps in (10_000, 100_000):
             size = f"50 nodes × {steps:,} steps"
-            yield f"`simulate`, {size}", seconds(simulate, 50, steps), ""
+            yield f"`simulate`, {size}", seconds(simulate, 50, steps)
             cost = command("simulate", "--steps", steps, "-o", f"{steps}.nc", folder=folder)
-            yield f"`physrc simulate`, {size}", str(cost), ""
+            yield f"`physrc simulate`, {size}", str(cost)
 
 
 if __name__ == "__main__":

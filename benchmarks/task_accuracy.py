@@ -1,11 +1,14 @@
 """NARMA-10 scores against scikit-learn's nested cross-validation, and forecasts against real averaging."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import xarray as xr
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from timing import Row, show
 
 import physrc
 
@@ -27,23 +30,28 @@ def nested_error(made: xr.Dataset, truth: np.ndarray) -> float:
     return float(np.mean((guess - truth[rows]) ** 2) / truth[rows].var())
 
 
-def main() -> None:
-    print("nodes steps dB   NMSE  (physrc − sklearn)/stderr  NG-RC  16 averages  forecast/real")
+def measure() -> Iterator[Row]:
+    apart, misses = [], []
     for nodes, steps, snr_db, scaling in NETWORKS:
         for seed in range(SEEDS):
             settings = {"snr_db": snr_db, "input_scaling": scaling, "spectral_radius": 0.9, "seed": seed}
             made = physrc.simulate(nodes, steps, repeats=16, **settings)
-            one = physrc.score_tasks(made.isel(repeat=0), "narma10").isel(target=0)
-            apart = (one.nmse - nested_error(made.isel(repeat=0), one.truth.values)) / one.nmse_stderr
+            one = physrc.score_tasks(made.isel(repeat=0), "narma10", baselines=False).isel(target=0)
+            apart.append(
+                abs(one.nmse - nested_error(made.isel(repeat=0), one.truth.values)) / one.nmse_stderr
+            )
             two = physrc.score_tasks(made.isel(repeat=[0, 1]), "narma10", baselines=False)
             real = physrc.score_tasks(physrc.average_repeats(made), "narma10", baselines=False).nmse.item()
-            forecast = physrc.predict(two, averages=16).isel(target=0)
-            ratio, error = forecast.nmse / real, forecast.nmse_stderr / real
-            print(
-                f"{nodes:5} {steps:5} {snr_db:2} {one.nmse:6.3f} {apart:26.2f} {one.nmse_ngrc:6.3f} "
-                f"{real:12.3f} {ratio:6.3f} ± {error:.3f}"
-            )
+            misses.append(abs(physrc.predict(two, averages=16).nmse.item() / real - 1))
+    yield (
+        f"NARMA-10's error against scikit-learn's nested cross-validation, {len(apart)} ESNs",
+        f"at most {np.max(apart):.2f} standard errors apart",
+    )
+    yield (
+        "Its forecast for 16 averages, from two repeats, against really averaging",
+        f"within 4% in {np.sum(np.less(misses, 0.04))}, at worst {max(misses):.0%} off",
+    )
 
 
 if __name__ == "__main__":
-    main()
+    show(measure())

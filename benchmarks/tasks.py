@@ -24,14 +24,13 @@ def measure() -> Iterator[Row]:
         for steps in (10_000, 100_000):
             made, path, size = simulate(50, steps), Path(folder, f"{steps}.nc"), f"50 nodes × {steps:,} steps"
             made.to_netcdf(path)
-            yield f"`score_tasks`, {size}", seconds(score_tasks, made), ""
+            yield f"`score_tasks`, {size}", seconds(score_tasks, made)
             yield (
                 f"`score_tasks`, {size}, `baselines=False`",
                 seconds(partial(score_tasks, baselines=False), made),
-                "",
             )
-            yield f"`physrc tasks`, {size}", str(command("tasks", path)), ""
-    yield "`score_tasks`, 2,000 nodes × 500 steps", seconds(score_tasks, camera(500, 2_000)), ""
+            yield f"`physrc tasks`, {size}", str(command("tasks", path))
+    yield "`score_tasks`, 2,000 nodes × 500 steps", seconds(score_tasks, camera(500, 2_000))
 
 
 if __name__ == "__main__":

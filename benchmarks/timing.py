@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-Row = tuple[str, str, str]  # the work, what was measured, and the target
+Row = tuple[str, str]  # the work, and what was measured
 
 NANOWIRE = sorted((Path(__file__).parents[2] / "shared" / "data" / "nanowire").glob("011_*"))
 NANOWIRE_ROLES = ("--input", "8_V[V]", "--nodes", "*_V[V]", "--exclude", "17_V[V]")

@@ -178,19 +178,17 @@ def measure(names: tuple[str, ...] = tuple(PROBLEMS)) -> Iterator[Row]:
             f"median (worst) of {SEEDS} seeds",
             f"{np.median(ours):.3f} ({worst(ours):.3f}) in {cost} of CPU; "
             f"TPE {np.median(theirs):.3f} ({worst(theirs):.3f})",
-            "TPE's, in half its steps",
         )
         deviations += (problem.sign * np.array(gaps) / errors).tolist()
         if name == "loop":
             best = run_grid(problem)
             measured = f"{np.median(ours) / best - 1:+.1%} ({ours.max() / best - 1:+.1%}) from {best:.3f}"
-            yield "The same, against the best of a 1,000-point grid", measured, "+7% (+25%)"
+            yield "The same, against the best of a 1,000-point grid", measured
     mean, spread = np.mean(deviations), np.std(deviations, ddof=1)
     yield (
         f"How far the reported best flatters a fresh run of {LONG:,} steps, in standard errors",
         f"{mean:+.2f} ± {spread / len(deviations) ** 0.5:.2f} over {len(deviations)} tunings, "
         f"with a spread of {spread:.2f}",
-        "0, spread 1",
     )
 
 
