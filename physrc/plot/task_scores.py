@@ -327,7 +327,15 @@ def _label_log(ax: Axes, which: Literal["x", "y"]) -> None:
         factor = f"{value / 10.0**exponent:.2g}×".removeprefix("1×")
         return f"{factor}10{str(exponent).translate(SUPERSCRIPTS)}"
 
-    steps = (1,) if decades > 2 else (1, 3) if decades > 1.2 else (1, 2, 3, 5, 7)
+    steps = (
+        (1,)
+        if decades > 2
+        else (1, 3)
+        if decades > 1.2
+        else (1, 2, 3, 5, 7)
+        if decades > 0.5
+        else range(1, 10)
+    )
     axis.set(major_locator=LogLocator(subs=steps, numticks=8), major_formatter=FuncFormatter(write))
     axis.set_minor_formatter(NullFormatter())
     ax.tick_params(axis=which, which="minor", length=0)

@@ -175,7 +175,7 @@ def pose(
             test = test.carrying(targets)
         train, targets = train.carrying(targets), None
     if hasattr(targets, "items"):
-        targets = {name: train.with_replays(given) for name, given in targets.items()}  # type: ignore[union-attr]
+        targets = {str(name): train.with_replays(given) for name, given in targets.items()}  # type: ignore[union-attr]
     runs = [train, test] if test else [train]
     names = train.recording.channel.values if "channel" in train.recording.input.dims else ["input"]
     timelines = [run.checked.timeline for run in runs]
