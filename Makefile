@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOWEST := build/lowest
 TESTS ?= -n 2
 
-.PHONY: demo test test-lowest lint bench
+.PHONY: demo test test-lowest lint docs bench
 
 demo: .venv/.ready
 	$(BIN)/physrc analyze sample_data/esn.csv
@@ -24,6 +24,11 @@ lint: .venv/.ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: .venv/.ready
+	$(BIN)/python -m pip install -q --group docs
+	$(BIN)/sphinx-build -q -W --keep-going -E -c docs -d build/doctrees . build/site
+	cp build/site/README.html build/site/index.html
 
 # The peer asks for Python 3.12, and runs on 3.11 as well.
 bench: .venv/.ready

@@ -12,7 +12,7 @@ from physrc_drivers.bench.faults import Fault
 
 import physrc
 
-MANUAL = Path(__file__).parents[2] / "docs" / "instruments.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "own-instruments.md"
 RIG = {
     "source": {"driver": "custom"},
     "digitiser": {"driver": "custom"},
