@@ -16,7 +16,7 @@ from physrc.analysis.joint.estimate import estimate_joint
 from physrc.analysis.joint.expansion import expand
 from physrc.analysis.joint.search import SearchResult, outside_windows, search
 from physrc.analysis.joint.search_correlated import ordered_search
-from physrc.analysis.missed_response import show_noise
+from physrc.analysis.missed_response import show_noise, weak_response
 from physrc.analysis.modes_alone import analyze_modes
 from physrc.analysis.nodes import describe_nodes
 from physrc.analysis.noise.describe import describe_noise, mean_step_seconds
@@ -271,7 +271,7 @@ def _add_ranges(
     if settings.delays and not checked.correlated:
         unfitted = outside_windows(fit, checked.basis.max_powers, checked.whitening.loadings)
     rest = structure.series_without_lines() if structure.lines and not structure.oscillates else None
-    shown = show_noise(fit, estimate.modes, estimate.faint_covariance, rest, unfitted)
+    shown = show_noise(fit, estimate.modes, weak_response(estimate), rest, unfitted)
     if noise_source == "residual":
         return ranges_from_one_pass(estimate, shown, names)
     return ranges_from_measured_noise(estimate, shown, noise_source)

@@ -31,6 +31,7 @@ class Estimate:
     model: dict[str, np.ndarray] = field(default_factory=dict)  # the joint fit, for forecasts
     # The rest is the joint estimator's alone. Covariances are over the modes, where that of the states is I.
     faint_covariance: np.ndarray = field(default_factory=lambda: np.zeros(()))  # of the remainders
+    high_weak_error: float = 0  # the summed null errors of the remainders above the shown degrees
     # With measured noise: N − tr(Σ⁻¹·V), and the contributions to its error.
     whole_capacity: float | None = None
     whole_errors: np.ndarray = field(default_factory=lambda: np.zeros(()))

@@ -11,6 +11,7 @@ from scipy.fft import rfft
 from scipy.special import chdtri
 
 from physrc.analysis import thresholds as tuned
+from physrc.analysis.estimate import Estimate
 from physrc.numerics.least_squares import Fit, gram_matrix
 from physrc.numerics.significance import correlation_times
 from physrc.numerics.targets import Target, degree_of
@@ -39,6 +40,17 @@ class ShownNoise:
     slow_energy: float
     slow_memory: bool  # what is slow is more likely memory than drift
     slow_error: float  # what the weak targets of one degree could hold unseen, because the residual is slow
+
+
+def weak_response(estimate: Estimate) -> np.ndarray:
+    """The weak targets' covariance, raised where high degrees barely show and so may hide far more.
+
+    Those degrees are searched in short windows, and with many nodes a group must hold much to be seen at all.
+    """
+    faint = estimate.faint_covariance
+    seen, unseen = np.trace(faint), tuned.UNSEEN_ERRORS * estimate.high_weak_error
+    unseen = min(unseen, tuned.MAX_UNSEEN_SHARE * np.trace(estimate.model["residual_covariance"]))
+    return faint * max((seen + unseen) / (tuned.FAINT_GAIN * seen), 1) if seen > 0 else faint
 
 
 def show_noise(

@@ -17,8 +17,16 @@ APART_CORRELATION = 0.2
 # ---- Whether the residual is noise. A test sees only part of a missed response, and each gain is the most
 # that was needed to cover the whole of it on simulated devices.
 
-# × the weak targets: as much again as they hold lies beyond them. (test_the_ranges_close_on_noise)
-FAINT_GAIN = 2
+# × the weak targets: 0.7 times as much again lies beyond them. (test_the_ranges_close_on_noise)
+FAINT_GAIN = 1.7
+
+# × the null errors of the weak targets above degree 5: what lies beyond is at least this much.
+# (test_the_ranges_close_on_noise)
+UNSEEN_ERRORS = 16
+
+# Share of the residual at which that stops: a response so strong would have shown clearly.
+# (test_one_noisy_remainder_does_not_open_the_range)
+MAX_UNSEEN_SHARE = 0.08
 
 # × the correlation between nearest input histories, which are never the same; and × the share of a node's
 # residual that its fitted level explains. (test_each_trace_of_a_response_opens_the_range)

@@ -1,5 +1,7 @@
 """The ranges of the total and the floor, on simulated hardware whose truth is found by brute force."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from closed_forms import LEAD_IN, Reservoir, blurred, decibels, delay_line, polynomial, smoothed
@@ -9,7 +11,7 @@ from scipy.ndimage import gaussian_filter1d
 import physrc
 from physrc.analysis.joint.leverage import leave_rows_out
 from physrc.analysis.joint.terms import Terms
-from physrc.analysis.missed_response import is_slow_memory
+from physrc.analysis.missed_response import is_slow_memory, weak_response
 from physrc.numerics.least_squares import Fit
 from physrc.numerics.polynomials import Basis
 from physrc.numerics.record import Sample
@@ -49,6 +51,13 @@ def test_each_trace_of_a_response_opens_the_range(analyze, taps, node):
     past, drive = delay_line(generator.uniform(-1, 1, 2400), taps)
     states = node(past @ generator.normal(size=(taps, 6)))
     assert analyze(states, drive).total_capacity_upper == pytest.approx(6)
+
+
+def test_one_noisy_remainder_does_not_open_the_range():
+    estimate = SimpleNamespace(
+        faint_covariance=0.2 * np.eye(4), high_weak_error=1, model={"residual_covariance": np.eye(4)}
+    )
+    np.testing.assert_allclose(weak_response(estimate), estimate.faint_covariance)
 
 
 def test_a_noise_free_network_has_no_lower_floor():

@@ -12,6 +12,7 @@ from physrc.analysis.joint.jackknife import influences
 from physrc.analysis.joint.thresholds import MAX_NULL_BIAS
 from physrc.analysis.noise_floor import MeasuredNoise, weakest_floor
 from physrc.analysis.thresholds import LOWEST_FLOOR
+from physrc.core.conventions import SHOWN_DEGREES
 from physrc.numerics.least_squares import gram_matrix
 from physrc.numerics.targets import newest
 from physrc.numerics.thresholds import ARITHMETIC_FLOOR
@@ -49,6 +50,9 @@ def estimate_joint(
         replace(expansion, remainders=remainders), modes, degrees, in_states, capacity, residual, noise
     )
     faint = moved.remainder_signal[detected].sum(axis=0)
+    high = [
+        remainders[degree] for degree in degrees[detected] if degree > SHOWN_DEGREES and degree in remainders
+    ]
     model = {
         "degree_covariance": moved.signal * detected[:, None, None],
         "residual_covariance": residual - faint,
@@ -93,6 +97,7 @@ def estimate_joint(
         measured_energy=energy,
         model=model,
         faint_covariance=faint,
+        high_weak_error=sum(np.sqrt(2 * np.sum(terms.null_bias**2)) for terms in high),
         whole_capacity=None if noise is None else _whole_capacity(noise, residual, quiet, expansion.rows),
         noise_levels=quiet.held_out_levels(modes) if quiet else None,
         whole_errors=np.concatenate([moved.whole, [0], -separate.sum(axis=1)]),
