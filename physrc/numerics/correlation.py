@@ -15,11 +15,11 @@ from physrc.numerics.products import BLOCK_VALUES, Products, TargetRows, padded
 from physrc.numerics.targets import Run, Target, shifted
 
 # Runs are scored in classes of up to this many shifts. A class with few members joins the next.
-SHIFT_CLASSES = (4, 12, 32)
+SHIFT_CLASSES = (2, 5, 10, 20, 32)
 MIN_CLASS = 100
 # A batch of targets over a chunk of rows should stay in the processor's cache.
 BATCH = 96
-CHUNK_PIECES = 512
+CHUNK_PIECES = 128
 
 
 def target_sums(factors: np.ndarray, targets: Sequence[Target], columns: np.ndarray) -> np.ndarray:
@@ -85,7 +85,7 @@ class _Correlator:
         self._hop = hop = length - shifts + 1
         of_targets, of_columns, back = (matrix.astype(columns.dtype) for matrix in _transforms(length))
         self._of_targets, self._back = of_targets[:, :hop].copy(), back[:shifts]
-        self.batch_size = int(np.clip(BLOCK_VALUES // (2 * length * width), 32, BATCH))
+        self.batch_size = int(np.clip(2 * BLOCK_VALUES // (length * width), 32, BATCH))
         pieces = shared_out(range(-(-(rows + shifts - 1) // hop)), CHUNK_PIECES)
         self._chunks = [(part[0] * hop + 1 - shifts, (part[-1] + 1) * hop + 1 - shifts) for part in pieces]
 

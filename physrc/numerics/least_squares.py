@@ -12,21 +12,32 @@ from physrc.core.errors import PhysrcError
 from physrc.core.parallel import in_parallel
 from physrc.numerics.products import TargetRows
 from physrc.numerics.record import Sample
+from physrc.numerics.shifted_gram import ShiftedGram
 from physrc.numerics.targets import Target
 from physrc.numerics.thresholds import RIDGES
 
 GRAM_ROWS = 2048
+PANEL_ROWS = 192
+NO_ROOT = np.empty((0, 0))
 
 
 class Fit:
     """The targets start with the constant. Only rows with `depth` steps of known input count."""
 
     def __init__(
-        self, sample: Sample, depth: int, targets: list[Target], gram: np.ndarray, cross: np.ndarray
+        self,
+        sample: Sample,
+        depth: int,
+        targets: list[Target],
+        gram: np.ndarray,
+        cross: np.ndarray,
+        leading_root: np.ndarray = NO_ROOT,
     ) -> None:
+        """`leading_root` is the inverse root for the first few targets, if it is known."""
         self.sample, self.depth, self.targets, self.gram, self.cross = sample, depth, targets, gram, cross
         self.valid = sample.history >= depth
         self.rows = int(self.valid.sum())
+        self._root = leading_root
 
     @classmethod
     def of(cls, sample: Sample, depth: int, targets: Sequence[Target] = ()) -> "Fit":
@@ -38,18 +49,45 @@ class Fit:
         """The fit with more targets."""
         targets, old = [*self.targets, *new], len(self.targets)
 
-        def sums(block: np.ndarray, rows: slice) -> np.ndarray:
-            added = block[old:]
-            return np.hstack([added @ block[:old].T, added @ added.T, added @ self.sample.modes[rows]])
+        sums = ShiftedGram(targets, old, self.valid)
 
-        lower, cross = np.hsplit(self.summed(targets, sums), [len(targets)])
-        gram = np.vstack([np.hstack([self.gram, lower[:, :old].T]), lower])
-        return Fit(self.sample, self.depth, targets, gram, np.vstack([self.cross, cross]))
+        def products(block: np.ndarray, rows: slice) -> list[np.ndarray]:
+            return [block[old:] @ self.sample.modes[rows], *sums.of_block(block, rows)]
+
+        cross, *parts = self.summed([targets[index] for index in sums.order], products)
+        cross = np.vstack([self.cross, cross[np.argsort(sums.order[old:])]])
+        return Fit(self.sample, self.depth, targets, sums.assembled(self.gram, parts), cross, self._root)
 
     def kept(self, indices: Sequence[int]) -> "Fit":
         """The fit with only these of its targets."""
         targets = [self.targets[index] for index in indices]
-        return Fit(self.sample, self.depth, targets, self.gram[np.ix_(indices, indices)], self.cross[indices])
+        unmoved = int(np.cumprod(np.equal(indices, np.arange(len(indices)))).sum())
+        gram = self.gram if unmoved == len(self.targets) else self.gram.take(indices, 0).take(indices, 1)
+        return Fit(
+            self.sample, self.depth, targets, gram, self.cross[indices], self._root[:unmoved, :unmoved]
+        )
+
+    def without_dependent(self, tolerance: float) -> "Fit":
+        """The fit without the targets that `independent` turns down."""
+        if len(root := self._extended_root()) == len(self.targets):
+            self._root = root
+            if (np.einsum("kj,kj,j->k", root, root, np.diag(self.gram)) < 1 / tolerance).all():
+                return self
+        return self.kept(independent(self.gram, tolerance))
+
+    def _extended_root(self) -> np.ndarray:
+        """The inverse root, from the part that is known. That part alone if the rest are dependent."""
+        known, old = self._root, len(self._root)
+        if old == len(self.targets):
+            return known
+        overlap = lower_product(known, self.gram[:old, old:])
+        corner, failed = lapack.dpotrf(self.gram[old:, old:] - overlap.T @ overlap, lower=True)
+        if failed:
+            return known
+        root = np.zeros_like(self.gram)
+        root[:old, :old], root[old:, old:] = known, lapack.dtrtri(corner, lower=True)[0]
+        root[old:, :old] = -lower_product(root[old:, old:], lower_product(known, overlap, transposed=True).T)
+        return root
 
     def without_rows(self, rows: np.ndarray) -> "Fit":
         """The fit to the other rows. These keep a trace of weight, since a target may rest on them."""
@@ -65,21 +103,19 @@ class Fit:
         )
 
     def summed(
-        self, targets: Sequence[Target], work: Callable[[np.ndarray, slice], np.ndarray]
-    ) -> np.ndarray:
-        """The sum, in float64, of `work(targets over some rows, those rows)` over the sample."""
+        self, targets: Sequence[Target], work: Callable[[np.ndarray, slice], Sequence[np.ndarray]]
+    ) -> list[np.ndarray]:
+        """The sums, in float64, of each array in `work(targets over some rows, those rows)`."""
         build = TargetRows(targets)
         blocks = build.blocks(0, len(self.valid))
 
-        def part(indices: np.ndarray) -> np.ndarray:
+        def part(indices: np.ndarray) -> list[np.ndarray]:
             answers = (work(build(self.sample.factors, blocks[i], self.valid), blocks[i]) for i in indices)
-            total = next(answers).astype(np.float64)
-            for answer in answers:
-                total += answer
-            return total
+            return reduce(_add_each, answers, [array.astype(np.float64) for array in next(answers)])
 
-        first, *others = in_parallel(part, np.array_split(np.arange(len(blocks)), min(len(blocks), 4)))
-        return sum(others, first)
+        return reduce(
+            _add_each, in_parallel(part, np.array_split(np.arange(len(blocks)), min(len(blocks), 4)))
+        )
 
     @property
     def dof(self) -> int:
@@ -93,17 +129,19 @@ class Fit:
 
     @cached_property
     def inverse_root(self) -> np.ndarray:
-        return inverse_root(self.gram)
+        """L⁻¹ for gram = L·Lᵀ."""
+        self._root = self._extended_root()
+        return self._root if len(self._root) == len(self.targets) else inverse_root(self.gram)
 
     @cached_property
     def coefficients(self) -> np.ndarray:
         """A, as (target, mode)."""
-        return self.inverse_root.T @ (self.inverse_root @ self.cross)
+        return solve_with(self.inverse_root, self.cross)
 
     @cached_property
     def variances(self) -> np.ndarray:
         """g_k: each coefficient's variance, in units of the residual's."""
-        return np.sum(self.inverse_root**2, axis=0)
+        return np.einsum("kj,kj->j", self.inverse_root, self.inverse_root)
 
     @cached_property
     def residual(self) -> np.ndarray:
@@ -123,6 +161,31 @@ class Fit:
     def residual_covariance(self) -> np.ndarray:
         """R, as (mode, mode)."""
         return gram_matrix(self.residual) / self.dof
+
+
+def _add_each(totals: list[np.ndarray], arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+    return list(map(iadd, totals, arrays))
+
+
+def lower_product(lower: np.ndarray, columns: np.ndarray, transposed: bool = False) -> np.ndarray:
+    """A lower triangular matrix, or its transpose, times columns, at little over half the full work.
+
+    BLAS has a routine for this, but SciPy's call of it would keep other threads waiting.
+    """
+    product = np.empty(columns.shape, np.result_type(lower, columns))
+
+    def fill(start: int) -> None:
+        panel = slice(start, start + PANEL_ROWS)
+        reach = slice(start, None) if transposed else slice(panel.stop)
+        np.matmul((lower.T if transposed else lower)[panel, reach], columns[reach], out=product[panel])
+
+    in_parallel(fill, range(0, len(lower), PANEL_ROWS))
+    return product
+
+
+def solve_with(root: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """gram⁻¹·columns, from the inverse root."""
+    return lower_product(root, lower_product(root, columns), transposed=True)
 
 
 def sum_grams(blocks: Iterable[np.ndarray]) -> np.ndarray:

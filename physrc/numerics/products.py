@@ -10,47 +10,35 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from physrc.numerics.targets import Target, newest, oldest, pattern_of
 
-BLOCK_VALUES = 2**22
+BLOCK_VALUES = 2**20
 
 
 class Products:
-    """A fixed list of targets, planned once as multiplications that share their leading factors."""
+    """A fixed list of targets. Each is its oldest factor times a shorter product, which several share."""
 
     def __init__(self, targets: Sequence[Target]) -> None:
-        self._count = len(targets)
         self._ahead, self._back = -min(0, *map(newest, targets)), max(0, *map(oldest, targets))
-        # The constant is P_0, and a lone factor is multiplied by it. Operands are numbered: the factors, then
-        # a buffer for each length of partial product, then the targets.
-        targets = [(*target, *[(0, 0, 0)] * (2 - len(target))) for target in targets]
-        self._factors = list({factor for target in targets for factor in target})
-        numbers = {factor: number for number, factor in enumerate(self._factors)}
-        self._buffers = max(map(len, targets))
-        self._steps: list[tuple[int, int, int]] = []
-        held: dict[int, Target] = {}
-        for index in sorted(range(len(targets)), key=targets.__getitem__):
-            target = targets[index]
-            left = numbers[target[0]]
-            for length in range(2, len(target)):
-                if held.get(length) != target[:length]:
-                    held[length] = target[:length]
-                    self._steps.append((left, numbers[target[length - 1]], len(numbers) + length))
-                left = len(numbers) + length
-            self._steps.append((left, numbers[target[-1]], len(numbers) + self._buffers + index))
+        # For each length of product, the shortest first: its last factor, and which shorter one it extends.
+        self._levels: list[tuple[tuple[np.ndarray, ...], np.ndarray]] = []
+        while any(targets) or not self._levels:
+            shorter: dict[Target, int] = {}
+            extends = np.array([shorter.setdefault(target[:-1], len(shorter)) for target in targets])
+            # The constant is P_0.
+            delay, channel, power = np.array([target[-1] if target else (0, 0, 0) for target in targets]).T
+            self._levels.insert(0, ((channel, power, self._back - delay), extends))
+            targets = list(shorter)
 
     def __call__(self, factors: np.ndarray, start: int, stop: int) -> np.ndarray:
         """(target, time), from row `start` to `stop`. The input is 0 outside the table."""
-        back, rows = self._back, stop - start
-        table = padded(factors, start - back, stop + self._ahead, axis=2)
-        values = np.empty((self._buffers + self._count, rows), factors.dtype)
-        ones = np.ones(rows, factors.dtype)
-        operands = [
-            table[channel, power, back - delay : back - delay + rows] if power else ones
-            for delay, channel, power in self._factors
-        ]
-        operands += list(values)
-        for left, right, out in self._steps:
-            np.multiply(operands[left], operands[right], operands[out])
-        return values[self._buffers :]
+        table = padded(factors, start - self._back, stop + self._ahead, axis=2)
+        if not np.may_share_memory(table, factors):
+            table[:, 0] = 1
+        delayed = sliding_window_view(table, stop - start, axis=2)
+        values = delayed[self._levels[0][0]]
+        for last, extends in self._levels[1:]:
+            values = values[extends]
+            values *= delayed[last]
+        return values
 
 
 class TargetRows:

@@ -5,7 +5,6 @@ A *run* is a target with its next few shifts into the past. The kernel scores a 
 
 import math
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
@@ -19,6 +18,8 @@ Run = tuple[Target, int]
 WIDE_PATTERNS = {2: 128, 3: 528, 4: 364, 5: 330, 6: 126, 7: 84}
 
 
+# A search asks this and the pattern of the same few thousand targets in every round.
+@lru_cache(maxsize=2**14)
 def degree_of(target: Target) -> int:
     """The sum of its powers."""
     return sum([power for _, _, power in target])
@@ -39,6 +40,7 @@ def shifted(target: Target, steps: int) -> Target:
     return tuple([(delay + steps, channel, power) for delay, channel, power in target]) if steps else target
 
 
+@lru_cache(maxsize=2**14)
 def pattern_of(target: Target) -> Target:
     """The same product, moved to start at delay 0."""
     return shifted(target, -newest(target))
@@ -51,7 +53,8 @@ def in_order(targets: Iterable[Target]) -> list[Target]:
 
 def product_of(inputs: Iterable[tuple[int, int]]) -> Target:
     """The target that multiplies these (delay, channel) inputs, where a repeated one raises the power."""
-    return tuple((delay, channel, power) for (delay, channel), power in sorted(Counter(inputs).items()))
+    ordered = sorted(inputs)
+    return tuple([(*each, ordered.count(each)) for each in dict.fromkeys(ordered)])
 
 
 def exists(target: Target, max_powers: Sequence[int]) -> bool:

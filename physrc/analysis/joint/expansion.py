@@ -12,7 +12,7 @@ from physrc.analysis.joint.terms import Terms
 from physrc.analysis.joint.thresholds import ABSORBED_GAIN, LONG_BLOCKS, SLOW_ERROR_RATIO
 from physrc.analysis.joint.weak_targets import LIMIT_GROUP, supported_size
 from physrc.core.parallel import in_parallel
-from physrc.numerics.least_squares import inverse_root
+from physrc.numerics.least_squares import inverse_root, lower_product, solve_with
 from physrc.numerics.polynomials import Basis
 from physrc.numerics.record import Record
 from physrc.numerics.significance import ResidualTests
@@ -68,10 +68,10 @@ def expand(record: Record, whitening: Whitening, basis: Basis, found: SearchResu
         last = left < LEFT_BY_PASSES
         sums = block_sums(record, whitening, basis, found, coefficients, weak_targets if last else [])
         rows, cross = int(sums.rows.sum()), sums.cross.sum(axis=0, dtype=float)
-        gram = fit.gram * (rows / fit.rows) if sums.gram is None else sums.gram.sum(axis=0)
+        gram = fit.gram if sums.gram is None else sums.gram.sum(axis=0)
         root = fit.inverse_root * np.sqrt(fit.rows / rows) if sums.gram is None else inverse_root(gram)
-        explained = root @ cross[:count]
-        step = root.T @ explained
+        explained = lower_product(root, cross[:count])
+        step = lower_product(root, explained, transposed=True)
         coefficients = coefficients + step
         if last:
             break
@@ -84,10 +84,13 @@ def expand(record: Record, whitening: Whitening, basis: Basis, found: SearchResu
     residual = (shapes * np.maximum(levels, 1e-16)) @ shapes.T
     record_mixing, absorbed = None, 0 * residual
     if sums.gram is None:
-        deviations, solver = sums.deviations(sums.cross), (root.T @ root).astype(sums.cross.dtype)
-        for block in deviations:
-            block[:count] = solver @ block[:count]
+        deviations, rounded_root = sums.deviations(sums.cross), root.astype(sums.cross.dtype)
+
+        def solve(block: np.ndarray) -> None:
+            block[:count] = solve_with(rounded_root, block[:count])
             block[count:] /= dof
+
+        in_parallel(solve, list(deviations))
         fitted = Terms(fit.targets, coefficients, deviations[:, :count])
         # A record that is longer than its sample has so many rows for each target that it needs no
         # correction.

@@ -1,16 +1,58 @@
 """What a fit of many targets gets wrong at rare inputs, where it follows a few rows and extrapolates."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import get_blas_funcs
 
 from physrc.analysis.joint.block_sums import BlockSums
 from physrc.analysis.joint.terms import Terms
-from physrc.analysis.joint.thresholds import HEAVY_KURTOSIS, MAX_KURTOSIS_SUM, MAX_LEVERAGE
-from physrc.numerics.least_squares import Fit, gram_matrix
+from physrc.analysis.joint.thresholds import (
+    HEAVY_KURTOSIS,
+    LEVERAGE_ERROR,
+    MAX_KURTOSIS_SUM,
+    MAX_LEVERAGE,
+    ORDINARY_ODDS,
+)
+from physrc.numerics.least_squares import Fit, gram_matrix, lower_product
 from physrc.numerics.targets import degree_of
+
+# With fewer targets, the exact leverages cost little.
+MANY_TARGETS = 400
+TRIAL_ROWS = 768
+
+
+class Leverage:
+    """zᵀ·G⁻¹·z for each row z of targets.
+
+    For nearly orthogonal targets, the odds h / (1 − h) of an ordinary row are in proportion to Σ g_k·z_k²,
+    which costs K operations in place of K². That serves wherever a trial on some rows bears it out.
+    """
+
+    def __init__(self, fit: Fit) -> None:
+        self._root = fit.inverse_root.astype(fit.residual.dtype)
+        self._weights, self._ordinary = fit.variances.astype(self._root.dtype), -1.0
+        if len(fit.targets) < MANY_TARGETS or fit.rows < 4 * TRIAL_ROWS:
+            return
+        first = int(np.flatnonzero(fit.valid)[fit.rows // 2])
+        values = fit.build(fit.sample.factors, slice(first, first + TRIAL_ROWS), fit.valid)
+        exact, norms = self._exact(values), self._weights @ np.square(values)
+        ordinary = (norms > 0) & (norms <= ORDINARY_ODDS)
+        exact, norms = exact[ordinary], norms[ordinary]
+        if len(exact) > TRIAL_ROWS / 2:
+            scale = np.sum(exact / np.maximum(1 - exact, 1e-6)) / norms.sum()
+            if np.sqrt(np.mean((1 - 1 / (1 + scale * norms) - exact) ** 2)) < LEVERAGE_ERROR:
+                self._weights, self._ordinary = scale * self._weights, scale * ORDINARY_ODDS
+
+    def __call__(self, values: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        """From (target, row) values and their squares."""
+        odds = self._weights @ squares
+        leverage, rare = odds / (1 + odds), np.flatnonzero(odds > self._ordinary)
+        leverage[rare] = self._exact(values.take(rare, axis=1))
+        return leverage
+
+    def _exact(self, values: np.ndarray) -> np.ndarray:
+        orthonormal = lower_product(self._root, values)
+        return np.einsum("kt,kt->t", orthonormal, orthonormal)
 
 
 def leave_rows_out(fit: Fit, fitted: Terms) -> tuple[Terms, np.ndarray]:
@@ -19,14 +61,17 @@ def leave_rows_out(fit: Fit, fitted: Terms) -> tuple[Terms, np.ndarray]:
     Least squares is biased by about K/T where the targets miss part of the response. The deviations are
     scaled in place.
     """
-    shift, squares = np.zeros_like(fit.coefficients), np.zeros((len(fit.targets), 2))
-    scaled, odds = np.zeros_like(fit.residual), np.zeros(len(fit.valid))
-    for rows, values, orthonormal in _blocks(fit, 0, len(fit.valid)):
-        left = 1 - np.minimum(np.einsum("kt,kt->t", orthonormal, orthonormal), MAX_LEVERAGE)
+    scaled, odds, leverage = np.zeros_like(fit.residual), np.zeros(len(fit.valid)), Leverage(fit)
+
+    def sums(values: np.ndarray, rows: slice) -> list[np.ndarray]:
+        squares = np.square(values)
+        left = 1 - np.minimum(leverage(values, squares), MAX_LEVERAGE)
         scaled[rows] = fit.residual[rows] / np.sqrt(left)[:, None]
         odds[rows] = 1 / left - 1
-        shift += values @ (fit.residual[rows] * (1 / left - 1)[:, None]) / fit.rows
-        squares += np.square(values, out=values) @ np.column_stack([np.ones_like(left), left])
+        shift = values @ (fit.residual[rows] * (1 / left - 1)[:, None]) / fit.rows
+        return [shift, squares @ np.column_stack([np.ones_like(left), left])]
+
+    shift, squares = fit.summed(fit.targets, sums)
     # The fit shrinks the residual most at the rows on which a target rests, and its errors with it.
     deviations = fitted.deviations
     deviations *= np.sqrt(squares[:, :1] / squares[:, 1:]).astype(deviations.dtype)
@@ -71,9 +116,10 @@ def orthonormalise_on_record(
     on_record = (transform @ fitted.values[order]).astype(fit.residual.dtype)
 
     downward, within = np.zeros((2, *fitted.deviations.shape), on_record.dtype)
-    taken = np.zeros(len(order))
+    taken, rounded_root = np.zeros(len(order)), root.astype(on_record.dtype)
     for block, (start, stop) in enumerate(pairwise(sums.edges)):
-        for _, _, values in _blocks(ordered, start, stop):
+        for rows in ordered.build.blocks(start, stop):
+            values = lower_product(rounded_root, ordered.build(fit.sample.factors, rows, fit.valid))
             higher = np.zeros((values.shape[1], on_record.shape[1]), values.dtype)
             leverage = np.add.reduceat(np.square(values), starts).cumsum(axis=0)
             for level in range(len(parts) - 1, 0, -1):
@@ -95,13 +141,3 @@ def orthonormalise_on_record(
     own, lent = (Terms(fit.targets, values, sums.deviations(scaling @ each)) for each in (within, downward))
     deviations = transform.astype(on_record.dtype) @ fitted.deviations + lent.deviations
     return Terms(fit.targets, values, deviations), own, lent
-
-
-def _blocks(fit: Fit, start: int, stop: int) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """Rows, the targets over them, and the targets orthonormalised in order, both as (target, row)."""
-    root = np.asfortranarray(fit.inverse_root, fit.residual.dtype)
-    # A triangular product is half the work of a full one.
-    multiply = get_blas_funcs("trmm", [root])
-    for rows in fit.build.blocks(start, stop):
-        values = fit.build(fit.sample.factors, rows, fit.valid)
-        yield rows, values, multiply(1, root, values.T, side=1, lower=1, trans_a=1).T

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from physrc.core.parallel import in_parallel, shared_out
 from physrc.numerics.correlation import run_sums, target_sums
 from physrc.numerics.least_squares import Fit
 from physrc.numerics.significance import ResidualTests, candidate_levels, correlation_times
@@ -12,6 +13,7 @@ from physrc.numerics.targets import Run, Target, degree_of, newest, oldest, patt
 
 # Up to this many targets of a run are cheaper to score one by one.
 TARGETS_PER_RUN = 4
+CONFIRMED_AT_ONCE = 128
 
 
 class Candidates:
@@ -86,30 +88,39 @@ class Scan:
         numbers = np.flatnonzero((self.statistics > self.limits).any(axis=1))
         return numbers[np.argsort(-self.statistics[numbers, 0], kind="stable")]
 
-    def confirmed(self, numbers: np.ndarray) -> np.ndarray:
-        """Those that still pass once their own variance is measured.
+    def confirmed(self, numbers: np.ndarray, most: int) -> np.ndarray:
+        """The first of these that still pass once their own variance is measured.
 
         It is larger where the residual grows with the input, or a spike meets a large target value.
         """
-        if not len(numbers):
-            return numbers
+        confirmed = numbers[:0]
+        while len(numbers) and len(confirmed) < most:
+            tried, numbers = np.split(numbers, [9 * (most - len(confirmed)) // 8 + 8])
+            groups = in_parallel(self._still_passing, shared_out(tried, CONFIRMED_AT_ONCE))
+            confirmed = np.concatenate([confirmed, *groups])
+        return confirmed[:most]
 
+    def _still_passing(self, numbers: np.ndarray) -> np.ndarray:
         targets, columns = self.candidates.targets(numbers), self.columns
 
-        def sums(block: np.ndarray, rows: slice) -> np.ndarray:
-            return np.column_stack([block @ columns[rows], np.einsum("kt,kt->k", block, block)])
+        def sums(block: np.ndarray, rows: slice) -> list[np.ndarray]:
+            return [block @ columns[rows], np.vecdot(block, block)[:, None]]
 
-        cross, norms = np.hsplit(self.fit.summed(targets, sums), [-1])
+        cross, norms = self.fit.summed(targets, sums)
         norms += 1e-30
 
-        def variance_sums(block: np.ndarray, rows: slice) -> np.ndarray:
+        def variance_sums(block: np.ndarray, rows: slice) -> list[np.ndarray]:
             # Each row's error is taken as if the target had been fitted without that row.
             squares = np.square(block)
-            weights = squares / np.square(np.maximum(1 - squares / norms.astype(block.dtype), 1e-2))
-            parts = weights @ np.square(columns[rows]), (weights * block) @ columns[rows]
-            return np.column_stack([*parts, np.einsum("kt,kt->k", weights, squares)])
+            weights = squares * (-1 / norms).astype(block.dtype)
+            weights += 1
+            np.square(weights.clip(1e-2, None, weights), weights)
+            np.divide(squares, weights, weights)
+            block *= weights
+            own = np.vecdot(weights, squares)[:, None]
+            return [weights @ np.square(columns[rows]), block @ columns[rows], own]
 
-        plain, mixed, own = np.hsplit(self.fit.summed(targets, variance_sums), [columns.shape[1], -1])
+        plain, mixed, own = self.fit.summed(targets, variance_sums)
         slopes = cross / norms
         variance = np.maximum(plain - 2 * slopes * mixed + slopes**2 * own, 1e-4 * plain)
         robust = self.tests.statistics(cross / np.sqrt(variance + 1e-30))

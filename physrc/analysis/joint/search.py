@@ -15,7 +15,7 @@ from physrc.analysis.joint.thresholds import (
 )
 from physrc.analysis.joint.weak_targets import Group, choose_weak_targets
 from physrc.core.messages import progress
-from physrc.numerics.least_squares import Fit, independent
+from physrc.numerics.least_squares import Fit
 from physrc.numerics.record import Sample
 from physrc.numerics.significance import ResidualTests, group_evidence
 from physrc.numerics.targets import Target, degree_of, in_order, oldest, shifted
@@ -64,7 +64,8 @@ def outside_windows(fit: Fit, max_powers: tuple[int, ...], loadings: np.ndarray)
     """The targets that a first round finds in what a fit to the user's windows leaves."""
     space = SearchSpace(max_powers, fit.sample.deepest(0.6, 2 * fit.depth + OUTSIDE_DELAYS), 0)
     scan = Scan.of(fit, space.runs(fit, wide=False), loadings)
-    return scan.candidates.targets(scan.confirmed(scan.passing()[: min(OUTSIDE_TARGETS, fit.dof // 4)]))
+    most = min(OUTSIDE_TARGETS, fit.dof // 4)
+    return scan.candidates.targets(scan.confirmed(scan.passing()[:most], most))
 
 
 def _rounds(
@@ -78,7 +79,7 @@ def _rounds(
         numbers = scan.passing()
         numbers = numbers[~scan.candidates.among(fit.targets)[numbers]]
         allowed = room if wide else min(room, max(2 * room // 3, 32))
-        numbers = scan.confirmed(numbers[: 2 * allowed])[:allowed]
+        numbers = scan.confirmed(numbers[: 2 * allowed], allowed)
         new = scan.candidates.targets(numbers)
         limits.update(zip(new, scan.limits[numbers], strict=True))
         slow = [target for target in _slow_tails(scan) if target not in new][: room - len(new)]
@@ -144,7 +145,7 @@ def _grown(fit: Fit, new: list[Target], space: SearchSpace) -> Fit:
         fit = Fit.of(fit.sample, min(reach + reach // 4 + 2, space.max_delay), [*fit.targets, *new])
     else:
         fit = fit.extended(new)
-    return fit.kept(independent(fit.gram, MIN_NEW_VARIANCE))
+    return fit.without_dependent(MIN_NEW_VARIANCE)
 
 
 def _pruned(fit: Fit, limits: dict[Target, np.ndarray], tests: ResidualTests) -> Fit:
@@ -156,4 +157,4 @@ def _pruned(fit: Fit, limits: dict[Target, np.ndarray], tests: ResidualTests) ->
         for index, (target, values) in pairs
         if not target or (values > KEPT_SHARE * limits[target]).any()
     ]
-    return fit if len(kept) == len(fit.targets) else fit.kept(kept)
+    return fit.kept(kept)

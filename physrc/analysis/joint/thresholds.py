@@ -56,6 +56,11 @@ EVIDENCE_TO_EXTEND = 1.5
 # (test_a_row_that_the_fit_passes_through_moves_nothing)
 MAX_LEVERAGE = 0.65
 
+# A row's leverage is estimated from its norm while the odds h / (1 − h) are below the first of these, and if
+# a trial shows a root mean square error below the second. (test_estimated_leverages_match_the_hat_matrix)
+ORDINARY_ODDS = 0.25
+LEVERAGE_ERROR = 0.01
+
 # An input of this kurtosis has long tails: a uniform one has 1.8, and a Gaussian 3. Its degrees are then made
 # orthonormal on the record from where the targets' kurtoses sum to this share of the rows. Lower degrees, and
 # bounded inputs, are spared the error that this adds. (test_a_gaussian_input_loses_no_capacity)
