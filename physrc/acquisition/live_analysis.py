@@ -1,13 +1,14 @@
 """The analysis that follows a growing file. In a process of its own, it cannot stall or crash a run."""
 
 import json
+import math
 import os
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from physrc.core.errors import PhysrcError
@@ -18,6 +19,13 @@ from physrc.io.stream import opened, read_stream
 
 # A new analysis starts once the file has grown by this factor, or at all after so many seconds.
 GROWTH, LONGEST_PAUSE = 1.15, 600
+# Once the whole file has been analysed at this many steps, later steps are analysed alone and averaged in,
+# until it has grown by this factor. Only the whole shows what is slower than a part.
+POOLED_FROM, POOLED_GROWTH = 100_000, 2
+NOT_POOLED = frozenset({"repeating_input", "drift", "changing_device"})
+# The parts' γ must agree within so many standard errors, and their capacities within this share. A degree may
+# be missing from the new part only if its error there, in dB, would be larger than this.
+AGREEMENT, CAPACITY_AGREEMENT, SURELY_DETECTED = 4, 0.01, 0.3
 # Seconds between looks at the file, and at whether the parent still listens.
 _PAUSE = 0.25
 if sys.platform == "win32":
@@ -50,11 +58,11 @@ class LiveEstimate:
         return bool(errors) and not self.is_snr_open and all(error <= precision for error in errors)
 
 
-def analyze_stream(path: Path) -> LiveEstimate:
-    """The answer for all that a growing file holds so far."""
+def analyze_stream(path: Path, start: int = 0) -> LiveEstimate:
+    """The answer for all that a growing file holds so far, from step `start` on."""
     import physrc
 
-    recording = read_stream(path)
+    recording = read_stream(path, start)
     steps = recording.sizes["time"]
     try:
         result = physrc.analyze(recording)
@@ -74,6 +82,62 @@ def analyze_stream(path: Path) -> LiveEstimate:
         read_findings(result),
         is_snr_open=shows_range(result),
         is_capacity_open=bool(capacity_headroom(result) > 0),
+    )
+
+
+class Follower:
+    """The answer for a growing file. While a long run holds steady, an update reads only the new steps."""
+
+    def __init__(self, path: Path) -> None:
+        self.latest = LiveEstimate(0)
+        self._path, self._whole_steps = path, 0
+
+    def update(self, steps: int) -> LiveEstimate:
+        """The answer for at least the `steps` steps that the file is known to hold."""
+        before, pooled = self.latest, None
+        is_recent = (
+            POOLED_FROM <= self._whole_steps <= before.steps < steps < POOLED_GROWTH * self._whole_steps
+        )
+        if is_recent and _can_pool(before):
+            pooled = _pooled(before, analyze_stream(self._path, before.steps))
+        self.latest = pooled or analyze_stream(self._path)
+        if not pooled:
+            self._whole_steps = self.latest.steps
+        return self.latest
+
+
+def _can_pool(estimate: LiveEstimate) -> bool:
+    """Limits do not average, and nor do the errors of steps that repeat or drift."""
+    is_open = estimate.is_snr_open or estimate.is_capacity_open
+    return bool(estimate.snr) and not is_open and NOT_POOLED.isdisjoint(dict(estimate.findings))
+
+
+def _pooled(old: LiveEstimate, new: LiveEstimate) -> LiveEstimate | None:
+    """The mean of two parts of a run, or None if the new part differs or brings news."""
+    if not _can_pool(new) or dict(new.findings).keys() - dict(old.findings) or new.snr.keys() - old.snr:
+        return None
+    if not (old.capacity and new.capacity and old.floor and new.floor):
+        return None
+    if abs(new.capacity - old.capacity) > CAPACITY_AGREEMENT * old.capacity:
+        return None
+    share, snr = new.steps / (old.steps + new.steps), dict(old.snr)
+    for degree, (value, error) in old.snr.items():
+        if degree in new.snr:
+            new_value, new_error = new.snr[degree]
+            if abs(new_value - value) > AGREEMENT * math.hypot(error, new_error):
+                return None
+            snr[degree] = (
+                value + share * (new_value - value),
+                math.hypot((1 - share) * error, share * new_error),
+            )
+        elif error * math.sqrt(old.steps / new.steps) < SURELY_DETECTED:
+            return None
+    return replace(
+        old,
+        steps=old.steps + new.steps,
+        snr=snr,
+        floor=old.floor + share * (new.floor - old.floor),
+        capacity=old.capacity + share * (new.capacity - old.capacity),
     )
 
 
@@ -147,12 +211,12 @@ def _work(path: Path) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(10)
-    analysed, when = 0, time.monotonic()
+    follower, analysed, when = Follower(path), 0, time.monotonic()
     while True:
         with opened(path) as (_, steps):
             is_due = not analysed <= steps < GROWTH * analysed or time.monotonic() - when > LONGEST_PAUSE
         if steps != analysed and is_due:
-            found = analyze_stream(path)
+            found = follower.update(steps)
             send(json.dumps(asdict(found)))
             analysed, when = found.steps, time.monotonic()
         time.sleep(_PAUSE)
