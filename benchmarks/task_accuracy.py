@@ -31,7 +31,7 @@ def nested_error(made: xr.Dataset, truth: np.ndarray) -> float:
 
 
 def measure() -> Iterator[Row]:
-    apart, misses = [], []
+    apart, misses, deviations = [], [], []
     for nodes, steps, snr_db, scaling in NETWORKS:
         for seed in range(SEEDS):
             settings = {"snr_db": snr_db, "input_scaling": scaling, "spectral_radius": 0.9, "seed": seed}
@@ -42,14 +42,17 @@ def measure() -> Iterator[Row]:
             )
             two = physrc.score_tasks(made.isel(repeat=[0, 1]), "narma10", baselines=False)
             real = physrc.score_tasks(physrc.average_repeats(made), "narma10", baselines=False).nmse.item()
-            misses.append(abs(physrc.predict(two, averages=16).nmse.item() / real - 1))
+            forecast = physrc.predict(two, averages=16).isel(target=0)
+            misses.append(abs(forecast.nmse.item() / real - 1))
+            deviations.append(misses[-1] * real / forecast.nmse_stderr.item())
     yield (
         f"NARMA-10's error against scikit-learn's nested cross-validation, {len(apart)} ESNs",
         f"at most {np.max(apart):.2f} standard errors apart",
     )
     yield (
         "Its forecast for 16 averages, from two repeats, against really averaging",
-        f"within 4% in {np.sum(np.less(misses, 0.04))}, at worst {max(misses):.0%} off",
+        f"within 4% in {np.sum(np.less(misses, 0.04))}, at worst {max(misses):.0%} "
+        f"or {np.nanmax(deviations):.1f} standard errors off",
     )
 
 
