@@ -2,6 +2,9 @@
 
 import difflib
 import inspect
+import math
+import struct
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -17,6 +20,19 @@ Parameter = Callable[..., Any]
 
 # Whoever reports an exception can tell by this note that one of the user's functions raised it.
 NO_RETRY = "Give this instrument a reconnect= function, and such an exception costs only one block."
+# What a garbled reply raises, whose other half may still come, or a mistake in code, which will not pass.
+LASTING_ERRORS = (
+    ValueError,
+    LookupError,
+    struct.error,
+    TypeError,
+    AttributeError,
+    NameError,
+    ArithmeticError,
+    AssertionError,
+)
+# A call that fails so many seconds later than the quickest one returned may have given up on a reply.
+SHORTEST_TIMEOUT = 0.02
 # About what a card's memory holds.
 USUAL_MEMORY = 1_000_000
 _STATES = {"0": False, "off": False, "false": False, "1": True, "on": True, "true": True}
@@ -66,6 +82,7 @@ class _Custom(Instrument):
                 raise PhysrcError(f"{name} must be a function, not {function!r:.40}. Pass it uncalled.")
         self.identity, self._reconnect = identity, reconnect
         self._was_opened = self._has_failed = False
+        self._quickest = math.inf
 
     def open(self) -> str:
         was_opened, self._was_opened = self._was_opened, True
@@ -80,19 +97,26 @@ class _Custom(Instrument):
         self._was_opened = self._has_failed
 
     @contextmanager
-    def _exchange(self) -> Iterator[None]:
-        """Only a new connection makes it safe to go on: on the old one, every reply may be one behind."""
+    def _exchange(self, duration: float = 0.0) -> Iterator[None]:
+        """An exception is retried, unless a reply may still come: every later one would then be one behind.
+
+        Only a new connection rules that out. `duration` is the time that the work itself must take.
+        """
+        due = time.perf_counter() + duration
         try:
             yield
         except PhysrcError:
             raise
         except Exception as error:
             self._has_failed = True
-            if self._reconnect is None:
+            usual = self._quickest if self._quickest < math.inf else 0.0
+            has_waited = time.perf_counter() - due > usual + SHORTEST_TIMEOUT
+            if self._reconnect is None and (has_waited or isinstance(error, LASTING_ERRORS)):
                 error.add_note(NO_RETRY)
                 raise
             cause = f"{type(error).__name__}: {error}".rstrip(".: ")
             raise Glitch(f"The instrument {self.identity!r} failed with {cause}.") from error
+        self._quickest = min(self._quickest, max(time.perf_counter() - due, 0.0))
 
     def _nonsense(self, what: str, answer: object) -> InstrumentError:
         return self._bad_answer(f"{answer!r:.40} as {what}")
@@ -116,7 +140,7 @@ class CustomSource(_Custom, Source):
     set_level : callable, optional
         Only sets the level: in place of `level`, or beside a `level` that only reads.
     reconnect : callable, optional
-        Replaces the connection. With it, an exception costs one block instead of ending the run.
+        Replaces the connection. With it, a timeout too costs one block instead of ending the run.
     resolution : float, optional
         The step between the levels that the source can give. Levels are rounded to it, and stored so.
     span : (float, float), optional
@@ -230,7 +254,7 @@ class CustomDigitiser(_Custom, Digitiser):
     complex_readings : collection of str
         In a mapping, the readings that are complex. Each becomes two nodes, such as `z_real` and `z_imag`.
     reconnect : callable, optional
-        Replaces the connection. With it, an exception costs one block instead of ending the run.
+        Replaces the connection. With it, a timeout too costs one block instead of ending the run.
     units : str
         Of the readings.
     identity : str
@@ -315,7 +339,7 @@ class CustomPlay(_Custom, Digitiser):
     zero : callable, optional
         Sets every output to zero after a play that failed. By default two levels of zero are played.
     reconnect : callable, optional
-        Replaces the connection. With it, an exception costs one block instead of ending the run.
+        Replaces the connection. With it, a timeout too costs one block instead of ending the run.
     memory : int
         The most levels that one play can hold.
     nodes : sequence of str, optional
@@ -398,7 +422,7 @@ class CustomPlay(_Custom, Digitiser):
 
     def _send(self, levels: np.ndarray) -> Any:
         self.is_at_zero = False
-        with self._exchange():
+        with self._exchange(len(levels) / self.rate):
             answer = self._play(levels[:, 0] if levels.shape[1] == 1 else levels, self.rate)
         self.is_at_zero = True
         return answer

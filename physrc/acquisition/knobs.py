@@ -38,7 +38,7 @@ class Knob:
     read : callable, optional
         Returns the value that it is set to. Without it, the knob is taken to start at `safe`.
     reconnect : callable, optional
-        Replaces the connection. With it, an exception is retried.
+        Replaces the connection. With it, a timeout too is retried.
     units : str, optional
         For messages and the plan.
 
