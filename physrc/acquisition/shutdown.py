@@ -10,6 +10,8 @@ from physrc.core.messages import tell
 
 # Windows ends a process 5 s after its console closes. The rest is for stopping a sweep, and the switch.
 CLOSING_RAMP, CLOSING_WAIT = 2.5, 5.0
+# More than an impatient person makes, and an end to a function that always exits.
+MAX_INTERRUPTIONS = 10
 
 
 def retry_wait(failures: int) -> float:
@@ -34,19 +36,32 @@ def shut_down(
 ) -> list[Guard]:
     """Shut each down in turn. One that fails holds up no other. Returns those that were on.
 
-    Setting `give_up` ends the waits between attempts, and shortens no attempt.
+    Setting `give_up` ends the waits between attempts, and shortens no attempt. An interruption, as from
+    the program's own signal handler, is raised only once all are safe.
     """
     were_on, failures = [], 0
+    interruptions: list[BaseException] = []
+
+    def shut_one(guard: Guard) -> bool:
+        for attempt in range(MAX_INTERRUPTIONS):
+            try:
+                return guard.shut_down(after_error=after_error or failures + attempt > 0)
+            except (KeyboardInterrupt, SystemExit) as interruption:
+                interruptions.append(interruption)
+        raise OutputMayBeOn(f"The shutdown of the {guard.name} was interrupted again and again.")
+
     while True:
         failed: dict[Guard, OutputMayBeOn] = {}
         for guard in guards:
             try:
-                were_on += [guard] * guard.shut_down(after_error=after_error or failures > 0)
+                were_on += [guard] * shut_one(guard)
             except OutputMayBeOn as error:
                 failed[guard] = error
         if not failed:
             if failures:
                 tell("The output is now confirmed safe.")
+            if interruptions:
+                raise interruptions[0]
             return were_on
         guards, failures, errors = list(failed), failures + 1, list(failed.values())
         whole = OutputMayBeOn(" ".join(dict.fromkeys(each.cause for each in errors)))

@@ -8,14 +8,20 @@ from contextlib import contextmanager
 
 @contextmanager
 def raising_signals(should_raise: Callable[[], bool]) -> Iterator[None]:
-    """While inside, each such signal raises if `should_raise` says so, and otherwise does nothing.
+    """While inside, each such signal raises if `should_raise` says so. If none has, it raises on leaving.
 
     A handler that the program set itself stays, and so does nohup's indifference to a closed terminal.
     """
 
+    held: BaseException | None = None
+    has_raised = False
+
     def handle(number: int, _: object) -> None:
+        nonlocal held, has_raised
+        held = KeyboardInterrupt() if number == signal.SIGINT else SystemExit(128 + number)
         if should_raise():
-            raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+            has_raised = True
+            raise held
 
     replaced = {}
     if threading.current_thread() is threading.main_thread():
@@ -28,3 +34,6 @@ def raising_signals(should_raise: Callable[[], bool]) -> Iterator[None]:
     finally:
         for number, handler in replaced.items():
             signal.signal(number, handler)
+    # Otherwise a loop over runs would go on to drive the next.
+    if held is not None and not has_raised:
+        raise held
