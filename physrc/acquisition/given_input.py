@@ -72,8 +72,9 @@ def read_own_input(rig: Rig, input: Any = None, target: Any = None) -> GivenInpu
 
 
 def list_input_files(rig: Rig) -> list[Path]:
-    """Those that hold the input and the target, which a run must not replace."""
-    return [_find_file(rig.folder, name)[0] for name in (rig.stimulus.input, rig.stimulus.target) if name]
+    """The rig's module and the files of its input and target, which a run must not replace."""
+    names = filter(None, [rig.stimulus.input, rig.stimulus.target])
+    return [*(_find_file(rig.folder, name)[0] for name in names), *filter(None, [rig.module])]
 
 
 def _find_file(folder: Path, name: str) -> tuple[Path, list[str]]:

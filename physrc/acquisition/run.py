@@ -29,6 +29,7 @@ from physrc.acquisition.writer import StreamWriter
 from physrc.core.errors import PhysrcError, check_number
 from physrc.core.messages import tell
 from physrc.core.writing import NETCDF_SUFFIXES, PathLike, check_not_input, check_suffix, note_inputs
+from physrc.io.inputs import find_source_files
 from physrc.io.stream import read_stream
 
 USUAL_STEPS, USUAL_STEPS_FOR_PRECISION = 10_000, 1_000_000
@@ -106,7 +107,8 @@ class Acquisition:
             self.rig = read_rig(rig)
             self._given = read_own_input(self.rig, input, target)
         self._own = OwnInstruments(source, digitiser, play, knobs)
-        read: list[PathLike] = [*list_input_files(self.rig), *filter(None, [self.rig.module])]
+        read: list[PathLike] = [*list_input_files(self.rig)]
+        read += find_source_files(input) if isinstance(input, xr.Dataset) else []
         read += [rig] if isinstance(rig, str | os.PathLike) else []
         check_not_input(output, read)
         note_inputs(read)
@@ -265,8 +267,8 @@ class Acquisition:
             self.wait()
             if self._analyst:
                 self._analyst.close()
-        if self._error is not None:
-            raise self._error
+            if self._error is not None:
+                raise self._error
 
     def _on_signal(self) -> bool:
         """Only the first signal raises, so that none can cut the shutdown short."""

@@ -9,14 +9,14 @@ import xarray as xr
 from physrc_drivers.interfaces import Digitiser
 from physrc_drivers.safety import UnsafeError
 
-from physrc.acquisition.given_input import make_task, read_own_input
+from physrc.acquisition.given_input import list_input_files, make_task, read_own_input
 from physrc.acquisition.own_instruments import OwnInstruments, Play, Sources, explaining_failures
 from physrc.acquisition.rack import Rack
 from physrc.acquisition.rig import RigLike, read_rig, vary_rig
 from physrc.acquisition.run import Acquisition
 from physrc.acquisition.station import Station
 from physrc.core.errors import PhysrcError, check_number
-from physrc.core.writing import PathLike
+from physrc.core.writing import PathLike, note_inputs
 
 __all__ = ["TunableRig", "UnsafeError"]
 
@@ -38,6 +38,7 @@ class TunableRig:
         play: Play | None = None,
     ) -> None:
         self.rig = read_rig(rig)
+        note_inputs(list_input_files(self.rig))
         self.description = self.rig.text
         self.rack = Rack(self.rig, OwnInstruments(source, digitiser, play, knobs))
         # The steps driven so far, with washouts, repeats and plays that failed.

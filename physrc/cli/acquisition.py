@@ -12,7 +12,7 @@ import physrc
 from physrc.cli.outputs import FILE, Outputs, force_option, json_option, report_option
 from physrc.cli.signals import ending_on_signals
 from physrc.core.errors import PhysrcError
-from physrc.core.writing import NETCDF_SUFFIXES, check_distinct, check_suffix
+from physrc.core.writing import check_distinct
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -61,8 +61,6 @@ def acquire(
     run = Acquisition(
         rig, output or "", steps=steps, precision=precision, resume=resume, force=force, live=live
     )
-    if output is not None and not resume:
-        check_suffix(output, *NETCDF_SUFFIXES)
     if dry_run:
         click.echo(run.plan())
         return

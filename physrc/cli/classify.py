@@ -9,7 +9,6 @@ from physrc.cli.options import files_argument, option_group
 from physrc.cli.outputs import Outputs, output_options
 from physrc.core.errors import PhysrcError
 from physrc.core.options import ClassifyOptions, LoadOptions, refuse_options
-from physrc.core.writing import note_inputs
 
 
 @click.command()
@@ -39,7 +38,6 @@ def classify(
 
     Labels are numbers or text, one for each step or segment. An empty one leaves its sample out.
     """
-    from physrc.io.inputs import files_named
     from physrc.loading.labels import load_with_labels, names_column
 
     ClassifyOptions(**choices)
@@ -48,7 +46,6 @@ def classify(
         raise PhysrcError(
             "Those labels belong to the training files. Give the test's own with --test-labels."
         )
-    note_inputs(files_named([labels, groups, test_labels, *test]))
     outputs.reserve()
     recording, given = load_with_labels(files, {"labels": labels, "groups": groups}, **loading)
     if test:

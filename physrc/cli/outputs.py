@@ -27,6 +27,8 @@ class _File(click.Path):
 
 
 FILE = _File()
+# Those that may name a file, besides the options of `load` and `analyze`.
+INPUT_OPTIONS = ("targets", "labels", "groups", "test_labels", "control", "table")
 
 
 def _report_path(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
@@ -51,7 +53,7 @@ def note_named_inputs() -> None:
     from physrc.io.inputs import files_in_options, files_named
 
     options = click.get_current_context().params
-    names = [*options.get("files", ()), *(options.get(name) for name in ("targets", "control", "table"))]
+    names = [*options.get("files", ()), *options.get("test", ()), *map(options.get, INPUT_OPTIONS)]
     note_inputs([*files_named(names), *files_in_options(options)])
 
 

@@ -1,6 +1,7 @@
 """The attributes that say what a Dataset is, what made it and what was seen in it."""
 
 import json
+import re
 import zlib
 from importlib.metadata import version
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from physrc.core.errors import PhysrcError
+from physrc.core.options import FILE_OPTIONS
 
 __version__ = version("physrc")
 
@@ -31,6 +33,27 @@ def kind_of(dataset: object) -> str | None:
         writer = dataset.attrs.get("physrc_version")
         raise PhysrcError(f"These data come from physrc {writer}, in a newer format. Upgrade physrc.")
     return dataset.attrs.get("physrc_kind")
+
+
+def list_file_names(dataset: xr.Dataset) -> list[str]:
+    """Whatever may name a file that a recording or a result was made from."""
+    attrs = dataset.attrs
+    options = json.loads(attrs.get("load_options", "{}")) | json.loads(attrs.get("settings", "{}"))
+    sources = [attrs.get("source", ""), *(dataset["source"].values.flat if "source" in dataset else ())]
+    names = [
+        *json.loads(attrs.get("source_files", "[]")),
+        *json.loads(attrs.get("made_from", "[]")),
+        attrs.get("noise_file"),
+        *(name for source in sources for name in (source, *re.split(", | … ", str(source)))),
+        *(name for option in FILE_OPTIONS for name in np.ravel(np.array(options.get(option), object))),
+    ]
+    return [name for name in dict.fromkeys(names) if name and isinstance(name, str)]
+
+
+def made_from(*datasets: xr.Dataset | None) -> dict[str, str]:
+    """The attribute by which a result keeps the files behind these from being saved over."""
+    names = [name for dataset in datasets if dataset is not None for name in list_file_names(dataset)]
+    return {"made_from": json.dumps(list(dict.fromkeys(names)))}
 
 
 def with_history(dataset: xr.Dataset, step: str) -> xr.Dataset:

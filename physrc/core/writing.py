@@ -30,6 +30,7 @@ class _Files:
 
 
 _guarded: ContextVar[_Files | None] = ContextVar("guarded", default=None)
+_places: dict[Path, set[Path]] = {}
 
 
 @contextmanager
@@ -51,12 +52,17 @@ def guarding_files() -> Iterator[_Files]:
 
 def note_inputs(paths: Iterable[PathLike]) -> None:
     """Say which files are about to be read, so that `guarding_files` can keep them from harm."""
-    if (files := _guarded.get()) is None:
-        return
-    for identity in map(identity_of, filter(os.path.isfile, paths)):
-        if identity in files.outputs:
+    files = _guarded.get() or _Files()
+    for path in filter(os.path.isfile, paths):
+        if (identity := identity_of(path)) in files.outputs:
             raise _replaces_input(files.outputs[identity])
         files.inputs.add(identity)
+        _places.setdefault(Path(path), set()).add(Path(path).absolute())
+
+
+def recall_places(name: PathLike) -> set[Path]:
+    """Where the files of this name were when they were read. The working folder may have changed since."""
+    return _places.get(Path(name), set())
 
 
 def reserve_outputs(*paths: PathLike, force: bool) -> None:
@@ -115,6 +121,9 @@ def check_output(path: PathLike, force: bool) -> None:
 def make_folder(folder: Path) -> None:
     if os.path.isfile(folder):
         raise PhysrcError(f"{folder} is a file. Give a folder.")
+    for each in (folder, *folder.parents):
+        if (files := _guarded.get()) and identity_of(each) in files.outputs:
+            raise PhysrcError(f"{each} would be both a file and a folder. Give each its own name.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

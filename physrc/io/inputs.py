@@ -5,7 +5,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import xarray as xr
+
+from physrc.core.metadata import list_file_names
 from physrc.core.options import FILE_OPTIONS
+from physrc.core.writing import recall_places
 from physrc.io.discovery import expanded
 from physrc.io.formats import IMAGES, READERS
 
@@ -54,3 +58,10 @@ def files_named(names: Any) -> Iterator[Path]:
             yield from files_behind(path)
             if path.is_dir():
                 yield from (file for file in path.iterdir() if file.suffix.lower() in READERS)
+
+
+def find_source_files(dataset: xr.Dataset) -> Iterator[Path]:
+    """Those of the files behind a recording or a result that this process read, or can find from here."""
+    names = list_file_names(dataset)
+    files = [file for name in names for file in (name, name.rpartition(":")[0])]
+    return files_named([*names, *(place for file in files for place in recall_places(file))])

@@ -1,26 +1,20 @@
-"""The files that a result came from, and how a report names them without giving their folders away."""
+"""How a report names the files that a result came from, without giving their folders away."""
 
 import json
 import os
 import re
 import shlex
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from physrc.io.inputs import FILE_OPTIONS, files_named
+from physrc.core.metadata import list_file_names
 
 # A result made on one system may be reported on another.
 ROOTED = re.compile(r"[/\\]|~[^/\\]*[/\\]|[A-Za-z]:[/\\]|(.*[/\\])?\.\.[/\\]")
 FOLDER = re.compile(r".*[/\\]")
-
-
-def find_source_files(dataset: xr.Dataset) -> Iterator[Path]:
-    """Those of the files behind a recording or a result that can be found from here."""
-    return files_named(_list_file_names(dataset))
 
 
 def hide_folders(dataset: xr.Dataset) -> xr.Dataset:
@@ -28,7 +22,7 @@ def hide_folders(dataset: xr.Dataset) -> xr.Dataset:
     words = [word.partition("=")[2] or word for word in shlex.split(dataset.attrs.get("command", ""))]
     # These are for a path that only a message or the history holds.
     outer = [os.path.join(folder, "") for folder in (Path.cwd(), *Path.cwd().parents, Path.home())]
-    names = [*_list_file_names(dataset), *words, *outer]
+    names = [*list_file_names(dataset), *words, *outer]
     rooted = {found[0] for name in names if (found := FOLDER.match(name)) and ROOTED.match(name)}
     shown = {
         spell(folder): spell(_shorten_folder(folder))
@@ -51,19 +45,6 @@ def hide_folders(dataset: xr.Dataset) -> xr.Dataset:
         if variable.dtype.kind in "OUT"
     }
     return dataset.assign(texts).assign_attrs({name: shorten(value) for name, value in dataset.attrs.items()})
-
-
-def _list_file_names(dataset: xr.Dataset) -> list[str]:
-    attrs = dataset.attrs
-    options = json.loads(attrs.get("load_options", "{}")) | json.loads(attrs.get("settings", "{}"))
-    sources = [attrs.get("source", ""), *(dataset["source"].values.flat if "source" in dataset else ())]
-    names = [
-        *json.loads(attrs.get("source_files", "[]")),
-        attrs.get("noise_file"),
-        *(name for source in sources for name in (source, *re.split(", | … ", str(source)))),
-        *(name for option in FILE_OPTIONS for name in np.ravel(np.array(options.get(option), object))),
-    ]
-    return [name for name in dict.fromkeys(names) if name and isinstance(name, str)]
 
 
 def _shorten_folder(folder: str) -> str:

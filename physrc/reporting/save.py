@@ -17,7 +17,7 @@ from physrc.core.writing import (
     writing,
 )
 from physrc.io import array_files
-from physrc.reporting.origins import find_source_files
+from physrc.io.inputs import find_source_files
 
 ADVICE = "For other programs, use .mat, .npz or .csv. A report is written as .html or .tex, with --report."
 

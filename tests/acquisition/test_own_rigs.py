@@ -2,6 +2,9 @@
 
 import itertools
 import json
+import signal
+import sys
+import time
 import tomllib
 
 import netCDF4
@@ -72,6 +75,49 @@ def test_a_reading_unlike_the_first_costs_a_block_or_ends_the_run(later, words, 
         run(path)
     assert physrc.load(path).sizes["time"] == 20
     assert run(path.with_name("again.nc"), reconnect=lambda: None).segment.values[[19, 20]].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("part", ["read", "set_level", "play", "knob"])
+def test_a_passing_exception_costs_a_block_with_no_reconnect(part, path, monkeypatch):
+    monkeypatch.setattr("physrc_drivers.adapters.SHORTEST_TIMEOUT", np.inf)
+    sent, turned, calls = [], [], itertools.count()
+
+    def flaky(name, function):
+        def call(*given):
+            if name == part and next(calls) == (1 if part == "play" else 35):
+                raise OSError("dropped")
+            return function(*given)
+
+        return call
+
+    instruments = {
+        "source": CustomSource(set_level=flaky("set_level", sent.append)),
+        "digitiser": CustomDigitiser(flaky("read", lambda: sent[-1])),
+    }
+    if part == "play":
+        instruments = {"play": flaky("play", lambda levels, rate: sent.extend(levels) or levels)}
+    knobs = {"heater": physrc.Knob(flaky("knob", turned.append), limits=(0, 1), ramp=1e6, value=1)}
+    recording = physrc.acquire(RIG, path, steps=60, knobs=knobs, **instruments)
+    assert recording.states.values[:, 0] == pytest.approx(recording.input.values)
+    assert (recording.sizes["time"], sent[-1], max(turned), turned[-1]) == (60, 0, 1, 0)
+    assert next(calls) > (2 if part == "play" else 36)
+
+
+@pytest.mark.parametrize(("error", "wait"), [(TimeoutError, 0.05), (ValueError, 0)])
+def test_no_reading_is_stored_once_replies_may_be_one_behind(error, wait, path):
+    replies, calls = [], itertools.count()
+
+    def ask(level):
+        replies.append(level)
+        if next(calls) == 30:
+            time.sleep(wait)
+            raise error
+        return replies.pop(0)
+
+    with pytest.raises(error):
+        stepped(path, ask)
+    recording = physrc.load(path)
+    assert recording.states.values[:, 0] == pytest.approx(recording.input.values)
 
 
 def test_nodes_that_only_a_reading_tells_must_match_on_resuming(path):
@@ -237,7 +283,23 @@ def test_a_run_never_replaces_the_file_of_its_input(path):
     before = path.read_bytes()
     with pytest.raises(physrc.PhysrcError, match=r"run\.nc.* (read|input)"):
         physrc.acquire(esn_rig(stimulus={"input": f"{path}:input"}), path, force=True)
+    with pytest.raises(physrc.PhysrcError, match="one of the inputs"):
+        physrc.acquire(esn_rig(), path, input=physrc.load(path), force=True)
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [("-o u.csv", "one of the inputs"), ("-o r.nc --folder r.nc/runs", "both a file and a folder")],
+)
+def test_a_sweeps_output_is_refused_before_a_folder_is_made(options, words, tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(tmp_path)
+    np.savetxt("u.csv", np.linspace(-1, 1, 50), header="u", comments="")
+    rig = write_rig(esn_rig(stimulus={"input": "u.csv"}), tmp_path / "rig.toml")
+    assert (
+        words in cli("sweep", str(rig), "--grid", "stimulus.gain=0.5,1", "--force", *options.split()).stderr
+    )
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["rig.toml", "u.csv"]
 
 
 def replayed_rows(recording):
@@ -264,3 +326,33 @@ def test_a_stream_from_before_replays_and_gains_resumes_as_it_was_drawn(path):
     with pytest.raises(physrc.PhysrcError, match=r"stimulus\.gain"):
         physrc.acquire(esn_rig(stimulus={"gain": 0.5}), path, steps=200, resume=True)
     assert replayed_rows(physrc.acquire(esn_rig(), path, steps=1200, resume=True)) == 0
+
+
+@pytest.mark.parametrize("how", ["signal", "exit"])
+@pytest.mark.parametrize("run", ["acquire", "with", "sweep"])
+def test_an_interruption_of_the_last_ramp_waits_for_every_knob_and_is_not_lost(how, run, path):
+    turned, interrupted = {"heater": [], "laser": []}, []
+
+    def turn_laser(value):
+        if 1 in turned["laser"] and value < 0.5 and not interrupted:
+            interrupted.append(value)
+            signal.raise_signal(signal.SIGINT) if how == "signal" else sys.exit()
+        turned["laser"].append(value)
+
+    setters = {"heater": turned["heater"].append, "laser": turn_laser}
+    knobs = {name: physrc.Knob(turn, limits=(0, 1), ramp=1e4, value=1) for name, turn in setters.items()}
+
+    def record():
+        if run == "sweep":
+            physrc.sweep(lambda u: u, grid={"heater": [1]}, knobs=knobs, steps=300, folder=False)
+        elif run == "acquire":
+            physrc.acquire(RIG, path, steps=20, play=delay_line, knobs=knobs)
+        else:
+            with physrc.Acquisition(RIG, path, steps=10**6, play=delay_line, knobs=knobs) as started:
+                next(iter(started))
+
+    with pytest.raises(KeyboardInterrupt if how == "signal" else SystemExit):
+        record()
+    for values in turned.values():
+        assert (max(values), values[-1]) == (1, 0)
+        assert np.abs(np.diff(values)).max() < 0.0201

@@ -143,3 +143,31 @@ def test_convert_folds_and_every_output_takes_the_same_suffixes(cli, sample_data
     assert direct == saved
     assert float(saved[0]["capacity"]) > 1
     assert "stored result" in cli("convert", "direct.npz", "--detrend", "-o", "b.nc").stderr
+
+
+def test_a_source_is_kept_after_the_working_folder_has_changed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, values in zip("ux", np.random.default_rng(0).random((2, 60)), strict=True):
+        pd.DataFrame({name: values}).to_csv(f"{name}.csv", index=False)
+    recording = physrc.load("x.csv", input="u.csv:u")
+    monkeypatch.chdir(tmp_path.parent)
+    for name in ("x.csv", "u.csv"):
+        with pytest.raises(physrc.PhysrcError, match="one of the inputs"):
+            physrc.save(recording, tmp_path / name, force=True)
+
+
+@pytest.mark.parametrize(
+    "analyse",
+    [
+        lambda train, test: physrc.classify(train, train.input > 0, test=test, test_labels=test.input > 0),
+    ],
+)
+def test_a_result_replaces_no_file_behind_it(analyse, tmp_path):
+    made = physrc.simulate(nodes=3, steps=400)
+    pd.DataFrame({"u": made.input}).to_csv(drive := tmp_path / "u.csv", index=False)
+    pd.DataFrame(made.states.values, columns=list("abc")).to_csv(states := tmp_path / "x.csv", index=False)
+    test = physrc.save(made.assign_coords(node=list("abc")), tmp_path / "test.nc")
+    result = analyse(physrc.load(states, input=drive), physrc.load(test))
+    for path in (drive, states, test):
+        with pytest.raises(physrc.PhysrcError, match="one of the inputs"):
+            physrc.save(result, path, force=True)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from physrc.core.errors import PhysrcError
 from physrc.core.findings import Finding, encode_findings, read_findings
 from physrc.core.formatting import format_count, format_list
-from physrc.core.metadata import stamp, without_stale_command
+from physrc.core.metadata import made_from, stamp, without_stale_command
 from physrc.core.options import ClassifyOptions, refuse_options
 from physrc.core.recording import check_recording, has_input
 from physrc.core.units import conversion
@@ -145,7 +145,7 @@ def classify(
     baseline = None if drive is None else _train_on_input(drive, reading, codes, fold)
 
     result = _describe_readout(trained, names, record, nodes, reading).assign_attrs(
-        stamp("classification"),
+        stamp("classification") | made_from(recording, test),
         **{name: recording.attrs.get(name, "") for name in ("source", "history")},
         **({} if lag is None else {"lag": lag}),
         **({} if reading.read is None else {"read": reading.read}),
