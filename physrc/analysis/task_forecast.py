@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from physrc.core.errors import PhysrcError
-from physrc.core.metadata import stamp
+from physrc.core.metadata import made_from, stamp
 
 
 def predict_tasks(scores: xr.Dataset, counts: np.ndarray, noise_reduction_db: float) -> xr.Dataset:
@@ -31,6 +31,7 @@ def predict_tasks(scores: xr.Dataset, counts: np.ndarray, noise_reduction_db: fl
         {"averages": counts, "target": scores.target.values},
         {
             **stamp("task_forecast"),
+            **made_from(scores),
             "source": scores.attrs["source"],
             "noise_reduction_db": noise_reduction_db,
         },

@@ -14,7 +14,7 @@ from physrc.core.errors import PhysrcError
 from physrc.core.findings import encode_findings, read_findings
 from physrc.core.formatting import to_decibels
 from physrc.core.messages import progress
-from physrc.core.metadata import stamp, without_stale_command
+from physrc.core.metadata import made_from, stamp, without_stale_command
 from physrc.core.options import TaskOptions
 from physrc.core.recording import check_recording
 from physrc.numerics.whitening import mode_span
@@ -153,6 +153,7 @@ def score_tasks(
     )
     result.attrs |= {
         **stamp("tasks"),
+        **made_from(recording, test),
         **{name: recording.attrs.get(name, "") for name in ("source", "history")},
         **_describe(problem),
         "onset_threshold": onset_threshold,

@@ -159,6 +159,7 @@ def test_a_source_is_kept_after_the_working_folder_has_changed(tmp_path, monkeyp
 @pytest.mark.parametrize(
     "analyse",
     [
+        lambda train, test: physrc.score_tasks(train, "delay1", test=test),
         lambda train, test: physrc.classify(train, train.input > 0, test=test, test_labels=test.input > 0),
     ],
 )
