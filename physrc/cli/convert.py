@@ -20,14 +20,13 @@ from physrc.core.options import LoadOptions, refuse_options
 def command(files: tuple[str, ...], output: Path, loading: dict[str, Any], force: bool) -> None:
     """Save the states as they are loaded and folded, or a stored result, for another program."""
     from physrc.core.formatting import format_count
-    from physrc.core.metadata import kind_of
     from physrc.io.stored import open_stored
 
     Outputs(output, force=force).reserve()
     path = Path(os.path.expanduser(files[0]))
     if len(files) == 1 and path.is_file() and (dataset := open_stored(path)) is not None:
         refuse_options(loading, f"on {files[0]}, which is a stored result and not a recording")
-        held = f"a stored result ({kind_of(dataset)})"
+        held = "the stored result"
     else:
         dataset = physrc.load(files, **loading)
         held = (

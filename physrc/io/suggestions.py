@@ -142,7 +142,7 @@ def suggest_roles(pool: Sequence[Channel], input: str | None = None, elsewhere: 
 def _find_inputs(signals: Sequence[Channel]) -> tuple[list[Channel], str]:
     """The input, or each trial's, and the reason for taking it."""
     if called := [channel for channel in signals if is_called_input(channel.name)]:
-        return called, "it is called so"
+        return called, "its name says so"
     if hinted := [channel for channel in signals if sounds_like_drive(channel.name)]:
         # Of training and validation trials, the larger set.
         families = _by_family(hinted)
