@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import xarray as xr
@@ -9,6 +10,7 @@ from scipy.linalg import solve_triangular
 
 from physrc.comparison import thresholds
 from physrc.comparison.conditions import Conditions, Settings
+from physrc.core.parallel import in_parallel
 from physrc.numerics.polynomials import MAX_POWER, Basis
 from physrc.numerics.products import Products
 from physrc.numerics.targets import (
@@ -26,6 +28,7 @@ from physrc.simulation.esn import ESN, run_together
 ROWS, NODES = 3000, 40
 LEAD_IN = 200
 BATCH_VALUES = 8_000_000
+GROUP_NODES = 160
 ROWS_PER_NODE = 10
 ROWS_PER_TARGET = 5
 MAX_TARGETS = 1500
@@ -53,7 +56,7 @@ class Sketcher:
     """Called with networks' settings, estimates what each computes under the device's conditions."""
 
     def __init__(self, bench: Conditions, device: xr.Dataset, task: np.ndarray | None = None) -> None:
-        self._bench = bench
+        self._bench, self._at_once = bench, max(GROUP_NODES // bench.nodes, 1)
         # A looped input has no more distinct steps than the analysis could use.
         is_known = np.isfinite(bench.drive).all(axis=1)
         known = bench.drive[is_known]
@@ -83,27 +86,42 @@ class Sketcher:
         sketches = []
         for first in range(0, len(networks), size):
             batch = [ESN(**own, channels=played.shape[1]) for own in networks[first : first + size]]
-            sketches += [self._sketch(states[-self.rows :]) for states in run_together(batch, played)]
+            states = [own[-self.rows :] for own in run_together(batch, played)]
+            groups = [states[at : at + self._at_once] for at in range(0, len(states), self._at_once)]
+            sketches += chain.from_iterable(in_parallel(self._sketches, groups))
         return sketches
 
-    def _sketch(self, clean: np.ndarray) -> Sketch:
-        """The noise enters through its covariance alone, so it adds no scatter."""
+    def _sketches(self, group: list[np.ndarray]) -> list[Sketch]:
+        """One product for several networks reads the targets once."""
+        modes, levels, noises = zip(*map(self._modes, group), strict=True)
+        sums = np.hsplit(self._targets @ np.hstack(modes), np.cumsum(list(map(len, levels)))[:-1])
+        return list(map(self._sketch, modes, sums, levels, noises))
+
+    def _modes(self, clean: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """The signal in each noisy mode, the modes' variances, and the noise's energy.
+
+        The noise enters through its covariance alone, so it adds no scatter.
+        """
         assert self._bench.noise is not None
-        states = (clean - clean.mean(axis=0)) / np.sqrt(self.rows)
-        signal = states.T @ states
+        states = clean - np.ones(self.rows) @ clean / self.rows
+        signal = states.T @ states / self.rows
         gains, noise = self._bench.noise.on(np.diag(signal))
         levels, shapes = np.linalg.eigh(signal * np.outer(gains, gains) + noise)
         levels = np.maximum(levels, 1e-12 * levels[-1] + 1e-300)
-        modes = states @ (gains[:, None] * shapes / np.sqrt(levels))
-        scores = np.square(self._targets @ modes.astype(np.float32), dtype=float)
+        readouts = gains[:, None] * shapes / np.sqrt(levels)
+        modes = (states @ (readouts / np.sqrt(self.rows))).astype(np.float32)
+        return modes, levels, np.trace(noise)
 
+    def _sketch(self, modes: np.ndarray, sums: np.ndarray, levels: np.ndarray, noise: float) -> Sketch:
+        # Each target's capacity and energy.
+        weights = np.column_stack([np.ones(len(levels)), levels / (noise + 1e-300)])
+        scores = np.square(sums, dtype=float) @ weights
         # The null bias: each target also takes its share of what the targets up to its degree leave.
-        left = np.sum(modes**2, axis=0) - np.cumsum(scores, axis=0)
+        left = np.einsum("ti,ti->i", modes, modes) @ weights - np.cumsum(scores, axis=0)
         last = np.searchsorted(self._degrees, self._degrees, side="right") - 1
         scores -= (self._dof / (self.rows - np.cumsum(self._dof)[last]))[:, None] * left[last]
-        capacities, linear = scores.sum(axis=1), self._degrees == 1
-        capacity = np.bincount(self._degrees - 1, capacities, MAX_POWER)
-        snr = np.bincount(self._degrees - 1, scores @ levels, MAX_POWER) / (np.trace(noise) + 1e-300)
+        capacities, linear = scores[:, 0], self._degrees == 1
+        capacity, snr = (np.bincount(self._degrees - 1, each, MAX_POWER) for each in scores.T)
         memory = np.bincount(self._delays[linear], capacities[linear], MEMORY)[:MEMORY]
         task_capacity = float(np.sum((self._task @ modes) ** 2))
         return Sketch(capacity.clip(0), snr.clip(0), memory.clip(0), task_capacity)
