@@ -14,7 +14,7 @@ import physrc
 WINDOWS = {1: 300, 2: 80, 3: 32, 4: 21}  # 20,150 targets
 OFFSET = 300
 FRESH_STEPS = 400_000
-NETWORKS = {"usual": {}, "rich": {"spectral_radius": 0.7, "snr_db": 40}}
+NETWORKS = {"usual": {}, "rich": {"spectral_radius": 0.8, "snr_db": 40}}
 
 
 def peer(states: np.ndarray, drive: np.ndarray, surrogates: int) -> UnivariateProfiler:
@@ -71,7 +71,7 @@ def measure() -> Iterator[Row]:
     set_progress_bar(False)
     physrc.analyze(physrc.simulate(3, 300))  # imports are not part of either side's time
     for network in NETWORKS:
-        yield from against_peer(network, 50, 10_000)
+        yield from against_peer(network, 40, 12_000)
     yield from against_peer("rich", 100, 100_000)
 
 

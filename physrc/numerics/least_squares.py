@@ -111,7 +111,7 @@ class Fit:
 
         def part(indices: np.ndarray) -> list[np.ndarray]:
             answers = (work(build(self.sample.factors, blocks[i], self.valid), blocks[i]) for i in indices)
-            return reduce(_add_each, answers, [array.astype(np.float64) for array in next(answers)])
+            return [array.astype(np.float64, copy=False) for array in reduce(_add_each, answers)]
 
         return reduce(
             _add_each, in_parallel(part, np.array_split(np.arange(len(blocks)), min(len(blocks), 4)))
@@ -163,7 +163,7 @@ class Fit:
         return gram_matrix(self.residual) / self.dof
 
 
-def _add_each(totals: list[np.ndarray], arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+def _add_each(totals: Sequence[np.ndarray], arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
     return list(map(iadd, totals, arrays))
 
 

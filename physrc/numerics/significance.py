@@ -24,6 +24,7 @@ class ResidualTests:
 
     transform: np.ndarray  # (mode, column)
     members: np.ndarray  # (column, test), 1 where the test uses the column
+    strongest: np.ndarray  # the third test's columns, as combinations of the first's
 
     @classmethod
     def against(cls, residual_covariance: np.ndarray, loadings: np.ndarray) -> "ResidualTests":
@@ -36,7 +37,7 @@ class ResidualTests:
         strongest = np.linalg.eigh(node_residuals @ node_residuals.T)[1][:, -STRONGEST_RESIDUAL_MODES:]
         columns = np.arange(rank + strongest.shape[1])
         members = np.column_stack([columns < rank, columns < STRONGEST_STATE_SHARE * rank, columns >= rank])
-        return cls(np.hstack([whitener, whitener @ strongest]), members.astype(np.float32))
+        return cls(np.hstack([whitener, whitener @ strongest]), members.astype(np.float32), strongest)
 
     @property
     def sizes(self) -> np.ndarray:
@@ -50,6 +51,10 @@ class ResidualTests:
     def statistics(self, scores: np.ndarray) -> np.ndarray:
         """(target, test), from sums that have unit variance under the null."""
         return np.square(scores) @ self.members
+
+    def statistics_from_first(self, scores: np.ndarray) -> np.ndarray:
+        """The same, from the sums with the first test's columns alone."""
+        return self.statistics(np.hstack([scores, scores @ self.strongest.astype(scores.dtype)]))
 
     def limits(self, levels: np.ndarray, dof: float) -> np.ndarray:
         """The critical value for each p-value, as (target, test). R² follows a Beta distribution."""

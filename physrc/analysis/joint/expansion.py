@@ -86,11 +86,12 @@ def expand(record: Record, whitening: Whitening, basis: Basis, found: SearchResu
     if sums.gram is None:
         deviations, rounded_root = sums.deviations(sums.cross), root.astype(sums.cross.dtype)
 
-        def solve(block: np.ndarray) -> None:
-            block[:count] = solve_with(rounded_root, block[:count])
-            block[count:] /= dof
+        def solve(blocks: np.ndarray) -> None:
+            solved = solve_with(rounded_root, np.hstack(list(blocks[:, :count])))
+            blocks[:, :count] = np.hsplit(solved, len(blocks))
+            blocks[:, count:] /= dof
 
-        in_parallel(solve, list(deviations))
+        in_parallel(solve, np.array_split(deviations, min(len(deviations), 4)))
         fitted = Terms(fit.targets, coefficients, deviations[:, :count])
         # A record that is longer than its sample has so many rows for each target that it needs no
         # correction.

@@ -73,7 +73,8 @@ class Scan:
         candidates = Candidates(runs)
         tests = ResidualTests.against(fit.residual_covariance, loadings)
         columns = tests.columns(fit.residual)
-        statistics = run_sums(fit.sample.factors, runs, columns, tests.statistics) / fit.dof
+        first = columns[:, : len(tests.strongest)]
+        statistics = run_sums(fit.sample.factors, runs, first, tests.statistics_from_first) / fit.dof
         limits = tests.limits(candidate_levels(candidates.degree, candidates.oldest), fit.dof)
         return cls(fit, candidates, tests, columns, statistics, limits)
 
