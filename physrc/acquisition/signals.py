@@ -1,9 +1,11 @@
 """Ctrl-C, SIGTERM and a closed terminal, as exceptions that leave time to make the device safe."""
 
-import signal
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from physrc.core.signals import ENDING_SIGNALS, exception_for, handling_signals
+
+SIGNALS = (*ENDING_SIGNALS, "SIGQUIT")
 
 
 @contextmanager
@@ -16,24 +18,15 @@ def raising_signals(should_raise: Callable[[], bool]) -> Iterator[None]:
     held: BaseException | None = None
     has_raised = False
 
-    def handle(number: int, _: object) -> None:
+    def handle(number: int) -> None:
         nonlocal held, has_raised
-        held = KeyboardInterrupt() if number == signal.SIGINT else SystemExit(128 + number)
+        held = exception_for(number)
         if should_raise():
             has_raised = True
             raise held
 
-    replaced = {}
-    if threading.current_thread() is threading.main_thread():
-        for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK"):
-            usual = [signal.SIG_DFL, signal.default_int_handler, *[signal.SIG_IGN] * (name != "SIGHUP")]
-            if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) in usual:
-                replaced[number] = signal.signal(number, handle)
-    try:
+    with handling_signals(handle, SIGNALS, even_if_ignored=set(SIGNALS) - {"SIGHUP"}):
         yield
-    finally:
-        for number, handler in replaced.items():
-            signal.signal(number, handler)
     # Otherwise a loop over runs would go on to drive the next.
     if held is not None and not has_raised:
         raise held

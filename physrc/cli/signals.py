@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from physrc.core.locks import release_claims
+from physrc.core.signals import ENDING_SIGNALS, exception_for, handling_signals
 
 UNWINDING_SECONDS = 1.5
 INTERRUPTED = "Interrupted."
@@ -19,24 +20,14 @@ def ending_on_signals() -> Iterator[None]:
     The exception alone is not enough: one that lands in xarray's file lock leaves it held for ever.
     """
 
-    def handle(number: int, _: object) -> None:
+    def handle(number: int) -> None:
         timer = threading.Timer(UNWINDING_SECONDS, _exit, [number])
         timer.daemon = True
         timer.start()
-        raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+        raise exception_for(number)
 
-    replaced = {}
-    if threading.current_thread() is threading.main_thread():
-        for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
-            number = getattr(signal, name, None)
-            # One that is ignored, as under nohup, stays so.
-            if number and signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler):
-                replaced[number] = signal.signal(number, handle)
-    try:
+    with handling_signals(handle, ENDING_SIGNALS):
         yield
-    finally:
-        for number, handler in replaced.items():
-            signal.signal(number, handler)
 
 
 def _exit(number: int) -> None:
