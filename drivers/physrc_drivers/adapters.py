@@ -188,7 +188,7 @@ class CustomSource(_Custom, Source):
             ("level", self._read, "Pass a function that only sets as set_level=."),
             ("output", self._output, "Leave it out if the switch cannot be read."),
         ):
-            if getter is not None and _needs_an_argument(getter):
+            if getter is not None and not _takes(getter, 0):
                 raise InstrumentError(f"{name} must read when it is called with no argument. {remedy}")
         return super().open()
 
@@ -375,6 +375,8 @@ class CustomPlay(_Custom, Digitiser):
         identity: str = "custom",
     ) -> None:
         super().__init__(identity, reconnect, play=play, zero=zero)
+        if not _takes(play, 2):
+            raise PhysrcError("play is called as play(levels, rate). Let it take those two arguments.")
         check_number("memory", memory, 2, whole=True)
         self._play, self._zero, self.memory, self.units = play, zero, memory, units
         self._channels, self._input_units = channels, input_units
@@ -461,12 +463,12 @@ class _PlayedOutput(Source):
         pass
 
 
-def _needs_an_argument(function: Parameter) -> bool:
+def _takes(function: Parameter, arguments: int) -> bool:
     try:
-        inspect.signature(function).bind()
+        inspect.signature(function).bind(*[None] * arguments)
     except TypeError:
-        return True
+        return False
     except ValueError:
         # Some compiled functions do not say what they take.
         pass
-    return False
+    return True

@@ -103,7 +103,9 @@ class Source(Instrument, ABC):
     has_switch = True
     # The step between the levels that it can give, where physrc is to round to it.
     resolution = 0.0
-    # The level at which it is safe to leave. Only a knob may have another than zero.
+    # The lowest and the highest level that it can give, where no setting of its own says so.
+    span = (-np.inf, np.inf)
+    # The level at which its guard leaves it. Only a knob may have another than zero.
     rest = 0.0
 
     @property

@@ -48,6 +48,9 @@ class NodeReader:
         try:
             if answer is None:
                 raise TypeError
+            # A Series or a DataFrame names its nodes as a dict does.
+            if hasattr(answer, "iloc") and answer.keys().is_unique:
+                answer = dict(answer.items())
             if isinstance(answer, Mapping):
                 self._keys = self._keys if self.nodes else list(answer)
                 if set(answer) != set(self._keys or ()):

@@ -42,7 +42,7 @@ class Guard:
     _remedy = "Narrow stimulus.range."
 
     def __init__(self, source: Source, reach: float | None = None, name: str = "source") -> None:
-        self.source, self.name = source, name
+        self.source, self.name, source.rest = source, name, 0.0
         key, limit = source.limits.of(source.input_units)
         self._limit_name, self._low, self._high = f"limits.{key}", -limit, limit
         self._reach = reach or limit
@@ -173,14 +173,17 @@ class Guard:
         is_zero = succeeds(zero)
         return [] if is_off and is_zero and succeeds(self._confirm_safe) else errors
 
-    def _send(self, level: float) -> float:
+    def _round(self, level: float) -> float:
+        """The nearest level that the source can give within the limits."""
         low, high, step = self._low, self._high, self.source.resolution
         if step:
             level = step * round(level / step)
             low = max(low, step * math.ceil(low / step - 1e-9))
             high = min(high, step * math.floor(high / step + 1e-9))
-        level = max(low, min(level, high)) + 0.0
-        sent = self.source.set_level(level)
+        return max(low, min(level, high)) + 0.0
+
+    def _send(self, level: float) -> float:
+        sent = self.source.set_level(level := self._round(level))
         # Only a stepped drive is known from its level: a waveform also has an amplitude.
         self._level = None if self._level is None else level
         return sent
@@ -271,11 +274,20 @@ class KnobGuard(Guard):
 
     _remedy = "Keep it further from them."
 
-    def __init__(self, source: Source, limits: Sequence[float], speed: float, name: str) -> None:
+    def __init__(self, source: Source, limits: Sequence[float], safe: float, speed: float, name: str) -> None:
         low, high = limits
         super().__init__(source, high - low, f"knob {name}")
         self._limit_name, self._low, self._high = f"the limits of the knob {name}", low, high
-        self._speed = speed
+        self._speed, source.rest = speed, safe
+        if low < source.span[0] or high > source.span[1]:
+            raise InstrumentError(
+                f"The knob {name} gives only {source.span[0]:g} to {source.span[1]:g}. Narrow its limits."
+            )
+        if not self._is_within(nearest := self._round(safe), 1e-8) or abs(nearest - safe) > self._near_zero:
+            raise InstrumentError(
+                f"The knob {name} moves in steps of {source.resolution:g}, and so cannot reach {safe:g} "
+                "within its limits. Make `safe` a multiple of that."
+            )
 
     def turn_to(self, level: float) -> None:
         """Ramp there from the last level that was set, in steps of at most a fiftieth of the limits' span."""

@@ -69,7 +69,6 @@ class Knob:
         elif read or reconnect or units:
             raise PhysrcError("A Knob made of a source takes read, reconnect and units from that source.")
         self.source = set
-        self.source.rest = self.settings.safe
         if not hasattr(self.source, "limits"):
             self.source.limits = Limits()
 
@@ -88,9 +87,11 @@ class Knobs:
                 raise PhysrcError(
                     f"The knob {name} has no limits. Make it a physrc.Knob, or give the rig a [knobs.{name}]."
                 )
+        if len({id(knob.source) for knob in knobs.values()}) < len(knobs):
+            raise PhysrcError("Two knobs have one source, and would pass each other's limits. Keep one.")
         self.knobs, self._retries = dict(knobs), retries
         self.guards = {
-            name: KnobGuard(knob.source, knob.settings.limits, knob.settings.ramp, name)
+            name: KnobGuard(knob.source, knob.settings.limits, knob.settings.safe, knob.settings.ramp, name)
             for name, knob in knobs.items()
         }
         self.identities: dict[str, str] = {}

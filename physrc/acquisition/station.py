@@ -210,6 +210,11 @@ class Station:
 
     def _guard(self, index: int) -> Guard:
         source, stimulus, is_alone = self.sources[index], self.rig.stimulus, len(self.sources) == 1
+        for name, knob in self.rack.knobs.knobs.items():
+            if knob.source is source:
+                raise PhysrcError(
+                    f"The knob {name} is the source too. To bias the drive, use stimulus.offset."
+                )
         source.halt, source.limits = self.halt, self.rig.limits.of_channel(index)
         units, which = source.input_units, "" if is_alone else f" on {self.channels[index]}"
         limit, most = source.limits.of(units)

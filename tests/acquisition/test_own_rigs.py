@@ -9,6 +9,7 @@ import tomllib
 
 import netCDF4
 import numpy as np
+import pandas as pd
 import pytest
 from acquisition.rig_tables import esn_rig, merged, write_rig
 from physrc_drivers.adapters import CustomDigitiser, CustomPlay, CustomSource
@@ -52,6 +53,7 @@ def stepped(path, read, steps=40, resume=False, **options):
         (lambda u: u, {"0": 1}),
         (lambda u: (u, str(2 * u)), {"0": 1, "1": 2}),
         (lambda u: {"a": u, "b": -u} if u > 0 else {"b": -u, "a": u}, {"a": 1, "b": -1}),
+        (lambda u: pd.Series({"a": u, "b": -u}), {"a": 1, "b": -1}),
         (lambda u: u * np.array([[1, 2], [3, 4]]).T, {"0_0": 1, "0_1": 3, "1_0": 2, "1_1": 4}),
         (lambda u: u * np.array([1 + 2j, 3j]), {"0_real": 1, "0_imag": 2, "1_real": 0, "1_imag": 3}),
         (lambda u: np.ma.array([u, u], mask=[0, 1]), {"0": 1, "1": np.nan}),
@@ -164,6 +166,43 @@ def test_a_play_that_fails_is_followed_by_zero_or_by_an_error_that_says_so(failu
         with pytest.raises(physrc.PhysrcError, match="MAY STILL BE ON"):
             physrc.acquire(RIG, path, steps=40, play=rig)
         assert events.count("drive") == 2
+
+
+def test_a_play_that_cannot_be_called_raises_no_alarm(path):
+    with pytest.raises(physrc.PhysrcError, match=r"^The rig: play is called as play\(levels, rate\)"):
+        physrc.acquire(RIG, path, play=lambda levels: levels)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"resolution": 1}, "steps of 1"),
+        ({"resolution": 0.7}, "steps of 0.7"),
+        ({"span": (0, 0.5)}, "only 0 to 0.5"),
+    ],
+)
+def test_a_knob_that_cannot_keep_its_limits_is_sent_nothing(options, words, path):
+    sent = []
+    knob = physrc.Knob(CustomSource(set_level=sent.append, **options), limits=(0.2, 0.8), safe=0.2, ramp=1e6)
+    with pytest.raises(physrc.PhysrcError, match=words):
+        physrc.acquire(RIG, path, steps=20, play=delay_line, knobs={"heater": knob})
+    assert not sent
+
+
+def test_an_output_has_one_role_at_a_time(path):
+    sent = []
+    source = CustomSource(set_level=sent.append)
+    knob = physrc.Knob(source, limits=(0, 5), safe=0.5, value=5, ramp=1e6)
+    instruments = {"source": source, "digitiser": CustomDigitiser(lambda: sent[-1])}
+    with pytest.raises(physrc.PhysrcError, match="is the source too"):
+        physrc.acquire(RIG, path, steps=20, knobs={"bias": knob}, **instruments)
+    with pytest.raises(physrc.PhysrcError, match="one source"):
+        physrc.acquire(RIG, path, steps=20, knobs={"a": knob, "b": knob}, play=delay_line)
+    assert not sent
+    physrc.acquire(RIG, path, steps=20, **instruments)
+    assert sent[-1] == 0
+    physrc.acquire(RIG, path, steps=20, force=True, knobs={"bias": knob}, play=delay_line)
+    assert sent[-1] == 0.5
 
 
 def test_a_play_that_returns_channels_as_rows_is_told_so(path):
