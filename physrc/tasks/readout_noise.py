@@ -1,14 +1,37 @@
 """The noise that an ESN must be given to stand beside a device."""
 
 import numpy as np
+import xarray as xr
 
+from physrc.analysis.analyze import analyze_checked
+from physrc.analysis.settings import Settings
+from physrc.core.errors import PhysrcError
+from physrc.core.ranges import least_floor
 from physrc.diagnostics.diagnose import CheckedRecord
 from physrc.diagnostics.pilot import PILOT_ROWS, add_products, fit_linear
 from physrc.numerics.record import Sample
+from physrc.tasks.baselines import MAX_ESN_NODES
 
 # These bound the cost, and keep the residual's covariance far from singular.
 MAX_NODES = 200
 STEPS_PER_NODE = 10
+
+
+def choose_esn_noise(recording: xr.Dataset, checked: CheckedRecord) -> float:
+    """What repeats measure, or else the least that a single run allows, which can be none.
+
+    A fit leaves the response that it has missed beside the noise, and an ESN that was given that too would
+    flatter the device.
+    """
+    if checked.record.repeats > 1:
+        return estimate_noise(checked)
+    if len(checked.whitening.nodes) > MAX_ESN_NODES:
+        return np.nan
+    try:
+        least = least_floor(analyze_checked(recording, checked, Settings()))
+    except PhysrcError:
+        return 0.0
+    return least and min(least, estimate_noise(checked))
 
 
 def estimate_noise(checked: CheckedRecord) -> float:

@@ -28,7 +28,7 @@ from physrc.tasks.outcome import Outcome, device_features
 from physrc.tasks.problem import Problem, Run, distinct, match_channels, pose
 from physrc.tasks.rank import generalization_rank_upper, kernel_rank
 from physrc.tasks.readout import match_recording, with_readout
-from physrc.tasks.readout_noise import estimate_noise
+from physrc.tasks.readout_noise import choose_esn_noise
 from physrc.tasks.ridge import HeldOut
 from physrc.tasks.targets import MAX_SYMBOLS, Targets
 
@@ -119,7 +119,7 @@ def score_tasks(
     checked = train.checked
     components = Components(checked, train.usable)
     taps = max(2, min(len(components.energy) // len(problem.drives), problem.depth + 1))
-    noise = estimate_noise(checked) if baselines else None
+    noise = choose_esn_noise(recording, checked) if baselines else None
     parts = []
     for group, variables in zip(
         progress(problem.groups, "Scoring tasks"), _baselines(problem, taps, noise), strict=True
@@ -137,7 +137,7 @@ def score_tasks(
     if "averages" in result.dims:
         result = result.assign_coords(averages=AVERAGES)
     if noise is not None:
-        result["esn_snr_db"] = to_decibels(1 / noise - 1)
+        result["esn_snr_db"] = to_decibels(1 / noise - 1) if noise else np.inf
         result.attrs["esn_noise"] = "repeats" if checked.record.repeats > 1 else "residual"
     spans = mode_span(result.mode_score.values, onset_threshold, offset_threshold)
     for name, values in zip(("onset_mode", "offset_mode", "modes_used"), spans, strict=True):

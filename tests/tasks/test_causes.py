@@ -148,3 +148,11 @@ def test_the_command_forecasts_from_stored_scores(repeated, cli, tmp_path):
     stored = xr.load_dataset(tmp_path / "forecast.nc")
     np.testing.assert_allclose(stored.nmse, repeated[1].nmse_averaged.sel(averages=16))
     assert "narma10" in (tmp_path / "forecast.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("snr_db", "scaling", "most"), [(20, 0.3, 21), (40, 4, np.inf), (80, 1, np.inf)])
+def test_a_single_run_never_gives_the_esn_more_noise_than_the_device_has(snr_db, scaling, most):
+    made = physrc.simulate(8, 1200, snr_db=snr_db, input_scaling=scaling, spectral_radius=0.9)
+    found = physrc.score_tasks(made, "delay1")
+    assert snr_db - 0.5 < found.esn_snr_db <= most
+    assert "inf" not in str(summary(found))

@@ -64,10 +64,9 @@ def describe_scores(tasks: xr.Dataset) -> str:
     if has_values(tasks, "nmse_ngrc"):
         given.append("delayed inputs and their products without noise (NG-RC)")
     if has_values(tasks, "nmse_esn"):
-        noise = "noise" if attrs["esn_noise"] == "repeats" else "the most noise that a single run allows"
-        given.append(
-            f"an ESN with the device's size and {noise} (an SNR of {float(tasks.esn_snr_db):.0f} dB)"
-        )
+        noise = "noise" if attrs["esn_noise"] == "repeats" else "the least noise that a single run allows"
+        level = f"an SNR of {float(tasks.esn_snr_db):.0f} dB" if np.isfinite(tasks.esn_snr_db) else "none"
+        given.append(f"an ESN with the device's size and {noise} ({level})")
     where = "on the test recording" if "test" in attrs else f"in {attrs['folds']}-fold cross-validation"
     return (
         f"NMSE is the held-out squared error over the target's variance, {where}, with one standard error: "

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import xarray as xr
 
 from physrc.core.conventions import CLEAR_DIFFERENCE
@@ -38,11 +39,13 @@ def build_page(tasks: xr.Dataset) -> Page:
     }
     if beaten:
         answer["Against software"] = [
-            f"It clearly beats {words} on {format_list(own.tolist()) or 'no task'}."
+            f"It clearly beats {words} on {format_list(own.tolist())}."
+            if len(own)
+            else f"On no task does it clearly beat {words}."
             for words, own in beaten.items()
         ]
-        if len(beaten.get(rivals["nmse_esn"], ())) and tasks.attrs["esn_noise"] != "repeats":
-            answer["Against software"].append("That ESN may have too much noise. Repeats would measure it.")
+        if len(beaten.get(rivals["nmse_esn"], names)) < len(names) and np.isinf(tasks.esn_snr_db):
+            answer["Against software"].append("That ESN has no noise. Repeats would measure the device's.")
     headline = f"The device beats a delay line on {wins.sum()} of {format_count(len(names), 'task')}"
     return Page(headline, answer, _build_sections(tasks), _write_methods(tasks), read_findings(tasks))
 
