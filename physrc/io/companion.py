@@ -131,22 +131,25 @@ def find_drive(
     """The channel that shows the waveform itself, if any. Taken for nodes, it would flatter the device."""
     from physrc.preprocessing.folding.sync import Known, drive_misfit
 
-    traces = [c for c in pool if not c.is_array and (could_be_node(c, None) or is_called_input(c.name))]
     asked = replace(selection, nodes=selection.nodes or ("*",), any_units=True)
-    nodes = [part.channel.name for part in choose_nodes(pool, [], None, asked)]
-    candidates = [c for c in traces if not (selection.nodes and c.name in nodes)][:_MAX_CANDIDATES]
-    if not candidates or [channel.name for channel in traces] == nodes[:1]:
+    parts = choose_nodes(pool, [], None, asked)
+    nodes = [name for part in parts for name in part.names]
+    single = [c for c in pool if not c.is_array and (could_be_node(c, None) or is_called_input(c.name))]
+    traces = {channel.name: orient(channel, None) for channel in single}
+    if not single and len(nodes) <= _MAX_CANDIDATES:
+        # A scope's channels may have been saved as the columns of one array.
+        traces = {name: part.only([name]) for part in parts for name in part.names}
+    candidates = [name for name in traces if not (selection.nodes and name in nodes)][:_MAX_CANDIDATES]
+    if not candidates or list(traces) == nodes[:1]:
         return None
     misfits = {}
-    for channel in candidates:
-        trace = side_by_side([orient(channel, None)], "node", Path(companion.name))
+    for name in candidates:
+        trace = side_by_side([traces[name]], "node", Path(companion.name))
         trace = follow_clock(Timeline(trace, None)).states
         period = samples_per_step or companion.samples_per_step(trace)
         check_number("samples_per_step", period, 2)
         values = trace.values.reshape(-1, trace.sizes["time"])[0]
-        misfits[channel.name] = drive_misfit(
-            values, period, companion.mask, Known(companion.input, companion.cycle)
-        )
+        misfits[name] = drive_misfit(values, period, companion.mask, Known(companion.input, companion.cycle))
     best, *rest = sorted(misfits, key=misfits.__getitem__)
     # The input is known, so a channel that is no node only keeps time, and a wrong guess costs nothing.
     if best not in nodes and misfits[best] < NO_DRIVE:
@@ -156,6 +159,8 @@ def find_drive(
     factor, margin = CLEARLY_BETTER
     if misfits[rest[0]] > factor * misfits[best] + margin:
         return best
+    if not single:
+        return None
     cause = (
         "Cannot lock on a drive: no channel shows"
         if misfits[best] > NO_DRIVE
