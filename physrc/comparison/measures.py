@@ -19,8 +19,9 @@ from physrc.core.ranges import best_index, capacity_headroom, snr_headroom, whol
 from physrc.core.recording import check_recording
 from physrc.numerics.polynomials import MAX_POWER
 from physrc.tasks.components import Components
-from physrc.tasks.problem import Run, group_by_steps, pose
-from physrc.tasks.ridge import hold_out
+from physrc.tasks.decisions import Decisions
+from physrc.tasks.outcome import Outcome
+from physrc.tasks.problem import Group, Run, group_by_steps, pose
 from physrc.tasks.targets import Task, is_built_in
 
 
@@ -94,13 +95,14 @@ class Measure:
 
 
 class Score(NamedTuple):
-    """`result` is that of `analyze`, which a task does not need."""
+    """`result` is that of `analyze`, which a task does not need. A task of symbols has `decisions`."""
 
     value: float
     stderr: float
     findings: list[Finding]
     result: xr.Dataset | None
     headroom: float = 0.0
+    decisions: Decisions | None = None
 
 
 MEASURES = {
@@ -142,19 +144,18 @@ def score_recording(recording: xr.Dataset, measure: Measure, **analysis: Any) ->
     recording = check_recording(recording)
     run = Run(recording, diagnose_recording(recording, analysis.get("align", True)))
     findings = [*read_findings(recording), *run.checked.findings]
-    return Score(*_held_out_error(run, measure.task), findings, None)
+    (group,) = pose(run, measure.task).groups
+    outcome = _fit_readout(run, group)
+    held = outcome.held
+    return Score(held.nmse.item(), held.stderr.item(), findings, None, decisions=outcome.decisions.get(0))
 
 
 def score_values(recording: xr.Dataset, values: np.ndarray) -> tuple[float, float]:
     """The held-out NMSE and its standard error, for a simulated recording and a target on its rows."""
-    return _held_out_error(Run(recording, diagnose_recording(recording, False)), Task("target", values))
-
-
-def _held_out_error(run: Run, task: str | Task) -> tuple[float, float]:
-    (group,) = (
-        pose(run, task).groups
-        if isinstance(task, str)
-        else group_by_steps([task], run, None, TaskOptions.folds)
-    )
-    held = hold_out(Components(run.checked, run.usable).principal(), group.targets, group.folds)
+    run = Run(recording, diagnose_recording(recording, False))
+    held = _fit_readout(run, *group_by_steps([Task("target", values)], run, None, TaskOptions.folds)).held
     return held.nmse.item(), held.stderr.item()
+
+
+def _fit_readout(run: Run, group: Group) -> Outcome:
+    return Outcome.of(Components(run.checked, run.usable).principal(), group)

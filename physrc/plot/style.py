@@ -5,7 +5,7 @@ Everything is set on the axes themselves, so that matplotlib's settings are neve
 
 import functools
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
@@ -16,7 +16,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
 from numpy.typing import ArrayLike
 
 from physrc.core.errors import PhysrcError, check_number
@@ -177,6 +177,33 @@ def set_log_axis(ax: Axes, label: str) -> None:
     ax.yaxis.set_major_locator(LogLocator(numticks=7))
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: _power_of_ten(round(np.log10(value)))))
     ax.yaxis.set_minor_locator(NullLocator())
+
+
+def label_log_ticks(ax: Axes, which: Literal["x", "y"]) -> None:
+    """Plain numbers over a narrow range, and powers of ten over a wide one."""
+    axis = getattr(ax, f"{which}axis")
+    low, high = axis.get_view_interval()
+    decades = np.log10(high / low)
+
+    def write(value: float, _: object) -> str:
+        exponent = int(np.floor(np.log10(value) + 1e-9))
+        if low > 5e-4 or value == 1:
+            return f"{value:.2g}"
+        factor = f"{value / 10.0**exponent:.2g}×".removeprefix("1×")
+        return f"{factor}10{str(exponent).translate(SUPERSCRIPTS)}"
+
+    steps = (
+        (1,)
+        if decades > 2
+        else (1, 3)
+        if decades > 1.2
+        else (1, 2, 3, 5, 7)
+        if decades > 0.5
+        else range(1, 10)
+    )
+    axis.set(major_locator=LogLocator(subs=steps, numticks=8), major_formatter=FuncFormatter(write))
+    axis.set_minor_formatter(NullFormatter())
+    ax.tick_params(axis=which, which="minor", length=0)
 
 
 def _power_of_ten(exponent: int) -> str:

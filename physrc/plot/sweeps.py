@@ -22,7 +22,9 @@ from physrc.plot.style import (
     check_kind,
     degree_color,
     draw_error_bars,
+    draw_upper_limits,
     ensure_axes,
+    label_log_ticks,
     literal_text,
     name_ticks,
     set_count_axis,
@@ -58,7 +60,8 @@ def sweep(
         Where to draw. By default, a new figure one journal column wide.
     measure : str, optional
         By default the sweep's own. Any that `physrc.sweep` takes, such as "capacity_2", or a variable with
-        one value for each point, such as "effective_rank". The star marks the best of what is drawn.
+        one value for each point, such as "effective_rank". The star marks the best of what is drawn. A
+        curve of "error_rate" has a log axis, with a triangle at the upper limit where there were no errors.
     over : str or sequence of str, optional
         One or two of the swept settings. By default the first two.
 
@@ -81,10 +84,13 @@ def sweep(
     as_cells = len(names) == 2 and "point" not in res.dims
     x = _place_points(ax, "x", points[names[0]], as_cells)
     label = describe_score(res) if measure == res.attrs["measure"] else describe_measure(measure)
-    sign = -1 if measure == res.attrs["measure"] and res.attrs.get("lower_is_better") else 1
+    # All that a sweep by a task holds are errors.
+    sign = -1 if res.attrs.get("lower_is_better") else 1
     colors = "viridis_r" if sign < 0 else None
     label = label[0].upper() + label[1:]
-    if len(names) == 1:
+    if len(names) == 1 and measure == "error_rate":
+        y = _draw_error_rates(ax, points, x, _find_greatest(-values, x), points[names[0]].dtype.kind in "if")
+    elif len(names) == 1:
         y, shown = values, _find_greatest(sign * values, x)
         joined = points[names[0]].dtype.kind in "if"
         ax.plot(x[shown], y[shown], color=INK, marker="o", markersize=3, linewidth=1 if joined else 0)
@@ -107,6 +113,7 @@ def sweep(
         )
     best = np.arange(len(values)) == np.argmax(np.nan_to_num(sign * values, nan=-np.inf))
     tied = points.tied.values.astype(bool) & ~best & (measure == res.attrs["measure"])
+    # A star would hide the triangle that marks a rate as only a limit.
     if values[best].any():
         for chosen, mark in ((tied, RING), (best, STAR)):
             if chosen.any():
@@ -202,6 +209,20 @@ def name_hidden_settings(ax: Axes, hidden: Sequence[str], treatment: str) -> Non
     if hidden:
         remark = textwrap.fill(f"({treatment} {format_list(map(shorten_name, hidden), 4)})", REMARK_WIDTH)
         ax.xaxis.label.set_text(f"{ax.get_xlabel()}\n{remark}")
+
+
+def _draw_error_rates(
+    ax: Axes, points: xr.Dataset, x: np.ndarray, shown: np.ndarray, joined: bool
+) -> np.ndarray:
+    """On a log axis, with bars to the upper limits. Returns each point's height."""
+    rate, upper = points.error_rate.values, points.error_rate_upper.values
+    counted, clean = shown[rate[shown] > 0], shown[rate[shown] == 0]
+    ax.plot(x[counted], rate[counted], color=INK, marker="o", markersize=3, linewidth=int(joined))
+    ax.vlines(x[counted], rate[counted], upper[counted], color=INK, linewidth=0.7)
+    draw_upper_limits(ax, x[clean], upper[clean], INK)
+    ax.set(yscale="log", ylabel="Held-out error rate")
+    label_log_ticks(ax, "y")
+    return np.where(rate > 0, rate, upper)
 
 
 def _require_capacities(points: xr.Dataset) -> None:

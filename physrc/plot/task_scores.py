@@ -1,11 +1,8 @@
 """Figures of task scores: errors beside baselines, the prediction, and why a task fails."""
 
-from typing import Literal
-
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.metadata import kind_of
@@ -14,7 +11,6 @@ from physrc.plot.style import (
     FAINT,
     GREY,
     INK,
-    SUPERSCRIPTS,
     Style,
     add_legend,
     check_kind,
@@ -23,6 +19,7 @@ from physrc.plot.style import (
     draw_upper_limits,
     ensure_axes,
     explain_empty,
+    label_log_ticks,
     literal_text,
     name_ticks,
     shorten_name,
@@ -215,7 +212,7 @@ def task_degrees(res: xr.Dataset, ax: Axes | None = None, *, target: str | None 
     least = 10 ** np.floor(np.log10(max(missed.max(), LEAST_NMSE)) - 1)
     ax.set(xlabel="Degree $d$", yscale="log", ylim=(least, 1.3 * max(missed.max(), 1)))
     ax.set_ylabel(f"Share of {shorten_name(task.target.item())}", **literal_text(ax))
-    _label_log(ax, "y")
+    label_log_ticks(ax, "y")
     add_legend(ax)
     return ax
 
@@ -270,7 +267,7 @@ def task_forecast(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="Repeats averaged", ylabel="Held-out NMSE", yscale="log")
     ax.set_xscale("log", base=2)
     ax.xaxis.set_major_formatter("{x:,.0f}")
-    _label_log(ax, "y")
+    label_log_ticks(ax, "y")
     add_legend(ax)
     return ax
 
@@ -309,33 +306,6 @@ def _finish_rows(ax: Axes, shown: xr.Dataset, label: str) -> Axes:
     ax.set(xlabel=label, xscale="log", ylim=(count - 0.5, -0.5))
     for row in range(count - 1):
         ax.axhline(row + 0.5, color=FAINT, linewidth=0.5, zorder=0)
-    _label_log(ax, "x")
+    label_log_ticks(ax, "x")
     add_legend(ax, ncols=3)
     return ax
-
-
-def _label_log(ax: Axes, which: Literal["x", "y"]) -> None:
-    """Plain numbers over a narrow range, and powers of ten over a wide one."""
-    axis = getattr(ax, f"{which}axis")
-    low, high = axis.get_view_interval()
-    decades = np.log10(high / low)
-
-    def write(value: float, _: object) -> str:
-        exponent = int(np.floor(np.log10(value) + 1e-9))
-        if low > 5e-4 or value == 1:
-            return f"{value:.2g}"
-        factor = f"{value / 10.0**exponent:.2g}×".removeprefix("1×")
-        return f"{factor}10{str(exponent).translate(SUPERSCRIPTS)}"
-
-    steps = (
-        (1,)
-        if decades > 2
-        else (1, 3)
-        if decades > 1.2
-        else (1, 2, 3, 5, 7)
-        if decades > 0.5
-        else range(1, 10)
-    )
-    axis.set(major_locator=LogLocator(subs=steps, numticks=8), major_formatter=FuncFormatter(write))
-    axis.set_minor_formatter(NullFormatter())
-    ax.tick_params(axis=which, which="minor", length=0)

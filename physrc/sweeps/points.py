@@ -101,6 +101,9 @@ def score_row(made: xr.Dataset, measure: Measure, analysis: Mapping[str, Any]) -
     if score.result is not None:
         return row_of(score.result)
     values = {"score": score.value, "score_stderr": score.stderr, "node_count": made.sizes["node"]}
+    if decided := score.decisions:
+        values |= {"error_rate": decided.rate, "error_rate_upper": decided.upper}
+        values |= {"errors": decided.errors, "decisions": decided.count}
     variables = {name: [[], float(value)] for name, value in values.items()}
     return {"variables": variables, "searched": False, "findings": encode_findings(score.findings)}
 

@@ -22,6 +22,7 @@ from physrc.core.ranges import shows_range
 from physrc.core.results import describe_measure, describe_score, flatten_sweep, list_swept_settings
 from physrc.reporting.parts import Note, Page, Panel
 from physrc.reporting.summary import Summary, extract_values
+from physrc.reporting.task_wording import format_small
 from physrc.reporting.wording import begin_methods, format_rounded
 
 # A sweep by a task has no capacities.
@@ -41,7 +42,7 @@ def build_table(swept: xr.Dataset) -> Summary:
     order = np.argsort(-merit, kind="stable")[: points.sizes["point"] - len(failed)]
     best, labels = _select_best(points), axes or ["source"]
     if _is_by_task(swept):
-        header = [*labels, describe_score(swept), ""]
+        header = [*labels, describe_score(swept), *["error rate"] * ("error_rate" in swept), ""]
     else:
         degrees = [f"C{degree}".translate(SUBSCRIPTS) for degree in points.degree.values[:SHOWN_DEGREES]]
         header = [*labels, measure, *degrees, "floor (dB)", ""]
@@ -75,6 +76,9 @@ def _has_best(best: xr.Dataset) -> bool:
 def _build_row(point: xr.Dataset, labels: list[str]) -> list[str]:
     cells = [_format_setting(point[name].values.tolist()) for name in labels]
     cells.append(_format_score(point))
+    if "error_rate" in point:
+        rate, upper = float(point.error_rate), float(point.error_rate_upper)
+        cells.append(format_small(rate) if rate else f"< {format_small(upper)}")
     if not _is_by_task(point):
         cells += [f"{capacity:.2f}" for capacity in point.capacity.values[:SHOWN_DEGREES]]
         cells.append(f"{'< ' * shows_range(point)}{format_decibels(point.noise_floor)}")
@@ -231,7 +235,16 @@ def _build_sections(swept: xr.Dataset, settings: list[str]) -> dict[str, list[Pa
     in_time = {"In time": [Panel("sweep_drift", swept, "Drift", course)]} if "drift" in swept else {}
     if _is_by_task(swept):
         title = f"The {describe_score(swept)}"
-        return {"Over the settings": [Panel("sweep", swept, title, readings[own] + hidden)], **in_time}
+        panels = [Panel("sweep", swept, title, readings[own] + hidden)]
+        if "error_rate" in swept:
+            reading = "Bars run to the 95% upper limit. A triangle marks it where there were no errors."
+            reading = (
+                reading if len(settings) == 1 else "The share of held-out decisions that were wrong."
+            ) + hidden
+            panels.append(
+                Panel("sweep", swept, "The error rate", reading, {"measure": "error_rate"}, stem="error_rate")
+            )
+        return {"Over the settings": panels, **in_time}
     maps = [
         Panel("sweep", swept, f"The {describe_measure(name)}", reading + hidden, {"measure": name}, stem=name)
         for name, reading in readings.items()
