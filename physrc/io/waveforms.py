@@ -74,7 +74,8 @@ def write_stimulus(
     Returns
     -------
     Waveform
-        The `samples` that were written, in volts, and `start`, the first of them that is analysed.
+        The `samples` that were written, in volts; `start`, the first of them that is analysed; and `input`,
+        the steps that follow from there: yours, and then any replays.
 
     Examples
     --------

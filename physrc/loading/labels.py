@@ -2,7 +2,6 @@
 
 import csv
 import re
-import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import dropwhile
@@ -24,11 +23,14 @@ from physrc.io.readers.text.layout import MISSING, is_number, to_float
 from physrc.io.readers.text.text_file import Text
 from physrc.io.reading import blaming
 from physrc.io.sources import Sources, input_file, read_input, read_sources
+from physrc.io.text_arrays import read_text_arrays
 from physrc.loading.load import Loaded, load_files
 from physrc.preprocessing.operations import segment_edges, select
+from physrc.preprocessing.replays import pad_over_replays
 
 LABEL_NAMES = ("label", "labels", "class", "classes")
 TITLE_ROWS = 20
+TOTAL = r"(?i)(grand )?(totals?|sum|count|mean|average)\b"
 
 
 def names_column(given: str) -> bool:
@@ -127,8 +129,9 @@ def _read_apart(
 
 def _read_table(path: Path, name: str | None, loaded: Loaded) -> dict[str, np.ndarray]:
     if {TEXT, WORKBOOK} & set(readers_for(path)):
-        return _name_columns(_read_cells(path), name, loaded)
-    if words := _read_word_arrays(path, name or "*"):
+        tables = [_name_columns(cells, name, loaded) for cells in _without_blanks(_read_cells(path))]
+        return next((own for own in tables if _fits(len(next(iter(own.values()))), loaded)), tables[0])
+    if words := read_text_arrays(path, name or "*"):
         return words
     sources = read_sources([path], {})
     pool = sources.pools[path]
@@ -157,7 +160,7 @@ def _read_column(path: Path, name: str, pool: list[Channel], sources: Sources) -
     ):
         values = read_input(path, [name], pool).values
         return values[:, 0] if values.shape[1] == 1 else values
-    if words := _read_word_arrays(path, name):
+    if words := read_text_arrays(path, name):
         return next(iter(words.values()))
     if not match(name, list(sources.text_columns)):
         return None
@@ -170,21 +173,6 @@ def _read_column(path: Path, name: str, pool: list[Channel], sources: Sources) -
     return None
 
 
-def _read_word_arrays(path: Path, pattern: str) -> dict[str, np.ndarray]:
-    """NumPy's arrays of text, which are no channels."""
-    if path.suffix.lower() not in (".npy", ".npz"):
-        return {}
-    with blaming(path):
-        if not zipfile.is_zipfile(path):
-            arrays = {path.stem: np.load(path, mmap_mode="r")}
-        else:
-            with np.load(path) as archive:
-                arrays = {name: archive[name] for name in match(pattern, archive.files)}
-    return {
-        name: np.array(array) for name, array in arrays.items() if array.dtype.kind in "SU" and array.ndim
-    }
-
-
 def _read_cells(path: Path) -> np.ndarray:
     """(row, column) text. The reader of recordings looks for numbers, and would part "gas 2" at its space."""
     from physrc.io.readers.excel import read_sheets
@@ -192,14 +180,40 @@ def _read_cells(path: Path) -> np.ndarray:
     with blaming(path):
         text = next(read_sheets(path))[1] if WORKBOOK in readers_for(path) else Text(path)
         lines = text.whole().strip("\ufeff\n ").splitlines() or [""]
-    fallback = " " if re.fullmatch(r"[-+\d.eE ]+", lines[-1]) else "\t"
-    separator = next((sign for sign in "\t;," if sign in lines[-1]), fallback)
-    rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    width = max(len(rows[-1]), 1)
+    # A title may stand above the table, and a total below it.
+    filled = [line for line in lines if line.strip()] or lines
+    typical = filled[len(filled) // 2]
+    fallback = " " if re.fullmatch(r"[-+\d.eE ]+", typical) else "\t"
+    separator = next((sign for sign in "\t;," if sign in typical), fallback)
+    *rows, example = csv.reader([*lines, typical], delimiter=separator, skipinitialspace=True)
+    width = max(len(example), 1)
     # Lines above the table, such as a title, have another number of cells.
     rows = list(dropwhile(lambda row: len(row) not in (0, width), rows))
     cells = np.array([[cell.strip() for cell in [*row, *[""] * width][:width]] for row in rows], object)
-    return cells.T if len(cells) == 1 else cells
+    return cells.T if len(cells) == 1 else _without_totals(cells)
+
+
+def _without_totals(cells: np.ndarray) -> np.ndarray:
+    """A class of that name would come more than once."""
+    for row in np.flatnonzero((cells != "").any(axis=1))[:0:-1]:
+        first = next(filter(None, cells[row]))
+        if not re.match(TOTAL, first) or first in cells[:row]:
+            break
+        cells = cells[:row]
+    return cells
+
+
+def _without_blanks(cells: np.ndarray) -> list[np.ndarray]:
+    """All rows, those up to the last label, and the filled ones. An empty row may be a missing label."""
+    filled = np.flatnonzero((cells != "").any(axis=1))
+    return [cells, cells[: filled[-1] + 1], cells[filled]] if len(filled) else [cells]
+
+
+def _fits(count: int, loaded: Loaded) -> bool:
+    """Whether so many labels are one for each step, each segment or each row of the file."""
+    rows = -1 if loaded.rows is None else loaded.rows.max() + 1
+    steps = len(pad_over_replays(np.zeros(count), loaded.steps))
+    return steps == loaded.steps.sizes["time"] or count in (len(segment_edges(loaded.steps)) - 1, rows)
 
 
 def _name_columns(cells: np.ndarray, name: str | None, loaded: Loaded) -> dict[str, np.ndarray]:
@@ -208,12 +222,10 @@ def _name_columns(cells: np.ndarray, name: str | None, loaded: Loaded) -> dict[s
         cells = cells[
             next((row for row, own in enumerate(cells[:TITLE_ROWS]) if match(name, list(own))), 0) :
         ]
-    first, spare = cells[0].tolist(), len(cells) - 1
-    rows = 0 if loaded.rows is None else loaded.rows.max() + 1
-    is_spare = spare in (loaded.steps.sizes["time"], len(segment_edges(loaded.steps)) - 1, rows)
+    first = cells[0].tolist()
     is_word = not is_number(first[-1]) and first[-1] not in cells[1:, -1]
     is_named = any(match(each, first) for each in ([name] if name else LABEL_NAMES))
-    if is_named or (is_word and is_spare):
+    if is_named or (is_word and _fits(len(cells) - 1, loaded)):
         cells = cells[1:]
     else:
         first = [""] * len(first)
@@ -243,8 +255,8 @@ def _cropped(values: np.ndarray, loaded: Loaded, crop: tuple[int | None, int | N
     if crop is None:
         return values
     edges, steps = segment_edges(loaded.steps), loaded.steps.sizes["time"]
-    if len(values) == steps:
-        return values[slice(*crop)]
+    if len(padded := pad_over_replays(values, loaded.steps)) == steps:
+        return padded[slice(*crop)]
     if len(values) == len(edges) - 1:
         start, stop, _ = slice(*crop).indices(steps)
         return values[(edges[1:] > start) & (edges[:-1] < stop)]

@@ -14,6 +14,7 @@ from physrc.io.sources import input_file, read_input
 from physrc.io.timeline import Timeline, follow_clock
 from physrc.loading.load import Loaded, load_files
 from physrc.preprocessing.operations import select
+from physrc.preprocessing.replays import pad_over_replays
 
 
 def load_with_targets(
@@ -29,15 +30,14 @@ def load_with_targets(
         pool = pools.get(path.resolve())
         columns = _on_steps(read_input(path, patterns, pool), loaded, beside=pool is not None)
         steps = loaded.steps.sizes["time"]
-        # A stimulus may have replays after the user's input. Only the checked record can tell, later.
-        may_lack_replays = options.get("stimulus") and not options.get("crop") and len(columns) < steps
-        if len(columns) != steps and not may_lack_replays:
+        values = pad_over_replays(columns.values, loaded.steps)
+        if len(values) != steps:
             raise PhysrcError(
                 f"The target {target} has {len(columns):,} values but the recording has {steps:,} steps. "
                 "Give a file with one value for each step."
             )
         names = list(map(str, columns.channel.values))
-        found |= dict(zip(names, columns.values[slice(*options.get("crop") or [None])].T, strict=True))
+        found |= dict(zip(names, values[slice(*options.get("crop") or [None])].T, strict=True))
         own += names if pool else []
     # A target that was also taken for a node would be read out from itself.
     recording = loaded.recording

@@ -6,7 +6,9 @@ from math import isqrt
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
+from physrc.core.recording import has_input
 from physrc.numerics.stretches import Stretch
 from physrc.preprocessing.stimulus import draw_input
 
@@ -22,6 +24,8 @@ _RUN_DOUBLES_FROM = 5000
 _TYPICAL_DISTANCE = 0.4
 # The stretches of a run are drawn as blocks that no run reaches.
 _FIRST_BLOCK = 2**40
+# Of the input's variance. Two copies differ by the noise of a measured drive, and unrelated steps by 2.
+_MAX_MISFIT = 0.2
 
 
 def replays_after(steps: int) -> list[Stretch]:
@@ -41,6 +45,24 @@ def append_replays(input: np.ndarray) -> np.ndarray:
     """The (step[, channel]) input as it is, and after it a few of its stretches again."""
     replays = replays_after(len(input))
     return np.concatenate([input, *(input[each.source : each.source + each.length] for each in replays)])
+
+
+def pad_over_replays(values: np.ndarray, recording: xr.Dataset, blank: float = np.nan) -> np.ndarray:
+    """Values for the steps of a user's own input, and `blank` for the replays that the stimulus added.
+
+    Copies would be wrong: a target that depends on the past is another just after each join. Values of any
+    other length come back as they are.
+    """
+    steps, extra = len(values), recording.sizes["time"] - len(values)
+    if not has_input(recording) or not 0 < extra <= sum(each.length for each in replays_after(steps)):
+        return values
+    input = recording.input.values.reshape(steps + extra, -1).astype(float)
+    misfit = (input - append_replays(input[:steps])[: len(input)])[steps:] ** 2
+    known = np.isfinite(misfit)
+    if not known.any() or misfit[known].mean() > _MAX_MISFIT * np.nanvar(input):
+        return values
+    padding = np.full((extra, *values.shape[1:]), blank)
+    return np.concatenate([values if values.dtype.kind in "biuf" else values.astype(object), padding])
 
 
 def replays_in_run(rows: int) -> Iterator[Stretch]:

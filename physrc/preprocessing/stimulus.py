@@ -26,6 +26,7 @@ class Waveform:
     samples_per_step: int
     sync_steps: int
     washout_steps: int
+    input: np.ndarray  # of the steps that count, replays included
 
     @property
     def start(self) -> int:
@@ -193,4 +194,4 @@ def masked_waveform(
     slots = offset + masked_levels(played, weights).ravel()
     marker = np.repeat([slots.max(), slots.min()], sync_steps // 2 * len(weights))
     samples = np.repeat(np.concatenate([marker, slots]), samples_per_node)
-    return Waveform(samples, samples_per_step, sync_steps, washout)
+    return Waveform(samples, samples_per_step, sync_steps, washout, values)

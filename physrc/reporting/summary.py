@@ -112,7 +112,9 @@ def _make_printable(text: str) -> str:
 
 
 def _width(text: str) -> int:
-    return sum(not unicodedata.combining(character) for character in text)
+    """The columns that a terminal gives the text: none for an accent, and two for a Chinese character."""
+    spacing = (sign for sign in text if unicodedata.category(sign) not in ("Mn", "Me", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(sign) in ("W", "F")) for sign in spacing)
 
 
 def _align_right(text: str, width: int) -> str:

@@ -18,14 +18,13 @@ from physrc.core.options import TaskOptions
 from physrc.core.recording import real_array
 from physrc.diagnostics.diagnose import FIRST_DEPTH, CheckedRecord
 from physrc.diagnostics.input import InputKind
+from physrc.preprocessing.replays import pad_over_replays
 from physrc.tasks.ridge import split
 from physrc.tasks.targets import Played, Targets, Task, given_target, make_targets, usual_targets
 
 MIN_STEPS = 30
 # Two inputs are one stimulus if they correlate this well. A recorded drive has noise, and a gain of its own.
 SAME_INPUT = 0.9
-# A replay's first step can be found this far off, where neighbouring steps happen to be equal, as bits are.
-JOIN_STEPS = 16
 
 Folds = list[list[np.ndarray]]
 
@@ -61,12 +60,10 @@ class Run:
 
     def with_replays(self, given: ArrayLike | str) -> ArrayLike | str:
         """A target as long as the user's own input, with NaN for the replays that were added to that."""
-        rows, shape = np.arange(len(self.place)), np.shape(given)
-        replayed = np.flatnonzero(self.checked.first_played != rows)
-        if not (shape and len(replayed) and abs(shape[0] + self.checked.lag - replayed[0]) <= JOIN_STEPS):
+        if not 1 < np.size(given) < len(self.place):
             return given
-        values = given_target("that you gave", given, shape[0])
-        return np.pad(values, (0, max(len(rows) - len(values), 0)), constant_values=np.nan)
+        values = given_target("that you gave", given, np.size(given))
+        return pad_over_replays(values, self.recording)
 
     def has_input(self, values: np.ndarray) -> bool:
         """Whether these values are the recording's input, or its first channel, in any units."""

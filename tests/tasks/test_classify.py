@@ -324,3 +324,21 @@ def test_a_test_recording_is_scored_by_the_readout_of_the_whole_training():
     assert found.accuracy_cross_validated == classify(rec, labels).accuracy
     with pytest.raises(PhysrcError, match="training lacks"):
         classify(rec, labels, test=test, test_labels=truth + 1)
+
+
+def test_a_set_that_is_shown_again_stays_together_without_an_input():
+    random = np.random.default_rng(0)
+    states, labels = random.normal(size=(100, 120)), random.integers(2, size=100)
+    shown = np.arange(370) % 100
+    found = classify(recording(states[shown] + random.normal(0, 0.01, (370, 120))), labels[shown])
+    assert (found.fold.values == found.fold.values[shown]).all()
+    assert found.accuracy_lower < 0.5
+    cycled = classify(recording(states), np.arange(100) % 4)
+    assert (cycled.kept_whole, codes(cycled)) == ("sample", set())
+
+
+def test_a_one_hot_matrix_may_hold_minus_one_for_the_other_classes():
+    labels = np.arange(60) % 3
+    assert classify(recording(np.eye(3)[labels]), 2 * np.eye(3)[labels] - 1).truth.values.tolist() == [
+        *labels
+    ]

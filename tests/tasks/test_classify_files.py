@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +14,7 @@ from scipy.io import savemat
 import physrc
 from physrc.cli.main import physrc as commands
 from physrc.plot.style import make_column_axes
+from physrc.reporting.summary import Summary
 
 RANDOM = np.random.default_rng(0)
 CODES = RANDOM.integers(3, size=150)
@@ -150,3 +152,54 @@ def test_a_title_a_missing_label_and_another_space_change_nothing():
     Path("b.csv").write_text("\n".join(["Monday;", ";", "gas;code", *rows]), encoding="utf-8-sig")
     check("a.csv", "--labels", "b.csv:gas")
     check("a.csv", "--labels", "b.csv:code", samples=np.bincount(CODES[1:]).tolist())
+
+
+def test_text_labels_in_matlab_and_hdf5_files():
+    cells = WORDS.astype(object)[:, None]
+    savemat("cells.mat", {"X": STATES, "gas": cells})
+    savemat("chars.mat", {"X": STATES, "gas": WORDS})
+    savemat("struct.mat", {"run": {"X": STATES, "gas": cells}})
+    for file, text in (("fixed.h5", WORDS.astype("S")), ("free.h5", WORDS.astype(object))):
+        with h5py.File(file, "w") as stored:
+            stored["X"], stored["gas"] = STATES, text
+    with h5py.File("v73.mat", "w", userblock_size=512) as stored:
+        stored["X"] = STATES.T
+        words = [
+            stored.create_dataset(f"#refs#/{n}", data=np.uint16([[ord(c)] for c in w]))
+            for n, w in enumerate(WORDS)
+        ]
+        stored.create_dataset("gas", data=[[word.ref for word in words]], dtype=h5py.ref_dtype)
+        for item, kind in (
+            (stored["X"], "double"),
+            (stored["gas"], "cell"),
+            *((word, "char") for word in words),
+        ):
+            item.attrs["MATLAB_class"] = np.bytes_(kind)
+    with Path("v73.mat").open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+    for file in ("cells.mat", "chars.mat", "fixed.h5", "free.h5", "v73.mat"):
+        assert check(file, "--labels", "gas")["target"] == np.unique(WORDS).tolist()
+    check("struct.mat", "--labels", "run.gas")
+    savemat("labels.mat", {"gas": cells})
+    check("cells.mat", "--labels", "labels.mat")
+
+
+@pytest.mark.parametrize("header", [[], ["gas"]])
+def test_empty_and_total_rows_are_no_labels_unless_the_count_needs_them(header):
+    table().to_csv("a.csv", index=False)
+    numbered = [f"{row},{word}" for row, word in enumerate(WORDS)]
+    for lines in (
+        [*header, *WORDS[:70], "", "", *WORDS[70:], "", "Total,150"],
+        [*(f"row,{name}" for name in header), *numbered[:9], ",", *numbered[9:], ",", "Sum:,150", ","],
+    ):
+        Path("b.csv").write_text("\n".join(lines), encoding="utf-8")
+        check("a.csv", "--labels", "b.csv")
+    Path("b.csv").write_text(
+        "\n".join([*header, *WORDS[:70], "", *WORDS[71:], "", "Total"]), encoding="utf-8"
+    )
+    check("a.csv", "--labels", "b.csv", samples=np.bincount(np.delete(CODES, 70)).tolist())
+
+
+def test_columns_of_wide_characters_line_up():
+    table = Summary("", ["gas", "n"], [["一氧化碳", "1"], ["cafe\u0301", "2"]])
+    assert str(table).splitlines()[-3:] == ["     gas   n", "一氧化碳   1", "    cafe\u0301   2"]

@@ -18,8 +18,16 @@ from physrc.diagnostics.bad_nodes import find_clipping, find_live_nodes
 from physrc.diagnostics.input import InputKind
 from physrc.diagnostics.wording import misaligned
 from physrc.numerics.record import RawSample, Record
+from physrc.preprocessing.replays import pad_over_replays
 from physrc.tasks.classification.accuracy import measure_accuracy
-from physrc.tasks.classification.folds import MIN_FOLDS, Units, assign_folds, count_units, find_units
+from physrc.tasks.classification.folds import (
+    MIN_FOLDS,
+    Units,
+    assign_folds,
+    count_units,
+    find_units,
+    number_passes,
+)
 from physrc.tasks.classification.labels import MISSING, Labels, encode_labels
 from physrc.tasks.classification.samples import Reading, input_as_states, without_replays
 from physrc.tasks.classification.train import Trained, train_classifier
@@ -109,9 +117,10 @@ def classify(
         )
     refuse_options(["independent"] * (independent and groups is not None), "with groups")
     recording = without_stale_command(check_recording(recording, needs_input=False))
-    record, (codes, names) = states_of(recording), encode_labels(labels)
+    record, (codes, names) = states_of(recording), _encode_for(recording, labels)
     reading = Reading.choose(len(codes), record, options)
     codes, steps = reading.spread(codes, record, "labels"), reading.read is None
+    passes = number_passes(codes)
     checked = diagnose_timing(recording, align) if steps and not independent else None
     lag, place, findings = find_sure_lag(checked), None, list(read_findings(recording))
     if checked:
@@ -129,12 +138,14 @@ def classify(
     drive = input_as_states(recording, record)
     units = Units(np.arange(len(used)), "sample", [])
     if not independent:
-        stimulus = reading.number_stimuli(drive, place)
+        stimulus = passes if drive is None else reading.number_stimuli(drive, place)
         units = find_units(
             codes[used],
             names,
             segment=find_segments(record)[used] if steps else None,
-            group=reading.number_groups(groups, record, used),
+            group=None
+            if groups is None
+            else reading.number_groups(_encode_for(recording, groups, "groups").codes, record, used),
             stimulus=None if stimulus is None else stimulus[used],
             steps=steps,
         )
@@ -169,9 +180,14 @@ def classify(
         result.attrs["test_source"] = test.attrs.get("source", "")
         by_input = _decide_by_input(baseline, reading, recording, test)
         scores = _score_test(
-            result, test, encode_labels(test_labels, "test labels"), by_input, options, findings
+            result, test, _encode_for(test, test_labels, "test labels"), by_input, options, findings
         )
     return result.assign(scores).assign_attrs(findings=encode_findings(findings))
+
+
+def _encode_for(recording: xr.Dataset, given: Any, what: str = "labels") -> Labels:
+    codes, names = encode_labels(given, what)
+    return Labels(pad_over_replays(codes, recording, MISSING), names)
 
 
 def _describe_lag(lag: int) -> Finding:

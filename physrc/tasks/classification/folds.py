@@ -57,6 +57,20 @@ def find_units(
     return Units(unit, noun, findings)
 
 
+def number_passes(codes: np.ndarray) -> np.ndarray | None:
+    """Each sample's place in a list of labels that comes round again, as when one set is shown twice.
+
+    A mere cycle through the classes is no such list: each class must come back within it.
+    """
+    data, size = codes.tobytes(), codes.itemsize
+    period = data.find(data[: len(codes) // 2 * size], size) // size
+    if not 0 < period <= len(codes) // 2 or not np.array_equal(codes[period:], codes[:-period]):
+        return None
+    runs = codes[:period][np.diff(codes[:period], prepend=codes[0] - 1) != 0]
+    counts = np.unique(runs[runs >= 0], return_counts=True)[1]
+    return np.arange(len(codes)) % period if len(counts) and np.median(counts) >= MIN_FOLDS else None
+
+
 def _sorted_labels(names: np.ndarray) -> Finding:
     message = (
         f"The samples of a class stand together in one or two stretches ({format_list(names.tolist())}), "

@@ -30,8 +30,10 @@ def encode_labels(given: Any, what: str = "labels") -> Labels:
     if np.ma.is_masked(values):
         values = np.where(np.ma.getmaskarray(values), np.nan, np.ma.getdata(values).astype(object))
     values = np.atleast_1d(np.squeeze(np.asarray(values)))
-    if values.ndim == 2 and np.isin(values, (0, 1)).all() and (values.sum(axis=1) <= 1).all():
-        values = np.where(values.any(axis=1), values.argmax(axis=1), np.nan)
+    if values.ndim == 2 and any(np.isin(values, (cold, 1)).all() for cold in (0, -1)):
+        hot = values == 1
+        if (hot.sum(axis=1) <= 1).all():
+            values = np.where(hot.any(axis=1), hot.argmax(axis=1), np.nan)
     if values.ndim != 1:
         raise PhysrcError(f"The {what} have shape {values.shape}. Give one column, or a one-hot matrix.")
     try:

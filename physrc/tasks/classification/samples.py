@@ -1,7 +1,6 @@
 """A recording and its labels, as the samples that are classified."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from physrc.core.options import ClassifyOptions, refuse_options
 from physrc.core.recording import has_input, real_array
 from physrc.diagnostics.diagnose import CheckedRecord
 from physrc.numerics.record import Record, segment_slices
-from physrc.tasks.classification.labels import MISSING, encode_labels, one_for_each_segment
+from physrc.tasks.classification.labels import MISSING, one_for_each_segment
 from physrc.tasks.samples import find_segments, read_segments, record_of
 
 
@@ -60,11 +59,9 @@ class Reading:
             "one for each step, or one for each segment."
         )
 
-    def number_groups(self, groups: Any, record: Record, used: np.ndarray) -> np.ndarray | None:
+    def number_groups(self, codes: np.ndarray, record: Record, used: np.ndarray) -> np.ndarray:
         """The user's group of each sample that is used."""
-        if groups is None:
-            return None
-        group = self.spread(encode_labels(groups, "groups").codes, record, "groups")[used]
+        group = self.spread(codes, record, "groups")[used]
         if len(lacking := used[group == MISSING]):
             raise PhysrcError(
                 f"Sample {lacking[0]:,} has a label and no group. Give it a group, or leave its label empty."
