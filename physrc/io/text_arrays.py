@@ -1,6 +1,5 @@
 """Lists of text in NumPy, MATLAB and HDF5 files. They are no channels, but may be labels."""
 
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from physrc.core.patterns import match
+from physrc.io.readers import numpy_files
 from physrc.io.reading import blaming
 
 Arrays = Iterator[tuple[str, np.ndarray]]
@@ -20,7 +20,7 @@ def read_text_arrays(path: Path, pattern: str) -> dict[str, np.ndarray]:
         return {}
     with blaming(path):
         if suffix in (".npy", ".npz"):
-            found = dict(_in_numpy(path, pattern))
+            found = dict(numpy_files.read_texts(path))
         elif suffix in (".mat", ".h5", ".hdf5", ".hdf", ".nc"):
             import h5py
 
@@ -32,15 +32,6 @@ def read_text_arrays(path: Path, pattern: str) -> dict[str, np.ndarray]:
     # The one array of a .npy file has no name of its own.
     names = list(found) if suffix == ".npy" else match(pattern, list(found))
     return {name: found[name] for name in names if found[name].size > 1}
-
-
-def _in_numpy(path: Path, pattern: str) -> Arrays:
-    if zipfile.is_zipfile(path):
-        with np.load(path) as archive:
-            arrays = {name: archive[name] for name in match(pattern, archive.files)}
-    else:
-        arrays = {path.stem: np.load(path, mmap_mode="r")}
-    return ((name, np.array(array)) for name, array in arrays.items() if array.dtype.kind in "SU")
 
 
 def _in_matlab(path: Path) -> Arrays:

@@ -58,6 +58,18 @@ def read_members(path: Path) -> Iterator[tuple[str, tuple[int, ...], np.ndarray 
             yield name, shape, values
 
 
+def read_texts(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """The arrays of text, such as labels, which `read` leaves out."""
+    if zipfile.is_zipfile(path):
+        for name, _, values in read_members(path):
+            if values is not None and values.dtype.kind in "SU":
+                yield name, values
+        return
+    with path.open("rb") as stream:
+        if _header(stream, path.stem, path.stat().st_size)[1].kind in "SU":
+            yield path.stem, np.load(path, allow_pickle=False)
+
+
 def _header(stream: IO[bytes], name: str, size: int) -> tuple[tuple[int, ...], np.dtype]:
     start = stream.read(np.lib.format.MAGIC_LEN)
     if start.startswith(b"\x80"):
@@ -78,7 +90,7 @@ def _header(stream: IO[bytes], name: str, size: int) -> tuple[tuple[int, ...], n
 def _pickled(name: str) -> PhysrcError:
     return PhysrcError(
         f"{name} is a pickled array of Python objects, and unpickling can run code. "
-        "Save it again as numbers: numpy.asarray(values, float)."
+        "Save it again as numpy.asarray(values, float), or with str for labels."
     )
 
 
