@@ -31,6 +31,8 @@ LASTING_ERRORS = (
     ArithmeticError,
     AssertionError,
 )
+# Their links queue replies, and may fail at once between a question and its answer.
+LINK_LIBRARIES = ("pyvisa", "pyvisa_py", "serial")
 # A call that fails so many seconds later than the quickest one returned may have given up on a reply.
 SHORTEST_TIMEOUT = 0.02
 # About what a card's memory holds.
@@ -111,7 +113,8 @@ class _Custom(Instrument):
             self._has_failed = True
             usual = self._quickest if self._quickest < math.inf else 0.0
             has_waited = time.perf_counter() - due > usual + SHORTEST_TIMEOUT
-            if self._reconnect is None and (has_waited or isinstance(error, LASTING_ERRORS)):
+            is_of_link = type(error).__module__.partition(".")[0] in LINK_LIBRARIES
+            if self._reconnect is None and (has_waited or is_of_link or isinstance(error, LASTING_ERRORS)):
                 error.add_note(NO_RETRY)
                 raise
             cause = f"{type(error).__name__}: {error}".rstrip(".: ")

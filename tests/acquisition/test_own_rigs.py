@@ -13,6 +13,8 @@ import pandas as pd
 import pytest
 from acquisition.rig_tables import esn_rig, merged, write_rig
 from physrc_drivers.adapters import CustomDigitiser, CustomPlay, CustomSource
+from pyvisa import VisaIOError
+from pyvisa.constants import StatusCode
 
 import physrc
 from physrc.acquisition.instrument_lock import claim_module
@@ -105,7 +107,9 @@ def test_a_passing_exception_costs_a_block_with_no_reconnect(part, path, monkeyp
     assert next(calls) > (2 if part == "play" else 36)
 
 
-@pytest.mark.parametrize(("error", "wait"), [(TimeoutError, 0.05), (ValueError, 0)])
+@pytest.mark.parametrize(
+    ("error", "wait"), [(TimeoutError(), 0.05), (ValueError(), 0), (VisaIOError(StatusCode.error_io), 0)]
+)
 def test_no_reading_is_stored_once_replies_may_be_one_behind(error, wait, path):
     replies, calls = [], itertools.count()
 
@@ -116,7 +120,7 @@ def test_no_reading_is_stored_once_replies_may_be_one_behind(error, wait, path):
             raise error
         return replies.pop(0)
 
-    with pytest.raises(error):
+    with pytest.raises(type(error)):
         stepped(path, ask)
     recording = physrc.load(path)
     assert recording.states.values[:, 0] == pytest.approx(recording.input.values)
