@@ -26,28 +26,37 @@ def test_nanowire_agrees_with_its_known_values(shared_data):
 
 
 def test_nanowire_agrees_with_plain_least_squares(shared_data):
-    """Each target of some fixed windows is read out alone, as the field does it."""
+    """Over fixed windows: all targets in one unweighted fit, and each read out alone as the field does."""
     recording, windows = nanowire(shared_data, "011"), {1: 16, 2: 5, 3: 4}
-    drive = (recording.input.values - 0.7) / 0.3
-    design = np.column_stack([recording.states.values, np.ones(len(drive))])[LEAD_IN:]
-    rows, folds = len(design), np.array_split(np.arange(len(design)), 10)
-    adjusted, held_out = [], []
-    for degree, window in windows.items():
-        products = map(Counter, combinations_with_replacement(range(window), degree))
-        targets = target_columns(drive, list(products))
-        errors = targets - design @ np.linalg.lstsq(design, targets)[0]
-        adjusted.append(np.sum(1 - np.sum(errors**2, axis=0) / (rows - 15) / targets.var(axis=0, ddof=1)))
-        for fold in folds:
-            weights = np.linalg.lstsq(np.delete(design, fold, axis=0), np.delete(targets, fold, axis=0))[0]
-            errors[fold] = targets[fold] - design[fold] @ weights
-        held_out.append(np.sum(1 - np.mean(errors**2, axis=0) / targets.var(axis=0)))
+    drive, states = (recording.input.values - 0.7) / 0.3, recording.states.values[LEAD_IN:]
+    by_degree = [
+        target_columns(drive, list(map(Counter, combinations_with_replacement(range(window), degree))))
+        for degree, window in windows.items()
+    ]
+    targets, rows = np.hstack(by_degree), np.arange(len(states))
+    of_degree = np.repeat(np.eye(3), [each.shape[1] for each in by_degree], axis=1)
+    capacity = physrc.analyze(recording.isel(time=slice(LEAD_IN - 15, None)), delays=windows).capacity
 
-    result = physrc.analyze(recording.isel(time=slice(LEAD_IN - 15, None)), delays=windows)
-    # Adjusted R² is unbiased. Summed over 20 targets and 2,600 steps, it scatters by about 0.04.
-    # The weighted fit has errors of its own.
-    assert (abs(result.capacity - adjusted) < 2 * np.hypot(0.04, result.capacity_stderr)).all()
+    design = np.column_stack([targets, np.ones(len(rows))])
+    weights = np.linalg.lstsq(design, states)[0]
+    noise = np.cov((states - design @ weights).T, ddof=design.shape[1])
+    chance = np.diag(np.linalg.inv(design.T @ design))[:-1, None, None] * noise
+    signal = np.einsum("ki,kj->kij", weights[:-1], weights[:-1]) - chance
+    together = np.einsum("kij,ij->k", signal, np.linalg.inv(signal.sum(axis=0) + noise))
+    # The two fits differ only in how they weight the line's band, so by less than either's error of 0.03.
+    np.testing.assert_allclose(capacity, of_degree @ together, atol=0.03)
+
+    design, errors = np.column_stack([states, np.ones(len(rows))]), np.empty_like(targets)
+    adjusted = []
+    for fold in np.array_split(rows, 10):
+        kept = np.delete(rows, fold)
+        weights, squares = np.linalg.lstsq(design[kept], targets[kept])[:2]
+        adjusted.append(of_degree @ (1 - squares / (len(kept) - 15) / targets[kept].var(axis=0, ddof=1)))
+        errors[fold] = targets[fold] - design[fold] @ weights
+    # Adjusted R² is unbiased, and its error is the jackknife's over the folds.
+    assert (abs(capacity - np.mean(adjusted, axis=0)) < 2 * 3 * np.std(adjusted, axis=0)).all()
     # A trained readout cannot get more than the device holds.
-    assert (held_out < result.capacity).all()
+    assert (of_degree @ (1 - np.mean(errors**2, axis=0) / targets.var(axis=0)) < capacity).all()
 
 
 def test_nanowire_has_a_named_line_and_weak_degrees_that_can_be_quoted(shared_data, findings):
