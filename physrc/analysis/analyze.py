@@ -24,7 +24,7 @@ from physrc.analysis.noise.refit import refit_for_noise
 from physrc.analysis.noise.structure import Structure
 from physrc.analysis.noise_floor import MeasuredNoise
 from physrc.analysis.published import estimate_published, runs_around
-from physrc.analysis.ranges import ranges_from_measured_noise, ranges_from_one_pass
+from physrc.analysis.ranges import Circumstances, ranges_from_measured_noise, ranges_from_one_pass
 from physrc.analysis.replays import Replays, use_replays
 from physrc.analysis.result import Outcome, result_of
 from physrc.analysis.settings import Settings
@@ -265,16 +265,17 @@ def _add_ranges(
     noise_source: str,
     names: list[str],
 ) -> tuple[Estimate, list[Finding]]:
+    circumstances = Circumstances(bool(settings.delays), bool(checked.replays))
     if noise_source == "repeats":
-        return ranges_from_measured_noise(estimate, None, noise_source)
+        return ranges_from_measured_noise(estimate, None, noise_source, circumstances)
     unfitted = []
     if settings.delays and not checked.correlated:
         unfitted = outside_windows(fit, checked.basis.max_powers, checked.whitening.loadings)
     rest = structure.series_without_lines() if structure.lines and not structure.oscillates else None
     shown = show_noise(fit, estimate.modes, weak_response(estimate), rest, unfitted)
     if noise_source == "residual":
-        return ranges_from_one_pass(estimate, shown, names)
-    return ranges_from_measured_noise(estimate, shown, noise_source)
+        return ranges_from_one_pass(estimate, shown, names, circumstances)
+    return ranges_from_measured_noise(estimate, shown, noise_source, circumstances)
 
 
 def _published(checked: CheckedRecord, settings: Settings) -> Outcome:

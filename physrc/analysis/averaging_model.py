@@ -51,8 +51,8 @@ class Model:
 
         # The error of a measured noise falls with its share of the residual.
         noise = whitener.T @ noise @ whitener
-        error = np.sqrt(noise_error * np.clip(np.trace(noise), 0, rank))
-        levels, shapes, _ = denoise_spectrum(np.eye(rank) - noise, error)
+        scatter = np.sqrt(noise_error * np.clip(np.trace(noise), 0, rank))
+        levels, shapes, _ = denoise_spectrum(np.eye(rank) - noise, scatter)
         averaging = (shapes * (1 - np.minimum(levels, 1))) @ shapes.T
         shares, turn = eigh(averaging, np.diag(1 + strengths))
         hidden = (buried * error / np.sqrt(max(buried.sum(), 1))) @ turn**2

@@ -78,9 +78,14 @@ def change_findings(expansion: Expansion, estimate: Estimate, names: Sequence[st
         return []
     message = (
         f"The device changes along the record: its response departs from the average by "
-        f"{100 * np.sqrt(change.node_energy.sum() / change.node_response.sum()):.2g}% rms, and by "
-        f"{100 * relative.max():.2g}% on node {names[relative.argmax()]}. The figures describe the average "
-        "response, which one fixed readout can use, and the change counts as noise. Analyse parts of the "
-        "record (physrc.crop) to follow it, and let the device settle under the drive before recording."
+        f"{_format_percent(np.sqrt(change.node_energy.sum() / change.node_response.sum()))} rms, and by "
+        f"{_format_percent(relative.max())} on node {names[relative.argmax()]}. The figures describe "
+        "the average response, which one fixed readout can use, and the change counts as noise. Analyse "
+        "parts of the record (physrc.crop) to follow it, and let the device settle under the drive before "
+        "recording."
     )
     return [Finding("changing_device", message)]
+
+
+def _format_percent(share: float) -> str:
+    return f"{np.format_float_positional(100 * share, 2, fractional=False, trim='-')}%"

@@ -35,7 +35,7 @@ class Estimate:
     # With measured noise: N − tr(Σ⁻¹·V), and the contributions to its error.
     whole_capacity: float | None = None
     whole_errors: np.ndarray = field(default_factory=lambda: np.zeros(()))
-    noise_levels: np.ndarray | None = None  # in place of the eigenvalues of a V that was measured apart
+    held_out_noise: np.ndarray | None = None  # for the eigentasks, in place of a V that was measured apart
     unresolved: float = 0  # the part of that which no degree holds, where it is clear of 0
     total_upper: float = np.inf
     floor_lower: float = 0

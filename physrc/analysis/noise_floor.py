@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from physrc.analysis.thresholds import APART_CORRELATION, SMOOTHED_EIGENVALUE
 from physrc.numerics.least_squares import gram_matrix
+from physrc.numerics.thresholds import ARITHMETIC_FLOOR
 from physrc.numerics.whitening import Modes
 
 NOISE_BLOCKS = 20
@@ -32,20 +34,24 @@ class MeasuredNoise:
         """V, in whitened coordinates."""
         return gram_matrix(self.samples) / self.rows + self.lines
 
-    def held_out_levels(self, modes: Modes) -> np.ndarray:
-        """The noise along each eigenvector of V, from the least, measured on rows that did not choose it.
+    def held_out_covariance(self, modes: Modes, residual: np.ndarray) -> np.ndarray:
+        """V over the modes, with the noise along each eigenvector measured on rows that did not choose it.
 
-        The eigenvalues of a short sample spread too far, and reach 0 where it has fewer rows than modes.
+        The eigenvalues of a short sample spread too far, and reach 0 where it has fewer rows than modes. They
+        are taken against the residual's covariance, which the whole record measures and which holds V.
         """
-        parts = np.array_split(self.samples @ modes.rotation, NOISE_FOLDS)
-        lines = modes.covariance(self.lines + np.zeros_like(self.covariance))
-        whole, levels = modes.covariance(self.covariance) - lines, np.zeros(len(lines))
-        for part in parts:
-            own = gram_matrix(part) / self.rows
+        variances, shapes = np.linalg.eigh(residual)
+        stds = np.sqrt(np.maximum(variances, ARITHMETIC_FLOOR))
+        to_white = modes.rotation @ shapes / stds
+        lines = to_white.T @ (self.lines + np.zeros_like(self.covariance)) @ to_white
+        whole, levels = to_white.T @ self.covariance @ to_white, np.zeros(len(lines))
+        for part in np.array_split(self.samples @ to_white, NOISE_FOLDS):
             share = len(part) / self.rows
-            axes = np.linalg.eigh((whole - own) / (1 - share) + lines)[1]
-            levels += np.sum((own + share * lines) @ axes * axes, axis=0)
-        return np.sort(levels)
+            own = gram_matrix(part) / self.rows + share * lines
+            axes = np.linalg.eigh(whole - own)[1]
+            levels += np.sum(own @ axes * axes, axis=0)
+        root = shapes * stds @ np.linalg.eigh(whole)[1]
+        return root * isotonic_regression(levels).x @ root.T
 
     def deviations(self, modes: Modes) -> np.ndarray:
         """(block, mode): each block's share of the error in the modes' noise variances."""

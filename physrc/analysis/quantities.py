@@ -3,6 +3,7 @@
 import numpy as np
 
 from physrc.analysis.estimate import Estimate, by_degree
+from physrc.core.conventions import CLEAR_DIFFERENCE, floors_disagree
 from physrc.numerics.whitening import fixed_signs
 
 # Standard errors above a value, for a one-sided 95% limit.
@@ -26,6 +27,10 @@ def degree_quantities(estimate: Estimate) -> Variables:
     share_errors = _ratio(estimate.capacity_errors - np.outer(whole_errors, share), whole)
     snr_errors = (estimate.energy_errors - np.outer(estimate.floor_errors, snr)) / floor
     index_errors = share_errors * _surviving(snr) + share * snr_errors / (1 + snr) ** 2
+    # A floor that is given as one figure may still hold a little response, which would raise every γ_d.
+    beyond = snr * _doubt_of_floor(estimate)
+    snr_errors = np.vstack([snr_errors, beyond])
+    index_errors = np.vstack([index_errors, share * beyond / (1 + snr) ** 2])
     stderr = {
         name: np.linalg.norm(errors, axis=0)
         for name, errors in {
@@ -80,6 +85,15 @@ def degree_quantities(estimate: Estimate) -> Variables:
     }
 
 
+def _doubt_of_floor(estimate: Estimate) -> float:
+    """The relative error that, with the floor's own, takes two errors down to the least noise."""
+    floor, least = estimate.noise_floor, estimate.floor_lower
+    if floors_disagree(floor, least):
+        return 0.0
+    variance = ((floor - least) / CLEAR_DIFFERENCE) ** 2 - np.sum(estimate.floor_errors**2)
+    return float(np.sqrt(max(variance, 0)) / floor)
+
+
 def capacity_by_nodes(estimate: Estimate) -> np.ndarray:
     """(nodes read, degree): the capacity from the first few nodes, averaged over some orders of them."""
     signal, loadings = estimate.model["degree_covariance"], estimate.modes.loadings
@@ -95,9 +109,8 @@ def capacity_by_nodes(estimate: Estimate) -> np.ndarray:
 
 def eigentasks(estimate: Estimate) -> Variables:
     """The readouts whose signals, and whose noises, are uncorrelated (Hu et al., arXiv:2307.16083)."""
-    noise, loadings = estimate.model["noise_covariance"], estimate.modes.loadings
-    shares, directions = np.linalg.eigh(noise)
-    shares = shares if estimate.noise_levels is None else estimate.noise_levels
+    noise = estimate.model["noise_covariance"] if estimate.held_out_noise is None else estimate.held_out_noise
+    (shares, directions), loadings = np.linalg.eigh(noise), estimate.modes.loadings
     # The rows of the loadings are orthogonal, so scaling them inverts them.
     weights = directions.T @ (loadings / estimate.modes.energy[:, None])
     weights *= (fixed_signs(weights) / np.linalg.norm(weights, axis=1))[:, None]

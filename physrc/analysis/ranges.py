@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +13,18 @@ from physrc.core.conventions import CLEAR_DIFFERENCE, OPEN_SHARE, floors_disagre
 from physrc.core.findings import Finding
 from physrc.core.formatting import format_list
 
+OUTSIDE_WINDOWS = "A response outside the given windows is not counted: leave out `delays` to search for it."
+
+
+class Circumstances(NamedTuple):
+    """What was tried already, so that no finding advises it again or blames the device for it."""
+
+    has_windows: bool
+    has_replays: bool
+
 
 def ranges_from_one_pass(
-    estimate: Estimate, shown: ShownNoise, names: Sequence[str]
+    estimate: Estimate, shown: ShownNoise, names: Sequence[str], circumstances: Circumstances
 ) -> tuple[Estimate, list[Finding]]:
     """The estimate with the ranges that the tests of its residual allow. `names` are those of its nodes."""
     total, floor, energy = estimate.total, estimate.noise_floor, estimate.modes.energy
@@ -38,12 +48,13 @@ def ranges_from_one_pass(
     unshown = np.trace(estimate.model["residual_covariance"] - shown.covariance)
     is_open = _is_large(min(room, unshown), total)
     if is_open or (floor > tuned.MIN_NOTABLE_FLOOR and floors_disagree(floor, lower)):
-        return _add_slow_error(ranged, shown.slow_error), [_open_finding(ranged, shown, names)]
+        finding = _open_finding(ranged, shown, names, circumstances)
+        return _add_slow_error(ranged, shown.slow_error), [finding]
     return ranged, []
 
 
 def ranges_from_measured_noise(
-    estimate: Estimate, shown: ShownNoise | None, source: str
+    estimate: Estimate, shown: ShownNoise | None, source: str, circumstances: Circumstances
 ) -> tuple[Estimate, list[Finding]]:
     """The estimate with its unresolved capacity. `shown` is from the pass, if there is only one."""
     assert estimate.whole_capacity is not None
@@ -69,7 +80,8 @@ def ranges_from_measured_noise(
     )
     if not _is_large(unresolved, total):
         return ranged, []
-    return _add_slow_error(ranged, shown.slow_error if shown else 0), [_unresolved_finding(ranged, source)]
+    finding = _unresolved_finding(ranged, source, circumstances.has_windows)
+    return _add_slow_error(ranged, shown.slow_error if shown else 0), [finding]
 
 
 def _margin(errors: np.ndarray) -> float:
@@ -109,9 +121,12 @@ def _is_large(missed: float, total: float) -> bool:
     return bool(missed > max(OPEN_SHARE * total, tuned.OPEN_CAPACITY))
 
 
-def _open_finding(estimate: Estimate, shown: ShownNoise, names: Sequence[str]) -> Finding:
+def _open_finding(
+    estimate: Estimate, shown: ShownNoise, names: Sequence[str], circumstances: Circumstances
+) -> Finding:
     if len(shown.nodes):
-        seen = f"it follows the level of the response on {format_list(names[node] for node in shown.nodes)}"
+        nodes = format_list(names[node] for node in shown.nodes)
+        seen = f"it follows the level of the response on node{'s' * (len(shown.nodes) > 1)} {nodes}"
     elif shown.alike:
         seen = "it is alike after alike inputs"
     elif shown.slow_memory:
@@ -128,18 +143,23 @@ def _open_finding(estimate: Estimate, shown: ShownNoise, names: Sequence[str]) -
         )
     if floors_disagree(estimate.noise_floor, estimate.floor_lower):
         sentences.append("The noise floor is an upper limit, so γ_d is a lower one.")
-    message = " ".join([*sentences, "To measure the noise, replay a stretch of the input or play it twice."])
-    return Finding("missed_response", message)
+    if circumstances.has_windows:
+        sentences.append(OUTSIDE_WINDOWS)
+    remedy = (
+        "play the whole input" if circumstances.has_replays else "replay a stretch of the input or play it"
+    )
+    return Finding("missed_response", " ".join([*sentences, f"To measure the noise, {remedy} twice."]))
 
 
-def _unresolved_finding(estimate: Estimate, source: str) -> Finding:
+def _unresolved_finding(estimate: Estimate, source: str, has_windows: bool) -> Finding:
     doubt = {
         "repeats": " Anything that is locked to the trigger counts here too.",
         "constant drive": " Noise that only the drive brings out counts here too; repeats would tell.",
     }.get(source, "")
+    cause = "The response is too sharp or too long for them, and a longer record would place more of it."
     message = (
         f"A capacity of {estimate.unresolved:.2f} stands above the measured noise and lies in no target that "
-        f"was found: the response is too sharp or too long for them. The degrees' sum, {estimate.total:.2f}, "
-        f"is a lower limit, and C̄_d is a share of the whole.{doubt} A longer record would place more of it."
+        f"was found. The degrees' sum, {estimate.total:.2f}, is a lower limit, and C̄_d is a share of the "
+        f"whole.{doubt} {OUTSIDE_WINDOWS if has_windows else cause}"
     )
     return Finding("missed_response", message)

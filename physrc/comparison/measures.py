@@ -15,7 +15,7 @@ from physrc.core.conventions import RESOLVED_DEGREES
 from physrc.core.errors import PhysrcError
 from physrc.core.findings import Finding, read_findings
 from physrc.core.options import AnalysisOptions, TaskOptions, refuse_options
-from physrc.core.ranges import best_index, capacity_headroom, snr_headroom, whole_capacity
+from physrc.core.ranges import best_index, capacity_headroom, least_share, snr_headroom, whole_capacity
 from physrc.core.recording import check_recording
 from physrc.numerics.polynomials import MAX_POWER
 from physrc.tasks.components import Components
@@ -42,11 +42,16 @@ class Measure:
     def lower_is_better(self) -> bool:
         return self.is_task
 
+    @property
+    def needs_noise(self) -> bool:
+        """Whether it is only a limit unless the noise is measured: a total, or anything built on an SNR."""
+        return not self.is_task and (self.variable != "capacity" or self.highest == MAX_POWER)
+
     def covers(self, degrees: np.ndarray) -> np.ndarray:
         return (degrees >= self.lowest) & (degrees <= self.highest)
 
     def evaluate(self, results: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
-        """A capacity and its standard error."""
+        """The measure, or the least that it can be where its range is open, and its standard error."""
         if self.task:
             raise PhysrcError(f"The measure {self.task} is scored on recordings; a result does not hold it.")
         if self == Measure():
@@ -60,6 +65,8 @@ class Measure:
             errors = np.hypot(
                 errors, results.unresolved_capacity_stderr.where(results.unresolved_capacity > 0, 0)
             )
+        if self.variable == "noise_aware_capacity":
+            value = value * least_share(results)
         return value.where(analysed), errors.where(analysed)
 
     def headroom(self, results: xr.Dataset) -> xr.DataArray:
@@ -70,17 +77,23 @@ class Measure:
                 if "total_capacity" in results
                 else xr.DataArray(0.0)
             )
+        whole = whole_capacity(results)[0]
+        # What no degree holds may lie in any of the higher ones.
+        unresolved = (whole - results.total_capacity).fillna(0) * (self.highest > RESOLVED_DEGREES)
         if self.variable == "capacity":
-            unresolved = whole_capacity(results)[0] - results.total_capacity
-            return capacity_headroom(results) + (unresolved.fillna(0) if self.lowest == self.highest else 0)
-        room = xr.zeros_like(results.total_capacity, float)
+            return capacity_headroom(results) + (unresolved if self.lowest == self.highest else 0)
+        if self.variable == "snr":
+            room = (results.unexplained_energy / results.noise_floor - 1).clip(0).where(unresolved > 0, 0)
+        else:
+            room = (unresolved / whole).where(unresolved > 0, 0)
+        value = self.evaluate(results)[0]
         for index in np.ndindex(room.shape):
             one = results.isel(dict(zip(room.dims, index, strict=True)))
-            if one.total_capacity.notnull() and (factor := snr_headroom(one)) > 1:
+            if one.total_capacity.notnull() and ((factor := snr_headroom(one)) > 1 or least_share(one) < 1):
                 one = one.isel(degree=self.covers(one.degree.values) & (one.snr.values > 0))
-                share = one.capacity / one.total_capacity
+                share = one.capacity_share
                 most = one.snr * factor if self.variable == "snr" else best_index(share, one.snr, factor)
-                room[index] = (most - one[self.variable]).sum().clip(0)
+                room[index] += (most.sum() - value[index]).clip(0)
         return room
 
     def draw(

@@ -45,15 +45,27 @@ def whole_capacity(results: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
     return total + unresolved, results.consistent_capacity_stderr.where(unresolved > 0, error)
 
 
+def most_capacity(results: xr.Dataset) -> xr.DataArray:
+    """The upper end of the whole capacity. The first format has none, but for what repeats measured."""
+    most = xr.full_like(results.total_capacity, np.nan, float)
+    for name in ("total_capacity_upper", "consistent_capacity", "capacity_bound"):
+        most = most.fillna(results.get(name, np.nan))
+    return most
+
+
 def capacity_headroom(results: xr.Dataset) -> xr.DataArray:
     """By how much the whole capacity may exceed what was measured, or 0 where its range is closed."""
     whole, error = whole_capacity(results)
-    if "total_capacity_upper" not in results:
-        return xr.zeros_like(whole)
-    room = results.total_capacity_upper - whole
+    room = most_capacity(results) - whole
     is_wide = room - CLEAR_DIFFERENCE * error > OPEN_SHARE * np.maximum(whole, 1)
     is_missed = _misses_response(results) & (whole == results.total_capacity)
     return room.where(_is_joint(results) & (is_wide | is_missed), 0).fillna(0)
+
+
+def least_share(results: xr.Dataset) -> xr.DataArray:
+    """The factor on every C̄_d and C̄_d^γ where the whole capacity is the most that it can be."""
+    whole, room = whole_capacity(results)[0], capacity_headroom(results)
+    return (whole / (whole + room)).where(room > 0, 1)
 
 
 def format_whole(result: xr.Dataset) -> str:

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.patches import Patch
 
-from physrc.core.ranges import best_index, format_whole, shows_range, snr_headroom
+from physrc.core.ranges import best_index, format_whole, least_share, shows_range, snr_headroom
 from physrc.plot.style import (
     GREY,
     add_legend,
@@ -129,7 +129,8 @@ def noise_aware_capacity(
 ) -> Axes:
     """Each degree's share of the capacity, C̄_d, beside the paper's noise-aware index C̄_d^γ.
 
-    Where the floor is known only within bounds, an outline runs up to the index at the lowest floor.
+    Where the floor is known only within bounds, an outline runs up to the index at the lowest floor. Where
+    the whole capacity is open, the error bars run down to the shares of the most that it can be.
 
     Parameters
     ----------
@@ -159,7 +160,7 @@ def noise_aware_capacity(
         _set_degree_axis(ax, res, "Share of the capacity")
         return explain_empty(ax, "No capacity was detected, so it has no shares")
     if color := _draw_line(ax, degrees, index, label, color):
-        draw_error_bars(ax, degrees, index, found.noise_aware_capacity_stderr)
+        draw_error_bars(ax, degrees, index, _share_errors(res, found, "noise_aware_capacity"))
         ax.scatter(degrees, index, 20, color=color, zorder=5)
         _draw_limits(ax, missed, missed.noise_aware_capacity_upper, color)
         _set_degree_axis(ax, res, r"Noise-aware index $\bar{C}_d^γ$")
@@ -167,9 +168,9 @@ def noise_aware_capacity(
         return ax
     left, right, width, colors = degrees - 0.2, degrees + 0.2, 0.38, _colors(found)
     ax.bar(left, found.capacity_share, width, color=colors, alpha=PALE)
-    draw_error_bars(ax, left, found.capacity_share, found.capacity_share_stderr)
+    draw_error_bars(ax, left, found.capacity_share, _share_errors(res, found, "capacity_share"))
     ax.bar(right, index, width, color=colors)
-    draw_error_bars(ax, right, index, found.noise_aware_capacity_stderr)
+    draw_error_bars(ax, right, index, _share_errors(res, found, "noise_aware_capacity"))
     keys = [Patch(fc=GREY, alpha=PALE, label="measured"), Patch(fc=GREY, label="noise-aware")]
     if shows_range(res):
         best = best_index(found.capacity_share, found.snr, snr_headroom(res))
@@ -180,6 +181,12 @@ def noise_aware_capacity(
     ax.set_ylim(bottom=0)
     add_legend(ax, keys, ncols=3, handlelength=0.8)
     return ax
+
+
+def _share_errors(res: xr.Dataset, found: xr.Dataset, name: str) -> list[np.ndarray]:
+    """Below and above. A share falls as far as the whole capacity may rise."""
+    errors = found[f"{name}_stderr"].values
+    return [np.maximum(errors, found[name].values * (1 - float(least_share(res)))), errors]
 
 
 def _state_total(res: xr.Dataset) -> str:

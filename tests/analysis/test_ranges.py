@@ -106,7 +106,47 @@ def test_windows_that_cut_the_response_short_leave_the_range_open(analyze, findi
     result = analyze(*delay_line(np.random.default_rng(0).uniform(-1, 1, 2000), noise=0.01), delays={1: 4})
     assert result.total_capacity < 4.1 < 7.99 < result.total_capacity_upper
     assert result.noise_floor_lower < 1e-4
-    assert "missed_response" in findings(result)
+    assert "outside the given windows" in findings(result)["missed_response"]
+
+
+def test_a_response_outside_the_windows_is_not_blamed_on_the_device(analyze, findings):
+    generator = np.random.default_rng(0)
+    states, drive = delay_line(generator.uniform(-1, 1, 1000), noise=0)
+    result = analyze(states + 0.01 * generator.normal(size=(2, *states.shape)), drive, delays={1: 4})
+    assert result.unresolved_capacity == pytest.approx(4, abs=0.1)
+    assert "outside the given windows" in findings(result)["missed_response"]
+
+
+def test_replays_that_failed_are_not_advised_again(analyze, findings):
+    generator = np.random.default_rng(0)
+    drive = generator.uniform(-1, 1, 2000)
+    drive[1500:1525] = drive[500:525]
+    found = findings(analyze(np.sign(drive - 0.3) + 0.01 * generator.normal(size=2000), drive))
+    assert "unusable_replays" in found
+    assert "replay" not in found["missed_response"]
+
+
+def test_the_error_of_gamma_covers_a_little_response_in_the_floor(analyze):
+    (states, drive), added = record("quiet", 0), 4e-6
+    noise = np.random.default_rng(1).normal(0, np.sqrt(added * states.var(axis=0).mean()), states.shape)
+    result = analyze(states + noise, drive)
+    true = result.representation_energy[0] / (Truth("quiet", runs=4).of()["floor"][0] + added)
+    assert 1.1 * result.snr[0] < true < result.snr[0] + 2 * result.snr_stderr[0] < 1.3 * true
+
+
+def test_a_short_replay_of_many_nodes_gives_their_eigentasks_and_a_forecast(analyze):
+    generator = np.random.default_rng(0)
+    drive = generator.uniform(-1, 1, 2000)
+    drive[1500:1610] = drive[500:610]
+    weights = generator.normal(size=(6, 120)) * 0.4 ** np.arange(6)[:, None]
+    states = np.column_stack([np.roll(drive, delay) for delay in range(6)]) * 3**0.5 @ weights
+    result = analyze(states + 0.3 * generator.normal(size=states.shape), drive)
+    true = np.linalg.eigvalsh(weights @ weights.T)[::-1] / 0.3**2
+    assert result.attrs["noise_steps"] < 120
+    np.testing.assert_allclose(result.eigentask_snr[:4], true[:4], rtol=0.15)
+    assert result.eigentask_snr[6:].max() < 0.3
+    forecast = physrc.predict(result, averages=16).sel(degree=1)
+    assert abs(forecast.capacity - np.sum(16 * true / (1 + 16 * true))) < 2 * forecast.capacity_stderr < 4
 
 
 def test_repeats_give_the_unresolved_capacity(analyze, findings):

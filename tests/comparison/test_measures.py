@@ -30,7 +30,24 @@ def test_six_comparators_have_a_capacity_of_six_within_the_range():
 def test_a_single_runs_range_reaches_what_repeats_measure(name):
     low, high = span(name, stacked([row_of(shown.sharp(1)), row_of(shown.sharp(2)), {}], "point"))
     assert low[0] < 0.95 * low[1] < high[0]
-    assert low[1] == high[1]
+    assert (low[1] == high[1]) == (name != "noise_aware_capacity")
+
+
+def test_noise_aware_ranges_hold_shares_of_the_whole_capacity():
+    """40 dB above the noise the index is the share itself, C_d / 6, and the shares add up to 1."""
+    results = stacked([row_of(shown.sharp(1)), row_of(shown.sharp(2))], "point")
+    low, high = span("noise_aware_capacity", results)
+    assert (low < 0.95).all()
+    assert (high > 0.99).all()
+    low, high = span("noise_aware_capacity_1", results)
+    assert low[0] < results.capacity[0, 0] / 6 < high[0]
+
+
+def test_unresolved_energy_may_lie_in_any_high_degree():
+    results = stacked([row_of(shown.sharp(2))], "point")
+    low, high = span("snr_5", results)
+    assert (high - low) * 1e-4 == pytest.approx(results.unexplained_energy.values, rel=0.1)
+    np.testing.assert_array_equal(*span("snr_3", results))
 
 
 def delay_line(first, noise):

@@ -26,6 +26,25 @@ def test_one_run_of_a_sharp_device_prints_limits_and_no_error_bar_on_gamma():
     assert {"noise floor, as published", "noise floor, weakest mode"} <= set(facts)
 
 
+def test_one_run_of_a_sharp_device_prints_ranges_that_hold_its_shares():
+    result = shown.sharp()
+    share = round(float(result.capacity[0]) / 6, 3)
+    row = physrc.summary(result).rows[0]
+    for cell in (row[2], row[5]):
+        low, high = map(float, cell.split(" … "))
+        assert low <= share < high
+    ax = physrc.plot.noise_aware_capacity(result, Figure().add_subplot())
+    assert ax.collections[0].get_segments()[0][0, 1] == pytest.approx(share, abs=0.001)
+
+
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_a_result_stored_without_ranges_gives_its_total_as_a_lower_limit(repeats):
+    newer = ["total_capacity_upper", "noise_floor_lower", "unresolved_capacity", "unresolved_capacity_stderr"]
+    stored = shown.sharp(repeats).drop_vars(newer, errors="ignore").assign_attrs(findings="[]")
+    assert dict(physrc.summary(stored).facts)["total capacity"].endswith("and at most 6.00")
+    assert physrc.compare(stored, linear_taps(6, 0.2)).total_verdict[1] == "indistinguishable"
+
+
 def test_repeats_print_the_whole_capacity():
     table = physrc.summary(shown.sharp(2))
     assert dict(table.facts)["whole capacity"].startswith("6.00 ±")

@@ -99,7 +99,7 @@ def estimate_joint(
         faint_covariance=faint,
         high_weak_error=sum(np.sqrt(2 * np.sum(terms.null_bias**2)) for terms in high),
         whole_capacity=None if noise is None else _whole_capacity(noise, residual, quiet, expansion.rows),
-        noise_levels=quiet.held_out_levels(modes) if quiet else None,
+        held_out_noise=quiet.held_out_covariance(modes, residual) if quiet else None,
         whole_errors=np.concatenate([moved.whole, [0], -separate.sum(axis=1)]),
     )
 

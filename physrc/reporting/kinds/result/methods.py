@@ -6,7 +6,7 @@ import xarray as xr
 
 from physrc.core.formatting import format_count, format_decibels, join_words
 from physrc.core.options import AnalysisOptions
-from physrc.core.ranges import capacity_headroom, least_floor, shows_range
+from physrc.core.ranges import capacity_headroom, least_floor, most_capacity, shows_range
 from physrc.io.suggestions import command_for, quote
 from physrc.reporting.wording import begin_methods
 
@@ -56,7 +56,7 @@ def write_methods(res: xr.Dataset) -> str:
         f"{FLOORS[attrs['noise_source']]}.",
         shows_range(res) and _describe_floor_range(res),
         capacity_headroom(res) > 0
-        and f"The total is a lower limit, and the whole is at most {float(res.total_capacity_upper):.2f}.",
+        and f"The total is a lower limit, and the whole is at most {float(most_capacity(res)):.2f}.",
         res.get("unresolved_capacity", 0) > 0
         and "The whole capacity was taken from the measured noise, and shares are given relative to it.",
         "Errors are one standard error, and degrees that were not detected are given as 95% upper limits.",

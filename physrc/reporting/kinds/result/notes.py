@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import xarray as xr
 
-from physrc.core.conventions import CLEAR_DIFFERENCE, SHOWN_DEGREES
+from physrc.core.conventions import CLEAR_DIFFERENCE, RESOLVED_DEGREES, SHOWN_DEGREES
 from physrc.core.findings import read_findings
-from physrc.core.ranges import least_floor, shows_range
+from physrc.core.ranges import capacity_headroom, least_floor, shows_range
 from physrc.reporting.parts import FINDING, SYMBOLS, Note
 
 # In characters: about a dozen lines.
@@ -54,10 +54,19 @@ def exceeds_bound(result: xr.Dataset) -> bool:
 
 def _list_cautions(result: xr.Dataset) -> Iterator[Note]:
     if shows_range(result):
+        reason = "the noise was measured only roughly. A longer record narrows it"
+        if result.attrs["noise_source"] == "residual":
+            reason = (
+                "the record does not show how much of the unexplained energy is noise. Repeats measure it"
+            )
         yield Note(
-            "ranges",
-            f"γ_d is {'a range' if least_floor(result) else 'a lower limit'}, because the record does not "
-            "show how much of the unexplained energy is noise. Repeats measure it.",
+            "ranges", f"γ_d is {'a range' if least_floor(result) else 'a lower limit'}, because {reason}."
+        )
+    if capacity_headroom(result) > 0:
+        yield Note(
+            "open_shares",
+            "C̄_d is a range, because the whole capacity is. What was missed lies mostly above degree "
+            f"{RESOLVED_DEGREES}, so C_d and C̄_d may be higher there.",
         )
     is_vague = result.representation_energy < CLEAR_DIFFERENCE * result.representation_energy_stderr
     if vague := result.degree.values[

@@ -15,7 +15,15 @@ from physrc.core.formatting import (
     format_error,
     to_decibels,
 )
-from physrc.core.ranges import best_index, capacity_headroom, format_whole, least_floor, snr_headroom
+from physrc.core.ranges import (
+    best_index,
+    capacity_headroom,
+    format_whole,
+    least_floor,
+    least_share,
+    most_capacity,
+    snr_headroom,
+)
 from physrc.core.results import describe_budget, list_noise_sources
 from physrc.reporting.summary import Summary, extract_values
 
@@ -36,8 +44,8 @@ def build_table(result: xr.Dataset) -> Summary:
         f"{attrs.get('source', 'recording')}\n{format_count(nodes, 'node')}, {attrs['steps_used']:,} of "
         f"{attrs['steps']:,} steps{repeats}, {attrs['estimator']} estimator"
     )
-    headroom = snr_headroom(result)
-    rows = [_build_row(label, at, headroom) for label, at in _group_degrees(result)]
+    headroom, least = snr_headroom(result), float(least_share(result))
+    rows = [_build_row(label, at, headroom, least) for label, at in _group_degrees(result)]
     names = [str(name) for name in result.data_vars if result[name].dims in LISTED_SHAPES]
     values = extract_values(result, ["degree", *(name for name in names if name not in INTERNAL), "memory"])
     values |= extract_values(result, ["node_order"])
@@ -67,7 +75,7 @@ def _group_degrees(result: xr.Dataset) -> list[tuple[str, xr.Dataset]]:
     return groups
 
 
-def _build_row(label: str, at: xr.Dataset, headroom: float) -> list[str]:
+def _build_row(label: str, at: xr.Dataset, headroom: float, least: float) -> list[str]:
     if not at.capacity_upper > 0:
         return [label, *["0"] * len(COLUMNS)]
     if not at.capacity > 0:
@@ -80,17 +88,16 @@ def _build_row(label: str, at: xr.Dataset, headroom: float) -> list[str]:
             f"< {format_decibels(snr * headroom)}" if math.isfinite(headroom) else "unknown",
             f"< {float(best_index(share, snr, headroom)):.2g}",
         ]
-    snr, index = float(at.snr), float(at.noise_aware_capacity)
+    ratio, index = float(at.snr), float(at.noise_aware_capacity)
+    snr_text = format_decibels_with_error(ratio, at.snr_stderr)
+    share_text = f"{float(at.capacity_share):.3f}"
+    index_text = format_error(index, at.noise_aware_capacity_stderr, 3)
     if headroom > 1:
-        noise_columns = (
-            format_between(to_decibels(snr), to_decibels(snr * headroom), 1),
-            format_between(index, best_index(at.capacity_share, at.snr, headroom), 3),
-        )
-    else:
-        noise_columns = (
-            format_decibels_with_error(snr, at.snr_stderr),
-            format_error(index, at.noise_aware_capacity_stderr, 3),
-        )
+        snr_text = format_between(to_decibels(ratio), to_decibels(ratio * headroom), 1)
+    if least < 1:
+        share_text = format_between(least * at.capacity_share, at.capacity_share, 3)
+    if headroom > 1 or least < 1:
+        index_text = format_between(least * index, best_index(at.capacity_share, at.snr, headroom), 3)
     energy = float(at.representation_energy)
     energy_error = float(at.representation_energy_stderr)
     percent = max(100 * energy_error / energy, 0.1)
@@ -98,9 +105,10 @@ def _build_row(label: str, at: xr.Dataset, headroom: float) -> list[str]:
     return [
         label,
         format_error(at.capacity, at.capacity_stderr),
-        f"{float(at.capacity_share):.3f}",
+        share_text,
         f"{energy:{'.3f' if energy >= 0.1 else '.2e'}} ± {error}",
-        *noise_columns,
+        snr_text,
+        index_text,
     ]
 
 
@@ -130,7 +138,7 @@ def _list_totals(result: xr.Dataset) -> list[tuple[str, str]]:
             ("whole capacity", f"{format_whole(result)} {bound}"),
         ]
     if capacity_headroom(result) > 0:
-        return [("total capacity", f"at least {total}, and at most {float(result.total_capacity_upper):.2f}")]
+        return [("total capacity", f"at least {total}, and at most {float(most_capacity(result)):.2f}")]
     return [("total capacity", f"{total} {bound}")]
 
 

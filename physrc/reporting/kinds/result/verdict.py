@@ -10,7 +10,7 @@ from physrc.analysis.noise.findings import REMEDIES, main_nodes
 from physrc.core.findings import read_findings
 from physrc.core.formatting import format_count, format_error, join_words
 from physrc.core.options import AnalysisOptions
-from physrc.core.ranges import capacity_headroom, format_whole, shows_range, whole_capacity
+from physrc.core.ranges import capacity_headroom, format_whole, most_capacity, shows_range, whole_capacity
 from physrc.core.results import SOURCE_NAMES, bracket_forecast, list_noise_sources
 from physrc.reporting.kinds.result.notes import exceeds_bound
 from physrc.reporting.wording import format_rounded, format_span, name_degrees
@@ -170,7 +170,7 @@ def _list_causes(res: xr.Dataset, forecast: xr.Dataset | None, codes: set[str]) 
     if total < FULL * bound and capacity_headroom(res) > 0:
         yield (
             "This record cannot tell. What the targets leave is not shown to be noise, so the whole capacity "
-            f"lies anywhere from {format_rounded(total)} to {format_rounded(res.total_capacity_upper)}.",
+            f"lies anywhere from {format_rounded(total)} to {format_rounded(most_capacity(res))}.",
             "Repeat the whole input two or three times. That measures the noise, and with it the whole "
             "capacity." + " So do the replays of physrc stimulus." * ("unusable_replays" not in codes),
         )
