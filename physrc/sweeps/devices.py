@@ -16,8 +16,8 @@ from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.options import MAX_STEPS, refuse_options
 from physrc.core.recording import real_array, recording
 from physrc.core.writing import note_inputs, replacing
-from physrc.numerics.polynomials import MAX_POWER
 from physrc.preprocessing.replays import REPLAYED_SHARE, append_replays
+from physrc.preprocessing.replays import USUAL as USUAL_REPLAY
 from physrc.preprocessing.stimulus import draw_input
 
 FUNCTION_OPTIONS = ("input_range", "law", "washout")
@@ -33,6 +33,14 @@ class Device(Protocol):
     @property
     def driven(self) -> int:
         """The steps driven so far."""
+
+    @property
+    def steps_for_noise(self) -> int:
+        """The shortest recording that holds a replay, if the measure needs one and its place is fixed."""
+
+    @property
+    def has_fresh_input(self) -> bool:
+        """Whether each `draw` plays another input."""
 
     @property
     def description(self) -> str:
@@ -57,6 +65,8 @@ class Device(Protocol):
 
 class DrivenFunction:
     """A function from an input and settings to states. Knobs are turned before it is called."""
+
+    has_fresh_input, steps_for_noise = True, 0
 
     def __init__(
         self,
@@ -146,16 +156,18 @@ class DrivenFunction:
         if own := self._measure.draw(steps, draw, self._drawing["low"], self._drawing["high"]):
             return own
         input = draw_input(steps, seed=draw, **self._drawing)
-        if _needs_noise(self._measure):
-            kept = input[self._washout :]
-            replayed = append_replays(kept[: int((1 - REPLAYED_SHARE) * len(kept))])[: len(kept)]
-            kept[: len(replayed)] = replayed
+        if self._measure.needs_noise:
+            input[self._washout :] = _end_with_replays(input[self._washout :])
         return input, None
 
 
-def _needs_noise(measure: Measure) -> bool:
-    """Whether it is only a lower limit unless the noise is measured: a total, or anything built on an SNR."""
-    return not measure.is_task and (measure.variable != "capacity" or measure.highest == MAX_POWER)
+def _end_with_replays(input: np.ndarray) -> np.ndarray:
+    """In a short run they take more than the usual share, which the device's memory would outlast."""
+    steps, length = len(input), min(USUAL_REPLAY, len(input) // 4)
+    if length > REPLAYED_SHARE * steps:
+        return np.concatenate([input[: steps - length], input[length : 2 * length]])
+    replayed = append_replays(input[: int((1 - REPLAYED_SHARE) * steps)])[:steps]
+    return np.concatenate([replayed, input[len(replayed) :]])
 
 
 def is_device(candidate: object) -> bool:

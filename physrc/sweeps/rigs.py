@@ -7,7 +7,9 @@ import xarray as xr
 
 from physrc.acquisition.tunable import TunableRig
 from physrc.comparison.measures import Measure
+from physrc.core.options import MAX_STEPS
 from physrc.core.writing import PathLike
+from physrc.preprocessing.replays import replays_in_run
 
 
 class DrivenRig:
@@ -17,6 +19,9 @@ class DrivenRig:
         self._rig = TunableRig(rig, **instruments)
         self._fixed = {"stimulus.task": measure.task} if measure.draw(1000, 0) else {}
         self.description = self._rig.description
+        self.has_fresh_input = bool(self._fixed) or self._rig.rig.stimulus.input is None
+        first = next(replays_in_run(MAX_STEPS))
+        self.steps_for_noise = (first.start + first.length) * measure.needs_noise
 
     @property
     def driven(self) -> int:

@@ -25,6 +25,7 @@ class History:
         self.stages = np.array([run["stage"] for run in runs], int)
         self.scores = np.array([row.get("score", np.nan) for row in rows])
         self.stderrs = np.array([row.get("stderr", np.nan) for row in rows])
+        self.uppers = self.scores + [row.get("headroom", 0) for row in rows]
         self.errors = np.array([row.get("error", "") for row in rows], object)
         self.clipped = np.array([row.get("clipped", False) for row in rows], bool)
         self.spent = sum(run["driven"] for run in runs)

@@ -42,6 +42,7 @@ def build_result(
         ),
         "score": ("run", history.scores),
         "score_stderr": ("run", history.stderrs),
+        "score_upper": ("run", history.uppers),
         "stage": ("run", stages[history.stages]),
         "steps": ("run", [run["steps"] for run in runs]),
         "steps_driven": ("run", np.cumsum([run["driven"] for run in runs])),

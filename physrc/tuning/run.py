@@ -121,6 +121,11 @@ def tune(
         )
     driving, analysis = route_options(options, DEVICE_OPTIONS, "in tuning", chosen)
     driven = open_device(device, chosen, driving)
+    if not driven.has_fresh_input:
+        raise PhysrcError(
+            "tune measures its winner again on fresh input, and stimulus.input plays the same file each "
+            "time. Remove it, name a stimulus.task, or use sweep."
+        )
     for corner in space.list_corners():
         driven.check(corner)
     budget, seed, allow_clipping = int(budget), int(seed), bool(allow_clipping)
@@ -215,7 +220,12 @@ class _Tuning:
                 self._fresh[number] = made.load()
             score = self.score(made)
             clipped = any(finding.code == "clipping" for finding in score.findings)
-            return {"score": float(score.value), "stderr": float(score.stderr), "clipped": clipped}
+            return {
+                "score": score.value,
+                "stderr": score.stderr,
+                "headroom": score.headroom,
+                "clipped": clipped,
+            }
 
         steps = self.schedule.steps_within(allowance, settings)
         self.experiment.run(

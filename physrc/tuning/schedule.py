@@ -48,8 +48,8 @@ class Schedule:
         self.spread_runs = max(fewest - 1, round(SPREAD_SHARE * STAGES[0].end * budget / self.short(0)))
 
     def short(self, nodes: int) -> int:
-        """A short run's allowance. It has enough steps for the nodes, and is at most half washout."""
-        steps = max(STEPS_PER_NODE * nodes, self._device.cost(self._middle, 1))
+        """A short run's allowance: enough steps for the nodes and the noise, and at most half washout."""
+        steps = max(STEPS_PER_NODE * nodes, self._device.steps_for_noise, self._device.cost(self._middle, 1))
         return max(self._usual, min(self._device.cost(self._middle, steps), self.budget // FEWEST_RUNS))
 
     def next_run(self, spent: int, stage: int, nodes: int) -> tuple[int, int] | None:
@@ -61,7 +61,9 @@ class Schedule:
         return None
 
     def count_pieces(self, spent: int, winner: Setting, nodes: int) -> int:
-        each = self._device.cost(winner, max(PIECE_STEPS, STEPS_PER_NODE * nodes))
+        each = self._device.cost(
+            winner, max(PIECE_STEPS, STEPS_PER_NODE * nodes, self._device.steps_for_noise)
+        )
         return int(np.clip((self.budget - spent) // each, 1, MOST_PIECES))
 
     def steps_within(self, allowance: int, settings: Setting) -> int:

@@ -44,6 +44,27 @@ def test_points_come_in_random_order_between_visits_to_the_middle(tmp_path):
     assert "NMSE of delay0" in physrc.report(found, tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+def sharpening(input, gain):
+    """Six nodes read 40 dB above the noise. As comparators, they hold a whole capacity of 6."""
+    past = np.column_stack([np.roll(input, delay) for delay in range(6)])
+    states = np.tanh(gain * past @ np.random.default_rng(0).normal(size=(6, 6)))
+    return states + np.random.default_rng(1).normal(0, 0.01, states.shape)
+
+
+def test_a_short_run_does_not_rank_a_sharp_setting_lower():
+    found = physrc.sweep(sharpening, grid={"gain": [0.2, 100]}, steps=400, folder=False)
+    assert found.score.sel(gain=100) == pytest.approx(6, abs=0.02)
+    assert found.best.sel(gain=100)
+
+
+def test_a_best_point_that_clips_is_named_with_the_best_that_does_not():
+    def device(input, gain):
+        return np.clip(gain * input + np.random.default_rng(0).normal(0, 0.1, len(input)), -1, 1)
+
+    found = sweep(device, {"gain": [0.1, 0.3, 1.5]}, input_range=(-1, 1))
+    assert "does not clip is gain = 0.3" in " ".join(str(physrc.summary(found)).split())
+
+
 def test_drift_is_measured_and_not_taken_for_an_effect():
     found = sweep(make_device([], ageing=0.1), {"noise": [0.2], "idle": list(range(9))})
     truth = 1 - 1 / (1.2 + 0.1 * (found.reference_order + 1))

@@ -1,16 +1,22 @@
 """Tuning, on devices whose best setting and best score are known in closed form."""
 
 import json
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray as xr
 
 import physrc
+from physrc.comparison.measures import measure_named
+from physrc.sweeps.devices import open_device
 from physrc.tuning.model import Observations
 from physrc.tuning.ranges import Space
+from physrc.tuning.schedule import Schedule
 from physrc.tuning.search import Search
 
+LOOP_RIG = Path(__file__).parents[2] / "drivers/rigs/delay_loop.toml"
 RANGES = {"a": (-1, 1), "b": (0.01, 10)}
 DELAY = {"measure": "delay1", "budget": 12_000, "folder": False}
 
@@ -73,6 +79,30 @@ def test_poor_points_get_short_runs_and_the_winner_fresh_input(tuned):
     starts = np.array([input[0] for input, *_ in device.calls])
     assert len(set(starts[fresh]) - set(starts[~fresh])) == fresh.sum() > 1
     assert (found.run_setting[fresh] == found.best_setting).all()
+
+
+def test_runs_that_lost_only_by_a_lower_limit_are_counted(tuned):
+    found = tuned[2].assign_attrs(measure="total_capacity", lower_is_better=0)
+    assert "only a lower limit" not in str(physrc.summary(found))
+    found = found.assign(score=0 * found.score, score_upper=(found.run < 2) * 9.0)
+    assert "2 other runs is only a lower limit" in " ".join(str(physrc.summary(found)).split())
+
+
+def test_a_rigs_short_runs_reach_its_first_replay():
+    def shortest(measure):
+        rig = open_device(LOOP_RIG, measure_named(measure), {})
+        schedule = Schedule(rig, Space({"feedback": (0.1, 1)}), 60_000)
+        return schedule.steps_within(schedule.short(0), {"feedback": 0.5})
+
+    assert shortest("capacity_3") < 1000 <= shortest("total_capacity")
+
+
+def test_a_rig_that_plays_one_file_is_refused(tmp_path):
+    np.savetxt(tmp_path / "input.csv", np.random.default_rng(0).uniform(0, 0.5, 3000))
+    rig = tomllib.loads(LOOP_RIG.read_text(encoding="utf-8"))
+    rig["stimulus"]["input"] = str(tmp_path / "input.csv")
+    with pytest.raises(physrc.PhysrcError, match="fresh input"):
+        physrc.tune(rig, {"feedback": (0.1, 1)}, folder=False)
 
 
 def test_a_flat_device_is_not_flattered():

@@ -38,8 +38,7 @@ def build_table(swept: xr.Dataset) -> Summary:
     """A row for each of the best points."""
     points, axes, measure = flatten_sweep(swept), json.loads(swept.attrs["axes"]), swept.attrs["measure"]
     failed = np.flatnonzero(points.error.values != "")
-    merit = points.score.values * (-1 if _is_by_task(swept) else 1)
-    order = np.argsort(-merit, kind="stable")[: points.sizes["point"] - len(failed)]
+    order = np.argsort(-_merits(points), kind="stable")[: points.sizes["point"] - len(failed)]
     best, labels = _select_best(points), axes or ["source"]
     if _is_by_task(swept):
         header = [*labels, describe_score(swept), *["error rate"] * ("error_rate" in swept), ""]
@@ -66,6 +65,10 @@ def build_table(swept: xr.Dataset) -> Summary:
 
 def _is_by_task(swept: xr.Dataset) -> bool:
     return "capacity" not in swept
+
+
+def _merits(points: xr.Dataset) -> np.ndarray:
+    return points.score.values * (-1 if _is_by_task(points) else 1)
 
 
 def _has_best(best: xr.Dataset) -> bool:
@@ -144,8 +147,17 @@ def _list_cautions(points: xr.Dataset, axes: list[str]) -> Iterator[tuple[str, s
         yield (
             "open_range",
             f"At {format_count(unresolved, 'leading point')} the score is a lower limit, and the point may "
-            "be the best: its record cannot tell noise from a response too nonlinear to resolve. Repeats or "
-            "replays settle it.",
+            "be the best: its record does not resolve all of its response. Replays or repeats measure the "
+            "noise, and a longer record resolves more.",
+        )
+    clips = np.array(["clipping" in dict(decode_findings(text)) for text in points.findings.values])
+    if clips[points.best.values].any() and (clean := ~clips & points.score.notnull().values).any():
+        others = points.isel(point=clean)
+        rival = others.isel(point=int(_merits(others).argmax()))
+        yield (
+            "clipped",
+            "The best point clips. If the digitiser does that, it adds a nonlinearity that is not the "
+            f"device's. The best that does not clip is {_name_point(rival, axes)}.",
         )
     numeric = [axis for axis in axes if points[axis].dtype.kind in "if" and len(set(points[axis].values)) > 2]
     ends = [a for a in numeric if a != "seed" and best[a] in (points[a].min(), points[a].max())]

@@ -100,8 +100,14 @@ def _list_cautions(tuned: xr.Dataset) -> Iterator[tuple[str, str]]:
     if tuned.best_score_upper > score:
         yield (
             "open_range",
-            "The record cannot tell noise from a response too nonlinear to resolve, so the score is a range, "
-            "and the search went by its lower end. Repeats settle it.",
+            "The record does not resolve all of the response, so the score is a range, and the search went "
+            "by its lower end. Repeats or a longer record narrow it.",
+        )
+    elif rivals := _count_open_rivals(tuned):
+        yield (
+            "open_range",
+            f"The score of {format_count(rivals, 'other run')} is only a lower limit, and may lie above the "
+            "winner's. Sweep those settings, with more steps: `score_upper` shows which.",
         )
     if set_aside := int(np.sum(~tuned.usable.values.astype(bool) & ~failed & searching)):
         remedy = "If it is the device that saturates, add --allow-clipping (allow_clipping=True)."
@@ -110,6 +116,14 @@ def _list_cautions(tuned: xr.Dataset) -> Iterator[tuple[str, str]]:
         yield "failed", f"{format_count(count, 'run')} failed: {message}"
     if len(set(tuned.error.values[failed])) > SHOWN_ERRORS:
         yield "failures", f"In all, {failed.sum():,} runs failed. The variable `error` says why."
+
+
+def _count_open_rivals(tuned: xr.Dataset) -> int:
+    """The runs elsewhere that lost only for what their records could not resolve."""
+    upper = tuned.get("score_upper", tuned.score)
+    elsewhere = (tuned.run_setting != tuned.best_setting).any("setting") & tuned.usable.astype(bool)
+    clearly_more = tuned.best_score + CLEAR_DIFFERENCE * np.hypot(tuned.best_score_stderr, tuned.score_stderr)
+    return int((elsewhere & (tuned.score < tuned.best_score) & (upper > clearly_more)).sum())
 
 
 def build_page(tuned: xr.Dataset) -> Page:
