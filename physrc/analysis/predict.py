@@ -9,7 +9,7 @@ from physrc.analysis.averaging_model import Model
 from physrc.analysis.task_forecast import predict_tasks
 from physrc.core.errors import PhysrcError, check_number
 from physrc.core.findings import read_findings
-from physrc.core.metadata import kind_of, stamp
+from physrc.core.metadata import kind_of, made_from, stamp
 from physrc.core.options import refuse_options
 from physrc.core.recording import check_recording
 
@@ -128,6 +128,7 @@ def predict(
         {"averages": counts, "degree": result.degree.values},
         {
             **stamp("forecast"),
+            **made_from(result),
             **{name: result.attrs.get(name, "") for name in ("source", "noise_source")},
             "noise_reduction_db": noise_reduction_db,
             "share": share,

@@ -24,7 +24,7 @@ from physrc.core.conventions import CLEAR_DIFFERENCE
 from physrc.core.errors import PhysrcError, check_choice, check_number
 from physrc.core.findings import read_findings
 from physrc.core.messages import progress
-from physrc.core.metadata import kind_of, stamp
+from physrc.core.metadata import kind_of, made_from, stamp
 from physrc.core.options import AnalysisOptions, refuse_options
 from physrc.core.ranges import least_floor, shows_range, whole_capacity
 from physrc.core.recording import check_recording
@@ -145,7 +145,7 @@ def compare(
         table = _table(results, labels)
         table = with_task_errors(table, errors) if errors else table
     return with_verdicts(table, control is not None).assign_attrs(
-        stamp("comparison"),
+        stamp("comparison") | made_from(*results),
         against="esn" if against_esn else "recordings",
         measure=measure,
         source=str(results[0].attrs.get("source", "")),

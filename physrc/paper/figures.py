@@ -49,10 +49,9 @@ def draw_projections(steps: int) -> Figure:
     figure, panels = _make_panels(3, 3)
     for column, radius in enumerate((0.1, 0.9, 1.9)):
         result = _analyze_network(steps, {1: 40}, spectral_radius=radius, bias_scaling=0.0)
-        for draw, ax in zip(
-            (plot.memory, plot.cumulative_scores, plot.mode_scores), panels[column::3], strict=True
-        ):
-            draw(result, ax)
+        plot.memory(result, panels[column])
+        plot.cumulative_scores(result, panels[column + 3])
+        plot.mode_scores(result, panels[column + 6])
         _set_title(panels[column], f"ρ = {radius}")
     return figure
 

@@ -5,6 +5,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from physrc.core.errors import PhysrcError
+from physrc.core.formatting import to_decibels
 from physrc.core.results import SOURCE_NAMES, describe_budget, list_detected_degrees, list_noise_sources
 from physrc.plot.style import (
     GREY,
@@ -63,7 +64,7 @@ def noise_spectrum(res: xr.Dataset, ax: Axes | None = None) -> Axes:
     # Halved, so that white noise lies at its own floor.
     levels = to_decibel_array(res.noise_spectrum / 2)
     ax.plot(frequency * scale, levels, color=INK, linewidth=0.8)
-    white = to_decibel_array(res.noise_budget.sel(source="white"))
+    white = to_decibels(res.noise_budget.sel(source="white"))
     bottom = levels.min() - 2
     if white > bottom - LEAST_SPAN_DB:
         bottom = min(bottom, white - 2)

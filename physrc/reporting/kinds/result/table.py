@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import xarray as xr
 
 from physrc.core.conventions import SHOWN_DEGREES
@@ -69,7 +68,7 @@ def _group_degrees(result: xr.Dataset) -> list[tuple[str, xr.Dataset]]:
     groups = [(str(degree), degrees.sel(degree=degree)) for degree in degrees.degree.values[alone]]
     faint = degrees.isel(degree=~alone & (degrees.capacity > 0))
     if numbers := faint.degree.values.tolist():
-        errors = np.sqrt((faint[[f"{name}_stderr" for name in COLUMNS]] ** 2).sum())
+        errors = (faint[[f"{name}_stderr" for name in COLUMNS]] ** 2).sum() ** 0.5
         label = "others" if degrees.degree[alone].max() > numbers[0] else f"{numbers[0]}–{numbers[-1]}"
         groups.append((label if len(numbers) > 1 else str(numbers[0]), faint.sum().assign(errors)))
     return groups
