@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from physrc.core.parallel import in_parallel, shared_out
-from physrc.numerics.products import BLOCK_VALUES, Products, TargetRows, padded
+from physrc.numerics.products import Products, TargetRows, padded
 from physrc.numerics.targets import Run, Target, shifted
 
 # Runs are scored in classes of up to this many shifts. A class with few members joins the next.
@@ -19,6 +19,7 @@ SHIFT_CLASSES = (2, 5, 10, 20, 32)
 MIN_CLASS = 100
 # A batch of targets over a chunk of rows should stay in the processor's cache.
 BATCH = 96
+BATCH_SUMS = 2**21
 CHUNK_PIECES = 128
 
 
@@ -85,7 +86,7 @@ class _Correlator:
         self._hop = hop = length - shifts + 1
         of_targets, of_columns, back = (matrix.astype(columns.dtype) for matrix in _transforms(length))
         self._of_targets, self._back = of_targets[:, :hop].copy(), back[:shifts]
-        self.batch_size = int(np.clip(2 * BLOCK_VALUES // (length * width), 32, BATCH))
+        self.batch_size = int(np.clip(BATCH_SUMS // (length * width), 32, BATCH))
         pieces = shared_out(range(-(-(rows + shifts - 1) // hop)), CHUNK_PIECES)
         self._chunks = [(part[0] * hop + 1 - shifts, (part[-1] + 1) * hop + 1 - shifts) for part in pieces]
 

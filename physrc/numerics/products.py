@@ -10,7 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from physrc.numerics.targets import Target, newest, oldest, pattern_of
 
-BLOCK_VALUES = 2**20
+# Larger blocks leave the cache, and the allocator returns each to the system only to ask for it again.
+BLOCK_VALUES = 2**18
 
 
 class Products:
