@@ -83,7 +83,7 @@ class Sketcher:
     def __call__(self, networks: Sequence[Settings]) -> list[Sketch]:
         played = np.pad(self._drive, ((LEAD_IN, 0), (0, 0)), mode="reflect")
         size = max(BATCH_VALUES // (len(played) * self._bench.nodes), 1)
-        sketches = []
+        sketches: list[Sketch] = []
         for first in range(0, len(networks), size):
             batch = [ESN(**own, channels=played.shape[1]) for own in networks[first : first + size]]
             states = [own[-self.rows :] for own in run_together(batch, played)]

@@ -60,7 +60,8 @@ class ShiftedGram:
         firsts, lasts = np.hsplit(sums[0][np.argsort(order)], 2)
         ends = np.hstack([firsts, lasts[before]])
         signed = np.hstack([firsts, -lasts[before]])
-        olds, news = np.split(followers := np.flatnonzero(before >= 0), [np.sum(before[:old] >= 0)])
+        followers = np.flatnonzero(before >= 0)
+        olds, news = followers[followers < old], followers[followers >= old]
         # A pair follows from one whose lesser shift is a step shorter.
         for shift in np.unique(shifts[followers]):
             for rows, columns in (

@@ -97,7 +97,7 @@ class Scan:
         confirmed = numbers[:0]
         while len(numbers) and len(confirmed) < most:
             tried, numbers = np.split(numbers, [9 * (most - len(confirmed)) // 8 + 8])
-            groups = in_parallel(self._still_passing, shared_out(tried, CONFIRMED_AT_ONCE))
+            groups = in_parallel(self._still_passing, shared_out(tried.tolist(), CONFIRMED_AT_ONCE))
             confirmed = np.concatenate([confirmed, *groups])
         return confirmed[:most]
 
