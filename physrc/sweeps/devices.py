@@ -135,6 +135,8 @@ class DrivenFunction:
         if path is not None:
             with replacing(path, force=True) as scratch:
                 write_dataset(made, scratch)
+        if not np.isfinite(made.states).any():
+            raise PhysrcError(f"{self.name} returned only NaN or infinite values.")
         return made
 
     def make_safe(self) -> None:

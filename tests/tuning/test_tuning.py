@@ -10,6 +10,7 @@ import xarray as xr
 
 import physrc
 from physrc.comparison.measures import measure_named
+from physrc.reporting.kinds.tuning import build_page
 from physrc.sweeps.devices import open_device
 from physrc.tuning.model import Observations
 from physrc.tuning.ranges import Space
@@ -86,6 +87,12 @@ def test_runs_that_lost_only_by_a_lower_limit_are_counted(tuned):
     assert "only a lower limit" not in str(physrc.summary(found))
     found = found.assign(score=0 * found.score, score_upper=(found.run < 2) * 9.0)
     assert "2 other runs is only a lower limit" in " ".join(str(physrc.summary(found)).split())
+
+
+@pytest.mark.parametrize(("error", "is_named"), [(0.05, True), (0.3, False)])
+def test_the_most_sensitive_setting_is_named_only_if_it_stands_out(tuned, error, is_named):
+    found = tuned[2].assign(sensitivity=("setting", [0.4, 0.2]), sensitivity_stderr=("setting", [error] * 2))
+    assert ("It is most sensitive to a." in build_page(found).answer["The best setting"]) == is_named
 
 
 def test_a_rigs_short_runs_reach_its_first_replay():

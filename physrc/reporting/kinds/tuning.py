@@ -134,7 +134,8 @@ def build_page(tuned: xr.Dataset) -> Page:
     )
     ranked = tuned.setting.sortby(-tuned.sensitivity).values.tolist()
     answer = [f"At {place}, the {measure} is {_state_score(tuned)}."]
-    if len(names) > 1 and (top := tuned.sel(setting=ranked[0])).sensitivity > top.sensitivity_stderr:
+    top = tuned.sel(setting=ranked[:2])
+    if len(names) > 1 and np.ptp(top.sensitivity.values) > np.linalg.norm(top.sensitivity_stderr):
         answer.append(f"It is most sensitive to {ranked[0]}.")
     runs = int(np.sum(tuned.stage.values != "confirm"))
     methods = (
