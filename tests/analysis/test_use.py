@@ -148,7 +148,7 @@ def test_the_command_line_from_an_empty_folder(cli, tmp_path):
         (None, [], "run.csv"),
         ("", [], "empty"),
         ("input,a\n1,2\n3,4\n", ["--nodes", "b"], "'b'"),
-        ("input,a\n" + "".join(f"1,{step % 7}\n" for step in range(99)), [], "constant"),
+        ("input,a\n" + "".join(f"1,{step**2 % 7}\n" for step in range(99)), [], "constant"),
         ("input,a\n1,2\n3,4\n2,5\n", [], "Too few steps"),
     ],
     ids=["missing", "empty", "unknown column", "constant input", "too few steps"],
