@@ -1,4 +1,4 @@
-"""Classifying labelled samples, beside scikit-learn's RidgeClassifierCV on the same folds and ridges."""
+"""Classifying labelled samples, beside scikit-learn's RidgeClassifierCV on the same folds."""
 
 import sys
 import tempfile
@@ -12,7 +12,9 @@ from sklearn.linear_model import RidgeClassifierCV
 from timing import Row, command, in_seconds, seconds, show
 
 import physrc
-from physrc.tasks.ridge import RIDGES
+
+# The peer's time grows with its ridges, so it gets only as many as it has by default.
+PEER_RIDGES = np.array([1e-6, 1e-4, 1e-2])
 
 
 def images(samples: int, nodes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -26,11 +28,11 @@ def images(samples: int, nodes: int) -> tuple[np.ndarray, np.ndarray]:
     return states, pattern % 10
 
 
-def peer_accuracy(states: np.ndarray, labels: np.ndarray, fold: np.ndarray, ridges: np.ndarray) -> float:
+def peer_accuracy(states: np.ndarray, labels: np.ndarray, fold: np.ndarray) -> float:
     strongest = np.linalg.norm(states[:2000] - states.mean(axis=0), 2) ** 2 / len(states[:2000])
     right = 0
     for tested in fold == np.unique(fold)[:, None]:
-        peer = RidgeClassifierCV(alphas=ridges * strongest * np.sum(~tested))
+        peer = RidgeClassifierCV(alphas=PEER_RIDGES * strongest * np.sum(~tested))
         right += np.sum(peer.fit(states[~tested], labels[~tested]).predict(states[tested]) == labels[tested])
     return right / len(labels)
 
@@ -42,15 +44,12 @@ def processor_time(work: Callable[..., Any], *arguments: Any) -> tuple[float, An
 
 
 def beside_peer(samples: int, nodes: int) -> Iterator[Row]:
-    """The peer's time grows with its ridges, so it also gets only as many as it has by default."""
     states, labels = images(samples, nodes)
     own, found = processor_time(lambda: physrc.classify(physrc.recording(states), labels))
     size = f"{nodes:,} nodes × {samples:,} samples"
     yield f"`classify`, {size}", f"{in_seconds(own)} of processor time, {float(found.accuracy):.2%} right"
-    for ridges in (RIDGES, np.array([1e-6, 1e-4, 1e-2])):
-        other, accuracy = processor_time(peer_accuracy, states, labels, found.fold.values, ridges)
-        measured = f"{other / own:.1f}× as long, {accuracy:.2%} right"
-        yield f"RidgeClassifierCV on the same folds, with {len(ridges)} ridges", measured
+    other, accuracy = processor_time(peer_accuracy, states, labels, found.fold.values)
+    yield "RidgeClassifierCV on the same folds", f"{other / own:.1f}× as long, {accuracy:.2%} right"
 
 
 def measure() -> Iterator[Row]:

@@ -9,6 +9,7 @@ from matplotlib.patches import Patch
 from physrc.core.ranges import best_index, format_whole, least_share, shows_range, snr_headroom
 from physrc.plot.style import (
     GREY,
+    Style,
     add_legend,
     add_legend_entry,
     add_remark,
@@ -25,6 +26,7 @@ from physrc.plot.style import (
 # An error bar that reaches down to no energy at all is cut off this far below its value.
 DEEPEST_ERROR_DB = 10
 PALE = 0.35
+INSIDE: Style = {"loc": "best", "bbox_to_anchor": None}
 
 
 def capacity(
@@ -65,7 +67,8 @@ def capacity(
     _draw_limits(ax, missed, missed.capacity_upper, color)
     _set_degree_axis(ax, res, "Capacity $C_d$")
     ax.set_ylim(0, max(top, 1.08 * float(res.capacity_upper.max())) or 1)
-    add_legend(ax)
+    # Alone, the total takes the line above the axes.
+    add_legend(ax, **({} if color else INSIDE))
     return ax
 
 

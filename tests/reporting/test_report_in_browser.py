@@ -58,7 +58,7 @@ def opened(browser, tmp_path):
 def test_a_real_recording(opened, shared_data):
     path = next((shared_data / "nanowire").glob("011_*"))
     page = opened(physrc.analyze(physrc.load(path, input="8_V[V]", nodes="*_V[V]", exclude="17_V[V]")))
-    assert "of at most 14" in page.inner_text("h1")
+    assert page.inner_text("h1").startswith("Capacity of at least 4.")
     assert page.locator("section").evaluate_all("all => all.map(each => each.id).filter(Boolean)") == [
         *("answer", "findings", "table", "methods")
     ]
