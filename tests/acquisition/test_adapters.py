@@ -1,6 +1,8 @@
 """One's own instruments, and the manual's recipes with the real PyMeasure and QCoDeS."""
 
+import ctypes
 import re
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -38,6 +40,12 @@ def recipe(word, **names):
 )
 def test_the_manuals_recipe_keeps_the_limits_through_a_late_reply(library, meter, query, ending, path):
     pytest.importorskip(library)
+    if (
+        library == "pymeasure"
+        and sys.platform == "win32"
+        and not hasattr(ctypes.windll.cfgmgr32, "CM_MapCrToWin32Err")
+    ):
+        pytest.skip("Wine lacks a function that pySerial, and so PyMeasure, needs on import")
     faults = [Fault(kind="late", command=query, after=25, seconds=0.8)] * (ending != "no fault")
     with bench_rig(meter, *faults) as (bench, simulated, rig):
         made = recipe(f"from {library}", address=rig["source"]["address"])

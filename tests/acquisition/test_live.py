@@ -143,8 +143,9 @@ def test_watch_follows_a_run_to_its_end(path):
         try:
             assert any("±" in line for line in watcher.stderr)
             run.stop()
-            assert f"{path}: " in watcher.stderr.read()
+            # The answer comes first: it is more than a pipe on Windows holds.
             assert 3.5 < sum(json.load(watcher.stdout)["capacity"]) < 4.05
+            assert f"{path}: " in watcher.stderr.read()
         finally:
             watcher.kill()
 
