@@ -62,7 +62,7 @@ def test_a_real_recording(opened, shared_data):
     assert page.locator("section").evaluate_all("all => all.map(each => each.id).filter(Boolean)") == [
         *("answer", "findings", "table", "methods")
     ]
-    assert page.locator("figcaption").count() == page.locator("img").count() == 13
+    assert page.locator("figcaption").count() == page.locator("img").count() == 16
     assert "--exclude '17_V[V]'" in page.inner_text("#command")
 
 
