@@ -70,7 +70,8 @@ def test_bad_arguments_are_named(options, path):
 
 
 @pytest.mark.parametrize(
-    ("content", "words"), [(b"[source\n", "line 1"), (b"\xff\xfe[", "UTF-8"), (None, "No such")]
+    ("content", "words"),
+    [(b"[source\n", "line 1"), (b"\xff\xfe[", "UTF-8"), (None, "No such file|File not found")],
 )
 def test_a_file_that_is_no_rig_is_refused(content, words, path):
     rig = path.with_name("rig.toml")
