@@ -1,8 +1,6 @@
 """One's own instruments, and the manual's recipes with the real PyMeasure and QCoDeS."""
 
-import ctypes
 import re
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,6 +9,7 @@ import pytest
 from acquisition.rig_tables import NETWORK, bench_rig, true_states
 from physrc_drivers.adapters import CustomDigitiser, CustomSource, attribute
 from physrc_drivers.bench.faults import Fault
+from wine import UNDER_WINE
 
 import physrc
 
@@ -40,11 +39,7 @@ def recipe(word, **names):
 )
 def test_the_manuals_recipe_keeps_the_limits_through_a_late_reply(library, meter, query, ending, path):
     pytest.importorskip(library)
-    if (
-        library == "pymeasure"
-        and sys.platform == "win32"
-        and not hasattr(ctypes.windll.cfgmgr32, "CM_MapCrToWin32Err")
-    ):
+    if library == "pymeasure" and UNDER_WINE:
         pytest.skip("Wine lacks a function that pySerial, and so PyMeasure, needs on import")
     faults = [Fault(kind="late", command=query, after=25, seconds=0.8)] * (ending != "no fault")
     with bench_rig(meter, *faults) as (bench, simulated, rig):

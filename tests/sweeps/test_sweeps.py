@@ -7,6 +7,7 @@ import time
 import numpy as np
 import pytest
 import xarray as xr
+from wine import UNDER_WINE
 
 import physrc
 from physrc.core.results import flatten_sweep
@@ -132,6 +133,7 @@ def test_worker_processes_need_no_main_guard_and_change_no_digit(tmp_path, seria
     assert (json.loads(run.stdout), run.stderr) == (serial.capacity.values.tolist(), "")
 
 
+@pytest.mark.skipif(UNDER_WINE, reason="dask's local cluster hangs under Wine, with no worker running")
 def test_a_cluster_that_loses_a_worker_gives_the_same_numbers(tmp_path, serial):
     from distributed import LocalCluster
 
