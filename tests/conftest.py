@@ -10,8 +10,15 @@ from pathlib import Path
 
 import pytest
 from threadpoolctl import threadpool_limits
+from wine import UNDER_WINE
 
 ROOT = Path(__file__).parents[1]
+
+if UNDER_WINE:
+    # On Windows pyplot opens Tk windows, and Tk does not start here.
+    import matplotlib
+
+    matplotlib.use("agg")
 
 
 @pytest.fixture(scope="session", autouse=True)

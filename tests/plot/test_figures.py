@@ -9,6 +9,7 @@ import shown_results as shown
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.text import Text
 from PIL import Image
+from wine import UNDER_WINE
 
 import physrc
 from physrc import PhysrcError, plot
@@ -262,6 +263,7 @@ def test_saving(tmp_path):
         plot.save(ax, tmp_path / "a.bmp")
 
 
+@pytest.mark.skipif(UNDER_WINE, reason="pyplot opens a Tk window on Windows, and Tk does not start here")
 def test_a_script_without_a_display_gets_a_figure_of_its_own():
     script = """
 import sys, physrc, physrc.plot

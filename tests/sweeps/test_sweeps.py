@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -186,7 +187,8 @@ def test_mistakes_are_named(options, message):
 def test_the_command_sweeps_files_and_leaves_only_its_output(cli, folder, tmp_path):
     options = ("--pattern", "taps{taps}_snr{ratio}", "--delays", "1:6", "--workers", 1)
     run = cli("sweep", "runs/*.nc", *options, "-o", "sweep.nc", "--json")
-    assert json.loads(run.stdout)["best_point"] == {"taps": 4, "ratio": 100, "source": "runs/taps4_snr100.nc"}
+    source = os.path.join("runs", "taps4_snr100.nc")
+    assert json.loads(run.stdout)["best_point"] == {"taps": 4, "ratio": 100, "source": source}
     assert sorted(path.name for path in tmp_path.iterdir()) == ["runs", "sweep.nc"]
     assert cli("report", "sweep.nc", "-o", "sweep.csv").returncode == 0
 
