@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import sys
 from decimal import Decimal
 from pathlib import Path
 
@@ -59,7 +60,10 @@ def test_examples_run(page, tmp_path, monkeypatch, cli, capsys):
             command, shown = code.removeprefix("$ physrc ").split("\n", 1)
             done = cli(*shlex.split(command))
             assert done.returncode == 0, done.stderr
-            printed = done.stdout.replace("sample_data\\", "sample_data/")
+            printed = done.stdout
+            if sys.platform == "win32":
+                # The pages show a POSIX shell's separators and quotes.
+                printed = printed.replace("sample_data\\", "sample_data/").replace('"', "'")
         else:
             exec(compile(code, page, "exec"), names)
             printed = capsys.readouterr().out
