@@ -35,7 +35,8 @@ def measure() -> Iterator[Row]:
             path = Path(folder, f"{number}.nc")
             rig = {
                 "source": SOURCES[number % 2],
-                "stimulus": {"range": [-1, 1], "rate": 1000, "block": BLOCK, "washout": 5},
+                # Without replays, an input that comes twice is a block that was stored twice.
+                "stimulus": {"range": [-1, 1], "rate": 1000, "block": BLOCK, "washout": 5, "replay": False},
                 "limits": {"voltage": 1, "current": 1e-3, "ramp": 0},
             }
             if not path.exists():
